@@ -1,0 +1,33 @@
+//! Typestate builders for TOSA 0.80, generated from MLIR 19's TableGen.
+//!
+//! This is the generated layer of `melior-tosa`, from the same source files. Result-type
+//! inference, the tensor layer and the JIT need MLIR 22.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
+#![allow(dead_code, unused_macros, unused_imports, reason = "the shared files also serve the MLIR 22 layers")]
+
+#[path = "../../../src/attributes/mod.rs"]
+pub mod attributes;
+#[path = "../../../src/context.rs"]
+mod context;
+#[path = "../../../src/error.rs"]
+mod error;
+#[path = "../../../src/mlir"]
+#[allow(unsafe_code)]
+mod mlir {
+    pub mod attribute;
+    pub mod cache;
+    pub mod creation;
+    pub mod diagnostics;
+    pub mod ir;
+    pub mod string;
+}
+#[path = "../../../src/ops/mod.rs"]
+pub mod ops;
+mod version;
+
+pub use melior;
+
+pub use context::{context, load_dialect};
+pub use error::{Error, ErrorKind, Result};

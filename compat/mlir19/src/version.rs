@@ -1,0 +1,33 @@
+//! What the shared core needs from MLIR 19. `src/version.rs` is its twin for MLIR 22.
+
+use melior::ir::Location;
+
+use crate::Result;
+use crate::error::error;
+use crate::mlir::cache::Cache;
+use crate::ops::draft::{Draft, Operands, ResultTypes};
+
+pub(crate) fn result_types<'c>(_: &Cache<'c>, draft: &Draft<'c>, _: &Operands<'c>) -> Result<ResultTypes<'c>> {
+    draft.given_results().ok_or_else(|| {
+        let names: Vec<_> = draft.definition.results.iter().map(|(name, _)| format!("`{name}`")).collect();
+        error!(Invalid, "give {}: result types are inferred only with MLIR 22", names.join(" and "))
+    })
+}
+
+/// This C API cannot take a location apart, so it is printed as MLIR spells it.
+pub fn describe_location(_: Location) -> Option<String> {
+    None
+}
+
+macro_rules! try_build_doc {
+    () => {
+        "Creates the op and verifies it. Every result type must be given.\n\n\
+         On failure nothing is printed and the surrounding IR is unchanged."
+    };
+}
+
+macro_rules! result_setters {
+    () => {};
+}
+
+pub(crate) use {result_setters, try_build_doc};

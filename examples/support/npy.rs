@@ -1,0 +1,80 @@
+//! NumPy files to and from `jit::Array`.
+
+use std::fs::File;
+use std::io::{BufWriter, Cursor};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use melior_tosa::half::{bf16, f16};
+use melior_tosa::jit::Array;
+use melior_tosa::{Element, ElementType};
+use ndarray::{ArrayD, IxDyn, ShapeBuilder};
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
+
+/// Reads an array for an input of type `wanted`. NumPy has no bf16, i4 or i48, and defaults to
+/// int64, so those are converted where no value changes.
+pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
+    let read = || {
+        let array = decode(NpyFile::new(Cursor::new(std::fs::read(path)?))?)?;
+        match (array.element_type(), wanted) {
+            (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok()),
+            (ElementType::F32, ElementType::BF16) => {
+                convert(&array, |value: f32| Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value))
+            }
+            _ => Ok(array),
+        }
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
+    fn typed<T: Element + Deserialize>(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
+        let shape: Vec<_> = file.shape().iter().map(|&size| size as usize).collect();
+        let shape = IxDyn(&shape).set_f(file.order() == Order::Fortran);
+        let values = file.data::<T>()?.collect::<Result<_, _>>().context("the file is truncated")?;
+        Ok(ArrayD::from_shape_vec(shape, values)?.try_into()?)
+    }
+    let DType::Plain(r#type) = file.dtype() else { bail!("it holds records, not numbers") };
+    match (r#type.type_char(), r#type.size_field()) {
+        (TypeChar::Bool, _) => typed::<bool>(file),
+        (TypeChar::Int, 1) => typed::<i8>(file),
+        (TypeChar::Int, 2) => typed::<i16>(file),
+        (TypeChar::Int, 4) => typed::<i32>(file),
+        (TypeChar::Int, 8) => typed::<i64>(file),
+        (TypeChar::Uint, 1) => typed::<u8>(file),
+        (TypeChar::Uint, 2) => typed::<u16>(file),
+        (TypeChar::Float, 2) => typed::<f16>(file),
+        (TypeChar::Float, 4) => typed::<f32>(file),
+        (TypeChar::Float, 8) => typed::<f64>(file),
+        _ => bail!("TOSA has no elements of type {type}"),
+    }
+}
+
+fn convert<T: Element, U: Element>(array: &Array, exactly: impl Fn(T) -> Option<U>) -> Result<Array> {
+    let values = array.as_slice::<T>()?.iter().map(|&value| exactly(value).with_context(|| format!("{value:?} does not fit {}", U::TYPE)));
+    Ok(Array::new(array.shape(), values.collect::<Result<_>>()?)?)
+}
+
+/// Writes bf16 as float32, i4 as int8 and i48 as int64.
+pub fn write(path: &Path, array: &Array) -> Result<()> {
+    fn typed<T: Element + AutoSerialize>(path: &Path, array: &Array) -> Result<()> {
+        let shape: Vec<_> = array.shape().iter().map(|&size| size as u64).collect();
+        let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(BufWriter::new(File::create(path)?)).begin_nd()?;
+        writer.extend(array.as_slice::<T>()?.iter().copied())?;
+        Ok(writer.finish()?)
+    }
+    match array.element_type() {
+        ElementType::Bool => typed::<bool>(path, array),
+        ElementType::I4 | ElementType::I8 => typed::<i8>(path, array),
+        ElementType::I16 => typed::<i16>(path, array),
+        ElementType::I32 => typed::<i32>(path, array),
+        ElementType::I48 | ElementType::I64 => typed::<i64>(path, array),
+        ElementType::U8 => typed::<u8>(path, array),
+        ElementType::U16 => typed::<u16>(path, array),
+        ElementType::F16 => typed::<f16>(path, array),
+        ElementType::BF16 => typed::<f32>(path, &convert(array, |value: bf16| Some(value.to_f32()))?),
+        ElementType::F64 => typed::<f64>(path, array),
+        _ => typed::<f32>(path, array),
+    }
+    .with_context(|| format!("cannot write {}", path.display()))
+}

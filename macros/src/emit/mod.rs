@@ -1,0 +1,47 @@
+//! The model as tokens. Nothing here can fail: `ods` has refused what has no Rust form.
+
+mod accessors;
+mod attributes;
+mod builder;
+mod definition;
+mod dispatch;
+mod native;
+mod properties;
+mod wrapper;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use crate::model::Dialect;
+use crate::names::Items;
+
+pub use attributes::attributes;
+
+pub fn operations(dialect: &Dialect) -> TokenStream {
+    let mut attribute_names: Vec<&str> = (dialect.operations.iter())
+        .flat_map(|operation| &operation.attributes)
+        .map(|attribute| attribute.name.as_str())
+        .collect();
+    attribute_names.sort_unstable();
+    attribute_names.dedup();
+
+    let mut tokens = dispatch::emit(dialect);
+    let mut gates = TokenStream::new();
+    for operation in &dialect.operations {
+        let items = Items::new(operation);
+        tokens.extend([
+            definition::emit(operation, &items, &attribute_names),
+            wrapper::emit(operation, &items),
+            properties::emit(operation, &items),
+            builder::emit(operation, &items),
+        ]);
+        gates.extend(builder::gates(operation));
+    }
+    quote! {
+        #tokens
+        mod state {
+            use super::{Set, Unset};
+            #gates
+        }
+    }
+}

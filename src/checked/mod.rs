@@ -1,0 +1,34 @@
+//! Where the generated layer meets the rules in `infer`, and safe constants.
+
+mod constants;
+mod node;
+mod results;
+mod walk;
+
+use melior::ir::Type;
+
+use crate::Result;
+use crate::mlir::cache::Cache;
+use crate::ops::draft::{Draft, Operands, ResultTypes};
+
+pub use node::{Subject, constant_attribute, known_values};
+pub use walk::{check_contents, inferred_types};
+
+/// Checks a builder's fields, and completes its result types.
+#[inline]
+pub fn result_types<'c>(cache: &Cache<'c>, draft: &Draft<'c>, operands: &Operands<'c>) -> Result<ResultTypes<'c>> {
+    let variadic = draft.given_results();
+    let single = draft.results.map(|slot| slot.get());
+    let given: smallvec::SmallVec<[Option<Type>; 2]> = match &variadic {
+        Some(all) => all.iter().copied().map(Some).collect(),
+        None => single.into_iter().collect(),
+    };
+    let mut subject = Subject::new(cache, draft.definition, operands, &draft.attributes);
+    subject.first_result = given.first().copied().flatten();
+    subject.result_element = draft.result_element.get();
+    if !draft.definition.regions.is_empty() {
+        subject.regions = draft.regions().collect();
+        subject.regions.iter().try_for_each(|&region| walk::check_detached_region(cache, region))?;
+    }
+    subject.result_types(&given, variadic.is_some())
+}

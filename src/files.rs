@@ -1,0 +1,84 @@
+//! Modules as text and as bytecode.
+
+use std::io::Write;
+
+use melior::Context;
+use melior::ir::Module;
+
+use crate::error::ensure;
+use crate::limits::MAX_NESTING;
+use crate::mlir::cache::Cache;
+use crate::mlir::{ir, serial};
+use crate::{Error, Result, checked};
+
+const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+
+/// Ops and attributes that TOSA 1.0 dropped, as text and bytecode both spell them.
+const BEFORE_TOSA_1: [&str; 7] = ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
+
+/// Reads a module from MLIR text or bytecode. It may use any of MLIR's dialects.
+///
+/// MLIR's verifier runs as part of parsing; [`verify`](crate::verify()) adds the specification's
+/// rules. That verifier crashes on a `reshape` to `[-1, 0]`, a zero point in a `dense_resource`
+/// and a malformed `const_shape`, and no caller can guard its parser against them. Read files
+/// that you do not trust in a process of their own.
+pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
+    let is_text = !bytes.starts_with(BYTECODE_MAGIC);
+    let source = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    ensure!(Parse: !source.trim_ascii().is_empty(), "the input is empty");
+    if is_text {
+        ensure!(Parse: !source.contains(&0), "the input is neither MLIR bytecode nor UTF-8 text");
+        check_nesting(source)?;
+    }
+    serial::parse(&Cache::of(context), source).map_err(|error| explain(error, source, is_text))
+}
+
+/// Streams a module as bytecode, the form that IREE and Arm's tools read.
+///
+/// Weights that were handed over go to `out` straight from their own memory.
+pub fn write_bytecode(module: &Module, mut out: impl Write) -> Result<()> {
+    serial::write_bytecode(module.as_operation(), &mut out)
+}
+
+/// Streams a module as text. Unlike melior's `Display`, it refuses IR that would crash the printer.
+pub fn write_text(module: &Module, out: impl Write) -> Result<()> {
+    let operation = module.as_operation();
+    checked::check_contents(&Cache::of_location(ir::location(operation)), operation)?;
+    serial::write_text(operation, &mut std::io::BufWriter::new(out))
+}
+
+/// MLIR's parser recurses at each bracket, and would overflow the stack.
+fn check_nesting(text: &[u8]) -> Result<()> {
+    let (mut depth, mut bytes, mut previous) = (0usize, text.iter().copied(), 0);
+    while let Some(byte) = bytes.next() {
+        match (previous, byte) {
+            (_, b'"') => {
+                let mut escaped = false;
+                bytes.find(|&byte| !std::mem::replace(&mut escaped, false) && { escaped = byte == b'\\'; byte == b'"' });
+            }
+            (b'/', b'/') => drop(bytes.find(|byte| b"\r\n".contains(byte))),
+            (b'-', b'>') => {}
+            (_, b'(' | b'[' | b'{' | b'<') => depth += 1,
+            (_, b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        ensure!(Limit: depth <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
+        previous = byte;
+    }
+    Ok(())
+}
+
+fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
+    let (text, message) = (String::from_utf8_lossy(source), error.message());
+    let is_tosa = error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
+    // Many attributes became operands, and `value` became `values`.
+    let is_old = ["operands, but found", "requires attribute 'values'", "requires attribute 'perms'", "reduce_prod'"].iter().any(|sign| message.contains(sign))
+        || BEFORE_TOSA_1.iter().any(|old| text.contains(old));
+    if is_tosa && is_old {
+        error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
+    } else if is_text {
+        error
+    } else {
+        error.at(None).with_hint("the bytecode is truncated, damaged, or from another MLIR version")
+    }
+}

@@ -1,0 +1,22 @@
+//! Ops that collapse one axis.
+
+use super::{Element, LIKE_INPUT, Node, Outcome, one};
+use crate::types::ElementType;
+
+pub fn reduce(node: &dyn Node) -> Outcome {
+    let mut input = node.tensor(0)?;
+    let axis = node.axis(&input)?;
+    if let Some(shape) = &mut input.shape {
+        shape[axis] = 1;
+    }
+    one(LIKE_INPUT, input.shape)
+}
+
+pub fn argmax(node: &dyn Node) -> Outcome {
+    let mut input = node.tensor(0)?;
+    let axis = node.axis(&input)?;
+    if let Some(shape) = &mut input.shape {
+        shape.remove(axis);
+    }
+    one(Element::Usually(ElementType::I32), input.shape)
+}

@@ -1,0 +1,34 @@
+//! Runs a TOSA module on this CPU, on one thread.
+//!
+//! ```
+//! use melior_tosa::jit::{Array, Executable};
+//!
+//! let context = melior_tosa::context();
+//! let module = melior_tosa::read_module(&context, b"
+//!     func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+//!       %y = tosa.abs %x : (tensor<?xf32>) -> tensor<?xf32>
+//!       return %y : tensor<?xf32>
+//!     }")?;
+//! let executable = Executable::compile(&module)?;
+//! let outputs = executable.run("main", &[Array::new(&[2], vec![-1.0f32, 2.0])?])?;
+//! assert_eq!(outputs[0].as_slice::<f32>()?, [1.0, 2.0]);
+//! # Ok::<(), melior_tosa::Error>(())
+//! ```
+
+mod array;
+#[allow(unsafe_code)]
+mod engine;
+mod executable;
+mod globals;
+mod kernels;
+mod lowering;
+mod program;
+mod rewriter;
+mod rewrites;
+mod signature;
+mod specialize;
+mod support;
+
+pub use array::Array;
+pub use executable::Executable;
+pub use lowering::{lower_to_linalg, lower_to_llvm};

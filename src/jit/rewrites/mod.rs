@@ -1,0 +1,85 @@
+//! Rewrites of TOSA that MLIR's passes refuse, miscompile or leave unchecked.
+
+pub mod guards;
+mod resize;
+mod transposed;
+pub mod variables;
+
+use melior::ir::attribute::TypeAttribute;
+use melior::ir::{Module, OperationRef};
+
+use super::rewriter::{Rewriter, element_of, emit, tensor_type};
+use crate::checked::constant_attribute;
+use crate::mlir::cache::Cache;
+use crate::mlir::{creation, edit, ir, resource};
+use crate::ops::TosaOperationRef;
+use crate::{Constant, ElementType, Result};
+
+pub fn correct(module: &Module) -> Result<()> {
+    use TosaOperationRef::*;
+    let cache = Cache::of_location(ir::location(module.as_operation()));
+    for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
+        let operation = view.as_operation();
+        let rewriter = Rewriter::before(&cache, operation);
+        let outcome = match view {
+            If(branch) => scalar_condition(&cache, branch.as_operation()),
+            While(repeat) => {
+                let end = ir::blocks(repeat.cond_graph()?).flat_map(ir::operations).last();
+                end.map_or(Ok(()), |end| scalar_condition(&cache, end))
+            }
+            Rescale(rescale) => dense_multiplier(&rewriter, rescale.multiplier()?),
+            Resize(resize) => resize::lower(rewriter, &cache, resize),
+            TransposeConv2D(conv) => accumulate_in_f32(&rewriter).and_then(|()| transposed::lower(rewriter, conv)),
+            AvgPool2d(_) | Conv2D(_) | Conv3D(_) | DepthwiseConv2D(_) | MatMul(_) | ReduceProduct(_) | ReduceSum(_) => accumulate_in_f32(&rewriter),
+            _ => Ok(()),
+        };
+        outcome.map_err(|error| ir::blame(operation, error))?;
+    }
+    Ok(())
+}
+
+/// Only a condition of rank 0 lowers.
+fn scalar_condition<'c>(cache: &Cache<'c>, user: OperationRef<'c, '_>) -> Result<()> {
+    let rewriter = Rewriter::before(cache, user);
+    for condition in ir::operands(user).take(1) {
+        rewriter.set_operand(0, rewriter.reshape(condition, &[])?);
+    }
+    Ok(())
+}
+
+/// The lowering reads only `dense<..>` multipliers.
+fn dense_multiplier(rewriter: &Rewriter, multiplier: melior::ir::Value) -> Result<()> {
+    if let Some(values) = constant_attribute(multiplier).filter(|&values| resource::is_resource(values)) {
+        let constant = Constant::from_attribute(values)?;
+        let dense = Constant::from_integers(constant.element_type(), constant.shape(), &constant.integers().unwrap_or_default())?;
+        rewriter.set_operand(1, rewriter.constant(&dense)?);
+    }
+    Ok(())
+}
+
+/// MLIR sums 16-bit floats in their own type, where 2048 + 1 is 2048.
+fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
+    let is_narrow = |value| element_of(value).is_ok_and(|element| matches!(element, ElementType::F16 | ElementType::BF16));
+    let (operation, result, context) = (rewriter.anchor, rewriter.result(), rewriter.context());
+    if !ir::operands(operation).take(1).all(is_narrow) {
+        return Ok(());
+    }
+    let is_window = ir::attribute(operation, "acc_type").is_some();
+    let count = ir::operands(operation).len();
+    for (index, operand) in ir::operands(operation).enumerate() {
+        let is_zero_point = count > 1 && index + 2 >= count;
+        let wide = if is_zero_point { rewriter.scalar(ElementType::F32, 1, 0)? } else { rewriter.cast(operand, ElementType::F32)? };
+        rewriter.set_operand(index, wide);
+    }
+    if is_window {
+        creation::set_attribute(operation, "acc_type", TypeAttribute::new(ElementType::F32.to_type(context)).into());
+    }
+    if is_narrow(result) {
+        let narrow = tensor_type(result)?;
+        edit::set_type(result, narrow.with_element_type(ElementType::F32).to_type(context));
+        let rounded = emit!(rewriter, CastOperation.input(result).output(narrow.to_type(context)))?;
+        edit::insert_after(operation, edit::detach(ir::defining_operation(rounded).expect("a cast defines it")));
+        edit::wrap_uses(result, rounded);
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Build, check and run MLIR TOSA from Rust.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
+
+pub mod attributes;
+mod checked;
+mod constant;
+mod context;
+mod error;
+mod files;
+mod infer;
+pub mod jit;
+pub mod limits;
+mod mlir;
+pub mod ops;
+mod target;
+pub mod types;
+mod verify;
+mod version;
+
+pub use {half, melior};
+
+pub use constant::Constant;
+pub use context::{context, load_dialect};
+pub use error::{Error, ErrorKind, Result};
+pub use files::{read_module, write_bytecode, write_text};
+pub use target::Target;
+pub use types::{Element, ElementType};
+pub use verify::verify;

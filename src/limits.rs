@@ -1,0 +1,12 @@
+//! Sizes beyond which the answer is a quick [`ErrorKind::Limit`](crate::ErrorKind::Limit).
+//!
+//! They lie well above real models. A later release may raise them.
+
+/// The most dimensions in a tensor.
+pub const MAX_RANK: usize = 32;
+
+/// The most elements in a tensor.
+pub const MAX_ELEMENTS: i64 = 1 << 40;
+
+/// The deepest nesting of brackets in text, and of regions in a module.
+pub const MAX_NESTING: usize = 128;

@@ -1,0 +1,200 @@
+//! What the library remembers about a context: that TOSA is loaded, and often-used handles.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ptr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use melior::Context;
+use melior::ir::{Attribute, AttributeLike, Location, Type, TypeLike};
+use mlir_sys::*;
+
+use super::string;
+
+/// A constant text, and the slot that caches what MLIR makes of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    slot: usize,
+    pub text: &'static str,
+}
+
+impl Key {
+    pub const fn new(slot: usize, text: &'static str) -> Self {
+        Self { slot, text }
+    }
+}
+
+/// A context in which TOSA is loaded.
+#[derive(Clone)]
+pub struct Cache<'c>(Rc<Entry>, PhantomData<&'c Context>);
+
+struct Entry {
+    context: MlirContext,
+    /// A new context can take the address of a destroyed one, so the address is not enough.
+    alive: Arc<AtomicBool>,
+    all_dialects: Cell<bool>,
+    resources: Cell<u64>,
+    identifiers: Slots,
+    attributes: Slots,
+    types: Slots,
+}
+
+#[derive(Default)]
+struct Slots(RefCell<Vec<*const c_void>>);
+
+impl Slots {
+    #[inline]
+    fn get(&self, slot: usize, make: impl FnOnce() -> *const c_void) -> *const c_void {
+        let known = self.0.borrow().get(slot).copied().filter(|handle| !handle.is_null());
+        known.unwrap_or_else(|| self.fill(slot, make()))
+    }
+
+    #[cold]
+    fn fill(&self, slot: usize, handle: *const c_void) -> *const c_void {
+        assert!(!handle.is_null(), "the linked MLIR does not match its TableGen files");
+        let mut slots = self.0.borrow_mut();
+        let length = slots.len().max(slot + 1);
+        slots.resize(length, ptr::null());
+        slots[slot] = handle;
+        handle
+    }
+}
+
+thread_local! {
+    static ENTRIES: RefCell<Vec<Rc<Entry>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl<'c> Cache<'c> {
+    #[inline]
+    pub fn of(context: &'c Context) -> Self {
+        Self::find(context.to_raw())
+    }
+
+    pub fn of_location(location: Location<'c>) -> Self {
+        // SAFETY: reads a live handle.
+        Self::find(unsafe { mlirLocationGetContext(location.to_raw()) })
+    }
+
+    pub fn of_type(r#type: Type<'c>) -> Self {
+        // SAFETY: reads a live handle.
+        Self::find(unsafe { mlirTypeGetContext(r#type.to_raw()) })
+    }
+
+    pub fn of_attribute(attribute: Attribute<'c>) -> Self {
+        // SAFETY: reads a live handle.
+        Self::find(unsafe { mlirAttributeGetContext(attribute.to_raw()) })
+    }
+
+    #[inline]
+    fn find(context: MlirContext) -> Self {
+        let known = ENTRIES.with_borrow(|entries| {
+            let mut entries = entries.iter().rev();
+            entries.find(|entry| entry.context.ptr == context.ptr && entry.is_alive()).cloned()
+        });
+        Self(known.unwrap_or_else(|| Entry::register(context)), PhantomData)
+    }
+
+    #[inline]
+    pub(super) fn raw(&self) -> MlirContext {
+        self.0.context
+    }
+
+    /// The context, for code that was handed only a module. melior's own way there dangles.
+    pub fn context(&self) -> &'c Context {
+        const { assert!(size_of::<Context>() == size_of::<MlirContext>()) };
+        // SAFETY: a `Context` is its raw handle and nothing else, and a reference never drops it.
+        // The entry stays in this thread's list for as long as the context lives.
+        unsafe { &*(&raw const self.0.context).cast() }
+    }
+
+    /// MLIR makes a repeated name unique by trying suffixes in turn, which takes quadratic time.
+    pub(super) fn next_resource_number(&self) -> u64 {
+        self.0.resources.replace(self.0.resources.get() + 1)
+    }
+
+    /// Lets the parser load any of MLIR's dialects when it meets one.
+    pub fn offer_all_dialects(&self) {
+        if !self.0.all_dialects.replace(true) {
+            // SAFETY: the context copies the registry before it is destroyed.
+            unsafe {
+                let registry = mlirDialectRegistryCreate();
+                mlirRegisterAllDialects(registry);
+                mlirContextAppendDialectRegistry(self.raw(), registry);
+                mlirDialectRegistryDestroy(registry);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn identifier(&self, key: Key) -> MlirIdentifier {
+        // SAFETY: MLIR copies the text.
+        let make = || unsafe { mlirIdentifierGet(self.raw(), string::to_raw(key.text)).ptr };
+        MlirIdentifier { ptr: self.0.identifiers.get(key.slot, make) }
+    }
+
+    pub fn attribute(&self, key: Key) -> Attribute<'c> {
+        // SAFETY: the text ends in the NUL that MLIR's lexer looks for.
+        let make = || parse(key.text, |text| unsafe { mlirAttributeParseGet(self.raw(), text).ptr });
+        // SAFETY: the handle was made in this context, which keeps it for good.
+        unsafe { Attribute::from_raw(MlirAttribute { ptr: self.0.attributes.get(key.slot, make) }) }
+    }
+
+    #[inline]
+    pub fn r#type<S: AsRef<str>>(&self, slot: usize, text: impl FnOnce() -> S) -> Type<'c> {
+        // SAFETY: the text ends in the NUL that MLIR's lexer looks for.
+        let make = || parse(text().as_ref(), |text| unsafe { mlirTypeParseGet(self.raw(), text).ptr });
+        // SAFETY: the handle was made in this context, which keeps it for good.
+        unsafe { Type::from_raw(MlirType { ptr: self.0.types.get(slot, make) }) }
+    }
+}
+
+#[cold]
+pub(super) fn parse<T>(text: &str, parser: impl FnOnce(MlirStringRef) -> T) -> T {
+    let terminated = format!("{text}\0");
+    parser(string::to_raw(&terminated[..text.len()]))
+}
+
+impl Entry {
+    #[inline]
+    fn is_alive(&self) -> bool {
+        self.alive.load(Ordering::Acquire)
+    }
+
+    #[cold]
+    fn register(context: MlirContext) -> Rc<Self> {
+        unsafe extern "C" fn pass_on(_: MlirDiagnostic, _: *mut c_void) -> MlirLogicalResult {
+            MlirLogicalResult { value: 0 }
+        }
+        unsafe extern "C" fn mark_destroyed(alive: *mut c_void) {
+            // SAFETY: the pointer came from `Arc::into_raw` below, and MLIR calls this once.
+            unsafe { Arc::from_raw(alive.cast::<AtomicBool>()) }.store(false, Ordering::Release);
+        }
+        let alive = Arc::new(AtomicBool::new(true));
+        // SAFETY: the handler owns its data. It exists only because a context releases its
+        // handlers' data when it is destroyed, which nothing else in the C API reports.
+        unsafe {
+            let data = Arc::into_raw(alive.clone()).cast_mut().cast();
+            mlirContextAttachDiagnosticHandler(context, Some(pass_on), data, Some(mark_destroyed));
+            // An op created before its dialect is loaded is left with a dangling name.
+            mlirDialectHandleLoadDialect(mlirGetDialectHandle__tosa__(), context);
+            mlirDialectHandleLoadDialect(mlirGetDialectHandle__func__(), context);
+        }
+        let entry = Rc::new(Self {
+            context,
+            alive,
+            all_dialects: Cell::new(false),
+            resources: Cell::new(0),
+            identifiers: Slots::default(),
+            attributes: Slots::default(),
+            types: Slots::default(),
+        });
+        ENTRIES.with_borrow_mut(|entries| {
+            entries.retain(|entry| entry.is_alive());
+            entries.push(entry.clone());
+        });
+        entry
+    }
+}

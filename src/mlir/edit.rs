@@ -1,0 +1,95 @@
+//! Changing IR that the library owns: a graph's body, or a copy of the user's module.
+//!
+//! Erasing an op leaves its handles dangling, as in melior. Callers do not use them again.
+
+use melior::ir::{BlockRef, Location, Module, Operation, OperationRef, Type, TypeLike, Value, ValueLike};
+use mlir_sys::*;
+
+use super::ir;
+
+pub fn clone_module<'c>(module: &Module<'c>) -> Module<'c> {
+    // SAFETY: the clone of a module op is a module op, with no other owner.
+    unsafe { Module::from_raw(mlirModuleFromOperation(mlirOperationClone(module.as_operation().to_raw()))) }
+}
+
+pub fn append<'c, 'a>(block: BlockRef<'c, 'a>, operation: impl Into<Operation<'c>>) -> OperationRef<'c, 'a> {
+    let raw = operation.into().into_raw();
+    // SAFETY: the block takes over the op.
+    unsafe {
+        mlirBlockAppendOwnedOperation(block.to_raw(), raw);
+        OperationRef::from_raw(raw)
+    }
+}
+
+/// `anchor` is in a block.
+pub fn insert_before<'c, 'a>(anchor: OperationRef<'c, 'a>, operation: impl Into<Operation<'c>>) -> OperationRef<'c, 'a> {
+    let raw = operation.into().into_raw();
+    // SAFETY: the anchor's block takes over the op.
+    unsafe {
+        mlirBlockInsertOwnedOperationBefore(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw);
+        OperationRef::from_raw(raw)
+    }
+}
+
+/// `anchor` is in a block.
+pub fn insert_after<'c>(anchor: OperationRef<'c, '_>, operation: impl Into<Operation<'c>>) {
+    let raw = operation.into().into_raw();
+    // SAFETY: the anchor's block takes over the op.
+    unsafe { mlirBlockInsertOwnedOperationAfter(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw) }
+}
+
+pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {
+    insert_before(anchor, detach(operation));
+}
+
+/// Takes an op out of its block.
+pub fn detach<'c>(operation: OperationRef<'c, '_>) -> Operation<'c> {
+    // SAFETY: once removed, the op has no other owner.
+    unsafe {
+        mlirOperationRemoveFromParent(operation.to_raw());
+        Operation::from_raw(operation.to_raw())
+    }
+}
+
+pub fn is_unused(operation: OperationRef) -> bool {
+    ir::results(operation).all(|result| ir::users(result.into()).next().is_none())
+}
+
+pub fn erase(operation: OperationRef) {
+    assert!(is_unused(operation), "`{}` is erased while in use", ir::name_of(operation));
+    drop(detach(operation));
+}
+
+pub fn replace_uses(old: Value, new: Value) {
+    // SAFETY: live handles.
+    unsafe { mlirValueReplaceAllUsesOfWith(old.to_raw(), new.to_raw()) }
+}
+
+/// Makes every user of `inner` use `outer`, apart from the op that makes `outer` of it.
+pub fn wrap_uses(inner: Value, outer: Value) {
+    let mut wrapper = ir::defining_operation(outer).expect("an op makes the outer value").to_raw();
+    // SAFETY: live handles, and one exception.
+    unsafe { mlirValueReplaceAllUsesExcept(inner.to_raw(), outer.to_raw(), 1, &mut wrapper) }
+}
+
+pub fn set_operands(operation: OperationRef, operands: &[Value]) {
+    let raw: Vec<_> = operands.iter().map(ValueLike::to_raw).collect();
+    // SAFETY: the length is that of the array.
+    unsafe { mlirOperationSetOperands(operation.to_raw(), raw.len() as isize, raw.as_ptr()) }
+}
+
+pub fn set_type(value: Value, r#type: Type) {
+    // SAFETY: live handles.
+    unsafe { mlirValueSetType(value.to_raw(), r#type.to_raw()) }
+}
+
+pub fn set_location(operation: OperationRef, location: Location) {
+    // SAFETY: live handles.
+    unsafe { mlirOperationSetLocation(operation.to_raw(), location.to_raw()) }
+}
+
+/// Forgets which owner a block borrows, for a struct that holds both.
+pub fn unbind_block<'c>(block: BlockRef<'c, '_>) -> BlockRef<'c, 'c> {
+    // SAFETY: blocks do not move, and the caller keeps the owner beside the reference.
+    unsafe { BlockRef::from_raw(block.to_raw()) }
+}

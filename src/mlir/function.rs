@@ -1,0 +1,79 @@
+//! `func.func`, and the attributes on its inputs and outputs.
+
+use melior::Context;
+use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, StringAttribute, TypeAttribute};
+use melior::ir::r#type::FunctionType;
+use melior::ir::{Attribute, BlockRef, Identifier, OperationRef};
+
+use super::attribute::FromAttribute;
+use super::{creation, ir};
+
+/// The name of an input or output, as Arm's tools write it.
+const NAME: &str = "tosa.tensor_name";
+
+/// TOSA 1.0 has only signless integers. This marks those that stand for unsigned ones.
+const UNSIGNED: &str = "tosa.unsigned";
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Inputs,
+    Outputs,
+}
+
+impl Side {
+    fn attribute(self) -> &'static str {
+        match self {
+            Self::Inputs => "arg_attrs",
+            Self::Outputs => "res_attrs",
+        }
+    }
+}
+
+/// What is recorded about one input or output.
+#[derive(Clone)]
+pub struct Port {
+    pub name: Option<String>,
+    pub unsigned: bool,
+}
+
+pub fn all<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
+    ir::children(module).filter(|&child| ir::name_of(child) == "func.func")
+}
+
+pub fn name(function: OperationRef) -> String {
+    ir::attribute(function, "sym_name").and_then(String::from_attribute).unwrap_or_default()
+}
+
+/// The first block of an op that has one.
+pub fn body<'c, 'a>(operation: OperationRef<'c, 'a>) -> BlockRef<'c, 'a> {
+    ir::regions(operation).flat_map(ir::blocks).next().expect("the op has a body")
+}
+
+pub fn terminator<'c, 'a>(operation: OperationRef<'c, 'a>) -> OperationRef<'c, 'a> {
+    ir::operations(body(operation)).last().expect("a verified body has a terminator")
+}
+
+/// Makes the function's type that of its arguments and its `return`.
+pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
+    let inputs: Vec<_> = ir::arguments(body(function)).map(ir::type_of).collect();
+    let outputs: Vec<_> = ir::operands(terminator(function)).map(ir::type_of).collect();
+    creation::set_attribute(function, "function_type", TypeAttribute::new(FunctionType::new(context, &inputs, &outputs).into()).into());
+}
+
+pub fn set_ports<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Port]) {
+    let entry = |port: &Port| {
+        let name = port.name.as_ref().map(|name| (Identifier::new(context, NAME), StringAttribute::new(context, name).into()));
+        let unsigned = port.unsigned.then(|| (Identifier::new(context, UNSIGNED), Attribute::unit(context)));
+        DictionaryAttribute::new(context, &name.into_iter().chain(unsigned).collect::<Vec<_>>()).into()
+    };
+    if ports.iter().any(|port| port.name.is_some() || port.unsigned) {
+        let entries: Vec<_> = ports.iter().map(entry).collect();
+        creation::set_attribute(function, side.attribute(), ArrayAttribute::new(context, &entries).into());
+    }
+}
+
+pub fn is_unsigned(function: OperationRef, side: Side, index: usize) -> bool {
+    let entries = ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
+    let entry = entries.and_then(|entries| DictionaryAttribute::try_from(entries.element(index).ok()?).ok());
+    entry.is_some_and(|entry| entry.element_by_name(UNSIGNED).is_some())
+}

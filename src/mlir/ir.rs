@@ -1,0 +1,171 @@
+//! Reading ops. melior's own accessors differ between its versions, and shorten lifetimes.
+
+use std::{iter, ptr};
+
+use melior::ir::operation::OperationResult;
+use melior::ir::{Attribute, BlockRef, Location, Operation, OperationRef, Region, RegionRef, Type, Value, ValueLike};
+use mlir_sys::*;
+
+use super::{diagnostics, string};
+use crate::Error;
+
+#[inline]
+pub fn borrow<'c, 'a>(operation: &'a Operation<'c>) -> OperationRef<'c, 'a> {
+    // SAFETY: `into_raw` forgets the copy, so the op keeps one owner, which outlives `'a`.
+    unsafe { OperationRef::from_raw(ptr::read(operation).into_raw()) }
+}
+
+pub fn borrow_region<'c, 'a>(region: &'a Region<'c>) -> RegionRef<'c, 'a> {
+    // SAFETY: as in `borrow`.
+    unsafe { RegionRef::from_raw(ptr::read(region).into_raw()) }
+}
+
+pub fn name_of<'c>(operation: OperationRef<'c, '_>) -> &'c str {
+    // SAFETY: the context owns op names.
+    let name = unsafe { string::from_raw(mlirIdentifierStr(mlirOperationGetName(operation.to_raw()))) };
+    str::from_utf8(name).unwrap_or_default()
+}
+
+pub fn location<'c>(operation: OperationRef<'c, '_>) -> Location<'c> {
+    // SAFETY: reads a live handle.
+    unsafe { Location::from_raw(mlirOperationGetLocation(operation.to_raw())) }
+}
+
+/// Attributes `error` to `operation`.
+#[cold]
+pub fn blame(operation: OperationRef, error: Error) -> Error {
+    error.in_operation(name_of(operation)).at(diagnostics::describe(location(operation)))
+}
+
+/// Attributes `error` to `operation`, unless it already names an op.
+#[cold]
+pub fn blame_once(operation: OperationRef, error: Error) -> Error {
+    if error.operation().is_some() { error } else { blame(operation, error) }
+}
+
+pub fn operands<'c, 'a>(
+    operation: OperationRef<'c, 'a>,
+) -> impl ExactSizeIterator<Item = Value<'c, 'a>> + use<'c, 'a> {
+    let raw = operation.to_raw();
+    // SAFETY: each index is below the count.
+    unsafe { (0..mlirOperationGetNumOperands(raw)).map(move |at| Value::from_raw(mlirOperationGetOperand(raw, at))) }
+}
+
+pub fn results<'c, 'a>(
+    operation: OperationRef<'c, 'a>,
+) -> impl ExactSizeIterator<Item = OperationResult<'c, 'a>> + use<'c, 'a> {
+    let raw = operation.to_raw();
+    // SAFETY: each index is below the count.
+    unsafe {
+        (0..mlirOperationGetNumResults(raw)).map(move |at| OperationResult::from_raw(mlirOperationGetResult(raw, at)))
+    }
+}
+
+pub fn regions<'c, 'a>(
+    operation: OperationRef<'c, 'a>,
+) -> impl ExactSizeIterator<Item = RegionRef<'c, 'a>> + use<'c, 'a> {
+    let raw = operation.to_raw();
+    // SAFETY: each index is below the count.
+    unsafe { (0..mlirOperationGetNumRegions(raw)).map(move |at| RegionRef::from_raw(mlirOperationGetRegion(raw, at))) }
+}
+
+pub fn blocks<'c, 'a>(region: RegionRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> + use<'c, 'a> {
+    // SAFETY: the copy of the region is forgotten, and a null block ends the list.
+    unsafe {
+        let first = BlockRef::from_option_raw(mlirRegionGetFirstBlock(ptr::read::<Region>(&*region).into_raw()));
+        iter::successors(first, |block| BlockRef::from_option_raw(mlirBlockGetNextInRegion(block.to_raw())))
+    }
+}
+
+/// The ops of a block. Each is found before the one ahead of it is handed out, so the caller may
+/// erase the op that it holds.
+pub fn operations<'c, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
+    // SAFETY: a null op ends the list.
+    unsafe {
+        let first = OperationRef::from_option_raw(mlirBlockGetFirstOperation(block.to_raw()));
+        iter::successors(first, |op| OperationRef::from_option_raw(mlirOperationGetNextInBlock(op.to_raw())))
+    }
+}
+
+/// The ops directly inside an op's regions.
+pub fn children<'c, 'a>(operation: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
+    regions(operation).flat_map(blocks).flat_map(operations)
+}
+
+/// Every op inside an op, each before those that it holds.
+pub fn descendants<'c, 'a>(operation: OperationRef<'c, 'a>) -> Vec<OperationRef<'c, 'a>> {
+    let (mut found, mut pending) = (Vec::new(), vec![children(operation)]);
+    while let Some(siblings) = pending.last_mut() {
+        match siblings.next() {
+            Some(next) => {
+                found.push(next);
+                pending.push(children(next));
+            }
+            None => drop(pending.pop()),
+        }
+    }
+    found
+}
+
+pub fn parent<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    // SAFETY: an op without a parent gives null.
+    unsafe { OperationRef::from_option_raw(mlirOperationGetParentOperation(operation.to_raw())) }
+}
+
+pub fn arguments<'c, 'a>(block: BlockRef<'c, 'a>) -> impl ExactSizeIterator<Item = Value<'c, 'a>> + use<'c, 'a> {
+    let raw = block.to_raw();
+    // SAFETY: each index is below the count.
+    unsafe { (0..mlirBlockGetNumArguments(raw)).map(move |at| Value::from_raw(mlirBlockGetArgument(raw, at))) }
+}
+
+#[inline]
+pub fn attribute<'c>(operation: OperationRef<'c, '_>, name: &str) -> Option<Attribute<'c>> {
+    // SAFETY: an absent attribute is null.
+    unsafe { Attribute::from_option_raw(mlirOperationGetAttributeByName(operation.to_raw(), string::to_raw(name))) }
+}
+
+/// Like `attribute`, but quicker, for a name that the op's own definition has.
+#[inline]
+pub fn inherent_attribute<'c>(operation: OperationRef<'c, '_>, name: &str) -> Option<Attribute<'c>> {
+    // SAFETY: an absent attribute is null.
+    unsafe { Attribute::from_option_raw(mlirOperationGetInherentAttributeByName(operation.to_raw(), string::to_raw(name))) }
+}
+
+#[inline]
+pub fn type_of<'c>(value: Value<'c, '_>) -> Type<'c> {
+    // SAFETY: reads a live handle.
+    unsafe { Type::from_raw(mlirValueGetType(value.to_raw())) }
+}
+
+#[inline]
+pub fn defining_operation<'c, 'a>(value: Value<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    let raw = value.to_raw();
+    // SAFETY: only a result is asked for its op.
+    unsafe { mlirValueIsAOpResult(raw).then(|| OperationRef::from_raw(mlirOpResultGetOwner(raw))) }
+}
+
+/// The block that defines a value; none for the result of a detached op.
+pub fn defining_block<'c, 'a>(value: Value<'c, 'a>) -> Option<BlockRef<'c, 'a>> {
+    // SAFETY: a value that is no result is a block argument.
+    unsafe {
+        BlockRef::from_option_raw(match defining_operation(value) {
+            Some(operation) => mlirOperationGetBlock(operation.to_raw()),
+            None => mlirBlockArgumentGetOwner(value.to_raw()),
+        })
+    }
+}
+
+/// The ops that use a value, once for each use.
+pub fn users<'c: 'a, 'a>(value: Value<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
+    let present = |operand: MlirOpOperand| (!operand.ptr.is_null()).then_some(operand);
+    // SAFETY: a null use ends the list.
+    unsafe {
+        iter::successors(present(mlirValueGetFirstUse(value.to_raw())), move |&at| present(mlirOpOperandGetNextUse(at)))
+            .map(|operand| OperationRef::from_raw(mlirOpOperandGetOwner(operand)))
+    }
+}
+
+/// Identifies a value in a map.
+pub fn id(value: Value) -> usize {
+    value.to_raw().ptr as usize
+}

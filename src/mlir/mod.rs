@@ -1,0 +1,20 @@
+//! Safe calls into MLIR's C API.
+//!
+//! A melior handle stands for a live MLIR object. The `SAFETY` comments here rest on that, and
+//! say only what else a call needs.
+
+#![allow(unsafe_code)]
+
+pub mod attribute;
+pub mod cache;
+pub mod creation;
+pub mod diagnostics;
+pub mod edit;
+pub mod elements;
+pub mod function;
+pub mod ir;
+pub mod passes;
+pub mod resource;
+pub mod serial;
+pub mod string;
+pub mod types;

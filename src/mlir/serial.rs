@@ -1,0 +1,51 @@
+//! Parsing and writing whole modules.
+
+use std::io::Write;
+
+use melior::ir::{Module, OperationRef};
+use mlir_sys::*;
+
+use super::cache::Cache;
+use super::{diagnostics, string};
+use crate::{ErrorKind, Result};
+
+/// Bytecode names the alignment of its resources, and MLIR holds the buffer to it.
+const ALIGNMENT: usize = 4096;
+
+/// Parses text or bytecode, which MLIR also verifies.
+pub fn parse<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
+    cache.offer_all_dialects();
+    let mut buffer = Vec::<u8>::with_capacity(source.len() + ALIGNMENT);
+    let start = buffer.as_ptr().align_offset(ALIGNMENT);
+    buffer.resize(start, 0);
+    buffer.extend_from_slice(source);
+    buffer.push(0);
+    let source = string::to_raw(&buffer[start..start + source.len()]);
+    // SAFETY: a NUL follows the source, as the lexer expects. MLIR copies what it keeps.
+    let (module, errors) = diagnostics::capture(cache, || unsafe { Module::from_option_raw(mlirModuleCreateParse(cache.raw(), source)) });
+    module.ok_or_else(|| diagnostics::to_error(ErrorKind::Parse, &errors))
+}
+
+pub fn write_bytecode(operation: OperationRef, out: &mut dyn Write) -> Result<()> {
+    // SAFETY: writes a live op.
+    write(out, |sink, data| unsafe { mlirOperationWriteBytecode(operation.to_raw(), sink, data) })
+}
+
+pub fn write_text(operation: OperationRef, out: &mut dyn Write) -> Result<()> {
+    // SAFETY: prints a live op.
+    write(out, |sink, data| unsafe { mlirOperationPrint(operation.to_raw(), sink, data) })
+}
+
+fn write(out: &mut dyn Write, call: impl FnOnce(MlirStringCallback, *mut std::ffi::c_void)) -> Result<()> {
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    // MLIR cannot be stopped or unwound through, so the first failure waits until it returns.
+    let mut outcome = Ok(Ok(()));
+    let sink = |piece: &[u8]| {
+        if matches!(outcome, Ok(Ok(()))) {
+            outcome = catch_unwind(AssertUnwindSafe(|| out.write_all(piece)));
+        }
+    };
+    string::stream(sink, call);
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
+    Ok(out.flush()?)
+}

@@ -1,0 +1,201 @@
+//! The core behind every builder: the fields so far, and their way into an op.
+
+use std::fmt;
+
+use melior::Context;
+use melior::ir::{Attribute, Location, Operation, Region, RegionRef, Type, Value};
+use smallvec::SmallVec;
+
+use super::definition::{Arity, Definition, MAX_OPERANDS, MAX_REGIONS, MAX_RESULTS, Values, name_at};
+use crate::attributes::kind::AttributeKind;
+use crate::error::{ensure, error};
+use crate::mlir::attribute::{self, ToAttribute};
+use crate::mlir::cache::Cache;
+use crate::mlir::creation::{self, Handle, MAX_ATTRIBUTES, Slot};
+use crate::mlir::{diagnostics, ir};
+use crate::{Result, version};
+
+pub type Operands<'c> = SmallVec<[Value<'c, 'c>; MAX_OPERANDS]>;
+pub type ResultTypes<'c> = SmallVec<[Type<'c>; MAX_RESULTS]>;
+pub type Attributes<'c> = [Slot<Attribute<'c>>; MAX_ATTRIBUTES];
+
+pub struct Draft<'c> {
+    pub definition: &'static Definition,
+    pub context: &'c Context,
+    location: Location<'c>,
+    operands: [Slot<Value<'c, 'c>>; MAX_OPERANDS],
+    pub results: [Slot<Type<'c>>; MAX_RESULTS],
+    pub attributes: Attributes<'c>,
+    /// The element type asked for, where the rest of the first result's type is inferred.
+    pub result_element: Slot<Type<'c>>,
+    /// One bit for each attribute that was given as a Rust value.
+    native: u8,
+    rare: Option<Box<Rare<'c>>>,
+}
+
+/// Fields that few ops have, kept apart so that the others need no allocation.
+#[derive(Default)]
+struct Rare<'c> {
+    operands: Vec<Value<'c, 'c>>,
+    results: Option<Vec<Type<'c>>>,
+    regions: [Option<Region<'c>>; MAX_REGIONS],
+}
+
+impl<'c> Draft<'c> {
+    #[inline]
+    pub fn new(definition: &'static Definition, context: &'c Context, location: Location<'c>) -> Self {
+        Self {
+            definition,
+            context,
+            location,
+            operands: [Slot::EMPTY; _],
+            results: [Slot::EMPTY; _],
+            attributes: [Slot::EMPTY; _],
+            result_element: Slot::EMPTY,
+            native: 0,
+            rare: None,
+        }
+    }
+
+    #[inline]
+    pub fn operand(&mut self, index: usize, value: Value<'c, '_>) {
+        self.operands[index] = Slot::new(creation::unbind(value));
+    }
+
+    pub fn operands(&mut self, _: usize, values: &[Value<'c, '_>]) {
+        self.rare.get_or_insert_default().operands = values.iter().copied().map(creation::unbind).collect();
+    }
+
+    #[inline]
+    pub fn result(&mut self, index: usize, r#type: Type<'c>) {
+        self.results[index] = Slot::new(r#type);
+    }
+
+    pub fn results(&mut self, _: usize, types: &[Type<'c>]) {
+        self.rare.get_or_insert_default().results = Some(types.to_vec());
+    }
+
+    pub fn region(&mut self, index: usize, region: Region<'c>) {
+        self.rare.get_or_insert_default().regions[index] = Some(region);
+    }
+
+    #[inline]
+    pub fn attribute(&mut self, index: usize, attribute: Attribute<'c>) {
+        self.attributes[index] = Slot::new(attribute);
+    }
+
+    #[inline]
+    pub fn native(&mut self, index: usize, value: &(impl ToAttribute<'c> + ?Sized)) {
+        self.attribute(index, value.to_attribute(&Cache::of(self.context)));
+        self.native |= 1 << index;
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = RegionRef<'c, '_>> {
+        self.rare.iter().flat_map(|rare| rare.regions.iter().flatten()).map(ir::borrow_region)
+    }
+
+    /// The result types, if all are given.
+    #[inline]
+    pub fn given_results(&self) -> Option<ResultTypes<'c>> {
+        let variadic = self.rare.as_ref().and_then(|rare| rare.results.as_deref());
+        flatten(self.definition.results, &self.results, variadic)
+    }
+
+    #[track_caller]
+    pub fn build(mut self) -> Operation<'c> {
+        let cache = Cache::of(self.context);
+        match self.check(&cache) {
+            Ok(operands) => {
+                let results = self.given_results().expect("the builder's type has every result set");
+                self.create(&cache, &results, &operands)
+            }
+            Err(error) => panic!("{}: {}", self.definition.name, error.message()),
+        }
+    }
+
+    pub fn try_build(mut self) -> Result<Operation<'c>> {
+        let cache = Cache::of(self.context);
+        self.create_verified(&cache).map_err(|error| match error.operation() {
+            Some(_) => error,
+            None => error.in_operation(self.definition.name).at(diagnostics::describe(self.location)),
+        })
+    }
+
+    #[inline]
+    fn create_verified(&mut self, cache: &Cache<'c>) -> Result<Operation<'c>> {
+        let operands = self.check(cache)?;
+        let results = version::result_types(cache, self, &operands)?;
+        let operation = self.create(cache, &results, &operands);
+        if self.definition.terminator {
+            creation::verify_terminator(cache, &operation)?;
+        } else {
+            diagnostics::verify(cache, ir::borrow(&operation))?;
+        }
+        Ok(operation)
+    }
+
+    /// Refuses what MLIR would drop or corrupt, and returns the operands in order.
+    #[inline(always)]
+    fn check(&mut self, cache: &Cache<'c>) -> Result<Operands<'c>> {
+        let definition = self.definition;
+        ensure!(self.location.belongs_to(cache), "the location belongs to another context");
+        let variadic = self.rare.as_ref().map(|rare| &rare.operands[..]);
+        let operands: Operands = flatten(definition.operands, &self.operands, variadic)
+            .expect("the builder's type has every operand set");
+        check_context(cache, definition.operands, &operands)?;
+        for (slot, (name, _)) in self.results.iter().zip(definition.results) {
+            ensure!(slot.get().is_none_or(|given| given.belongs_to(cache)), "`{name}` belongs to another context");
+        }
+        if let Some(rare) = &self.rare {
+            check_context(cache, definition.results, rare.results.as_deref().unwrap_or_default())?;
+        }
+        for (index, (field, slot)) in definition.attributes.iter().zip(&mut self.attributes).enumerate() {
+            let Some(value) = slot.get() else { continue };
+            field.check(cache, value)?;
+            if matches!(field.kind, AttributeKind::Number) && self.native >> index & 1 == 1 && let Some(&like) = operands.first() {
+                *slot = Slot::new(attribute::number_like(value, like).ok_or_else(|| {
+                    error!(Invalid, "`{}` of {value} does not fit {}", field.name.text, ir::type_of(like))
+                })?);
+            }
+        }
+        Ok(operands)
+    }
+
+    #[inline(always)]
+    fn create(&mut self, cache: &Cache<'c>, results: &[Type<'c>], operands: &[Value<'c, 'c>]) -> Operation<'c> {
+        let fields = self.definition.attributes.iter().zip(&self.attributes);
+        let attributes = fields.filter_map(|(field, slot)| Some((field.name, slot.get()?)));
+        let regions = self.rare.as_mut().map(|rare| &mut rare.regions[..]).unwrap_or_default();
+        let regions = regions.iter_mut().filter_map(Option::take);
+        creation::create(cache, self.definition.name, self.location, (results, operands), attributes, regions)
+    }
+}
+
+/// The handles of all fields in TableGen's order; none if a required one is unset.
+#[inline(always)]
+fn flatten<T: Handle, A: smallvec::Array<Item = T>>(fields: &Values, slots: &[Slot<T>], variadic: Option<&[T]>) -> Option<SmallVec<A>> {
+    let mut all = SmallVec::new();
+    for (&(_, arity), slot) in fields.iter().zip(slots) {
+        match (slot.get(), arity) {
+            (Some(handle), _) => all.push(handle),
+            (None, Arity::Single) => return None,
+            (None, Arity::Optional) => {}
+            (None, Arity::Variadic) => all.extend_from_slice(variadic?),
+        }
+    }
+    Some(all)
+}
+
+#[inline(always)]
+fn check_context<T: Handle>(cache: &Cache, fields: &Values, handles: &[T]) -> Result<()> {
+    for (position, handle) in handles.iter().enumerate() {
+        ensure!(handle.belongs_to(cache), "`{}` belongs to another context", name_at(fields, position, handles.len()));
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Draft<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Builder").field("name", &self.definition.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,17 @@
+//! Whole-module verification.
+
+use melior::ir::Module;
+
+use crate::mlir::cache::Cache;
+use crate::mlir::{diagnostics, ir};
+use crate::{Result, checked};
+
+/// Checks the specification's `ERROR_IF` rules that MLIR misses, then runs MLIR's verifier.
+///
+/// Nothing is printed. For a hardware profile's rules, see [`Target`](crate::Target).
+pub fn verify(module: &Module) -> Result<()> {
+    let operation = module.as_operation();
+    let cache = Cache::of_location(ir::location(operation));
+    checked::check_contents(&cache, operation)?;
+    diagnostics::verify(&cache, operation)
+}

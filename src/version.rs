@@ -1,0 +1,44 @@
+//! What the shared core needs from its MLIR version. `compat/mlir19` has a twin of this file.
+
+use melior::ir::Location;
+
+pub(crate) use crate::checked::result_types;
+
+pub fn describe_location(location: Location) -> Option<String> {
+    if location.is_name() {
+        let name = location.name_value();
+        let name = name.as_string_ref().as_str().ok()?.to_owned();
+        return Some(match describe_location(location.name_child_location()) {
+            Some(place) => format!("{name:?}, {place}"),
+            None => format!("{name:?}"),
+        });
+    }
+    if !location.is_file_line_col_range() {
+        return None;
+    }
+    let (line, column) = (location.file_line_col_range_start_line(), location.file_line_col_range_start_column());
+    match location.file_line_col_range_filename().as_string_ref().as_str().ok()? {
+        "" | "-" if line == 0 => Some("the input".to_owned()),
+        "" | "-" => Some(format!("line {line}, column {column}")),
+        file => Some(format!("{file}:{line}:{column}")),
+    }
+}
+
+macro_rules! try_build_doc {
+    () => {
+        "Infers the unset result types, checks the specification's rules, and verifies the op.\n\n\
+         On failure nothing is printed and the surrounding IR is unchanged."
+    };
+}
+
+macro_rules! result_setters {
+    () => {
+        /// Gives only the element type of the (first) result; `try_build` infers its shape.
+        pub fn result_element_type(mut self, element_type: crate::ElementType) -> Self {
+            self.0.result_element = crate::mlir::creation::Slot::new(element_type.to_type(self.0.context));
+            self
+        }
+    };
+}
+
+pub(crate) use {result_setters, try_build_doc};
