@@ -29,18 +29,22 @@ fn main() -> Result<()> {
     let Arguments { model, profiles, extensions, level } = Arguments::parse();
     let context = melior_tosa::context();
     let unreadable = || format!("cannot read {}", model.display());
-    let module = melior_tosa::read_module(&context, &std::fs::read(&model).with_context(unreadable)?).with_context(unreadable)?;
+    let module = melior_tosa::read_module(&context, &std::fs::read(&model).with_context(unreadable)?)
+        .with_context(unreadable)?;
 
     let (mut counts, mut weights) = (BTreeMap::new(), BTreeMap::new());
     module.as_operation().walk(WalkOrder::PreOrder, |operation| {
         let Some(view) = TosaOperationRef::new(operation) else { return WalkResult::Advance };
-        *counts.entry(view.name()).or_insert(0) += 1;
+        *counts.entry(view.name().to_owned()).or_insert(0) += 1;
         if let TosaOperationRef::Const(constant) = view
             && let Ok(r#type) = constant.output().and_then(|output| TensorType::try_from(output.r#type()))
         {
             let elements = r#type.shape().unwrap_or_default().iter().product::<i64>() as u64;
             let bytes = (elements * u64::from(r#type.element_type().bits())).div_ceil(8);
-            weights.entry((std::cmp::Reverse(bytes), r#type.to_string())).and_modify(|count| *count += 1).or_insert(1);
+            weights
+                .entry((std::cmp::Reverse(bytes), r#type.to_string()))
+                .and_modify(|count| *count += 1)
+                .or_insert(1);
         }
         WalkResult::Advance
     });

@@ -25,11 +25,17 @@ fn main() -> Result<()> {
     let Arguments { model, inputs, output } = Arguments::parse();
     let context = melior_tosa::context();
     let unreadable = || format!("cannot read {}", model.display());
-    let module = melior_tosa::read_module(&context, &fs::read(&model).with_context(unreadable)?).with_context(unreadable)?;
+    let module = melior_tosa::read_module(&context, &fs::read(&model).with_context(unreadable)?)
+        .with_context(unreadable)?;
     let executable = Executable::compile(&module)?;
 
     let types = executable.input_types("main")?;
-    ensure!(types.len() == inputs.len(), "`main` takes {} inputs, but {} are given", types.len(), inputs.len());
+    ensure!(
+        types.len() == inputs.len(),
+        "`main` takes {} inputs, but {} are given",
+        types.len(),
+        inputs.len()
+    );
     let inputs = inputs.iter().zip(types).map(|(path, wanted)| npy::read(path, wanted.element_type()));
     let outputs = executable.run("main", &inputs.collect::<Result<Vec<_>>>()?)?;
 

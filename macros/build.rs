@@ -10,7 +10,8 @@ use std::process::{Command, ExitCode};
 const DIALECT_DIRECTORY: &str = "mlir/Dialect/Tosa/IR";
 
 fn main() -> ExitCode {
-    let (major, setup) = if cfg!(feature = "mlir19") { (19, "make setup-mlir19") } else { (22, "make setup") };
+    let (major, setup) =
+        if cfg!(feature = "mlir19") { (19, "make setup-mlir19") } else { (22, "make setup") };
     let variable = format!("MLIR_SYS_{major}0_PREFIX");
     println!("cargo::rerun-if-env-changed={variable}");
     match include_directory(major, &variable) {

@@ -91,6 +91,7 @@ TABLEGEN_${major}0_PREFIX = \"$prefix\"
 LIBCLANG_PATH = \"$prefix/lib\""
 if [[ $prefix != /usr/* ]]; then
   settings+="
+CLANG_PATH = \"$prefix/bin/clang\"
 
 # The system's loader does not look in this prefix.
 [build]

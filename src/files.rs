@@ -14,7 +14,8 @@ use crate::{Error, Result, checked};
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
 /// Ops and attributes that TOSA 1.0 dropped, as text and bytecode both spell them.
-const BEFORE_TOSA_1: [&str; 7] = ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
+const BEFORE_TOSA_1: [&str; 7] =
+    ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
 
 /// Reads a module from MLIR text or bytecode. It may use any of MLIR's dialects.
 ///
@@ -54,7 +55,12 @@ fn check_nesting(text: &[u8]) -> Result<()> {
         match (previous, byte) {
             (_, b'"') => {
                 let mut escaped = false;
-                bytes.find(|&byte| !std::mem::replace(&mut escaped, false) && { escaped = byte == b'\\'; byte == b'"' });
+                bytes.find(|&byte| {
+                    !std::mem::replace(&mut escaped, false) && {
+                        escaped = byte == b'\\';
+                        byte == b'"'
+                    }
+                });
             }
             (b'/', b'/') => drop(bytes.find(|byte| b"\r\n".contains(byte))),
             (b'-', b'>') => {}
@@ -72,8 +78,11 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
     let (text, message) = (String::from_utf8_lossy(source), error.message());
     let is_tosa = error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
     // Many attributes became operands, and `value` became `values`.
-    let is_old = ["operands, but found", "requires attribute 'values'", "requires attribute 'perms'", "reduce_prod'"].iter().any(|sign| message.contains(sign))
-        || BEFORE_TOSA_1.iter().any(|old| text.contains(old));
+    let is_old =
+        ["operands, but found", "requires attribute 'values'", "requires attribute 'perms'", "reduce_prod'"]
+            .iter()
+            .any(|sign| message.contains(sign))
+            || BEFORE_TOSA_1.iter().any(|old| text.contains(old));
     if is_tosa && is_old {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
     } else if is_text {

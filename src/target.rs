@@ -6,12 +6,14 @@ use melior::ir::{Location, Module};
 
 use crate::attributes::{Extension, Level, Profile, SpecificationVersion};
 use crate::error::{ensure, error};
-use crate::mlir::diagnostics::Diagnostic;
 use crate::mlir::cache::Cache;
+use crate::mlir::diagnostics::Diagnostic;
 use crate::mlir::{edit, ir, passes};
 use crate::ops::{IdentityOperation, PadOperationRef};
 use crate::types::ShapeType;
 use crate::{Result, verify};
+
+const PROBE: &str = "result of tosa.pad";
 
 /// What a back end supports: profiles, extensions and a level.
 ///
@@ -41,7 +43,12 @@ pub struct Target {
 impl Target {
     /// Describes a TOSA 1.0 target with these profiles, no extensions, and level 8k.
     pub fn new(profiles: impl IntoIterator<Item = Profile>) -> Self {
-        Self { profiles: profiles.into_iter().collect(), extensions: Vec::new(), level: Level::EightK, version: SpecificationVersion::V1_0 }
+        Self {
+            profiles: profiles.into_iter().collect(),
+            extensions: Vec::new(),
+            level: Level::EightK,
+            version: SpecificationVersion::V1_0,
+        }
     }
 
     /// Adds extensions.
@@ -68,20 +75,25 @@ impl Target {
     /// An error of kind [`Target`](crate::ErrorKind::Target) has one
     /// [diagnostic](crate::Error::diagnostics) for each violation.
     pub fn validate(&self, module: &Module) -> Result<()> {
-        ensure!(self.profiles.iter().any(|&profile| profile != Profile::None), "a target needs at least one profile");
+        ensure!(
+            self.profiles.iter().any(|&profile| profile != Profile::None),
+            "a target needs at least one profile"
+        );
         verify(module)?;
         let mut violations = self.violations(&with_padding_probes(module)?, self.level);
-        violations.retain(|violation| !is_padding_rank(violation));
+        violations.retain(|violation| !is_padding_rank(violation) && !repeats_its_pad(violation));
         if self.level != Level::None {
             // MLIR skips an op's other checks once one of its level checks has failed.
             violations.extend(self.violations(&edit::clone_module(module), Level::None));
         }
         let mut seen = HashSet::new();
-        let lines: Vec<_> = violations.iter().filter(|&violation| seen.insert(violation)).map(ToString::to_string).collect();
+        let lines: Vec<_> =
+            violations.iter().filter(|&violation| seen.insert(violation)).map(ToString::to_string).collect();
         if lines.is_empty() {
             return Ok(());
         }
-        Err(error!(Target, "the module does not conform to the target:\n  {}", lines.join("\n  ")).with_diagnostics(lines))
+        Err(error!(Target, "the module does not conform to the target:\n  {}", lines.join("\n  "))
+            .with_diagnostics(lines))
     }
 
     /// The pass leaves an attribute that MLIR cannot always read back, so it gets a copy.
@@ -90,7 +102,8 @@ impl Target {
             let cases: Vec<_> = cases.iter().map(ToString::to_string).filter(|case| case != "none").collect();
             if cases.is_empty() { String::new() } else { format!("{name}={}", cases.join(",")) }
         }
-        let (profiles, extensions) = (option("profiles", &self.profiles), option("extensions", &self.extensions));
+        let (profiles, extensions) =
+            (option("profiles", &self.profiles), option("extensions", &self.extensions));
         let pipeline = format!(
             "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},tosa-validate{{strict-op-spec-alignment}}",
             self.version,
@@ -104,6 +117,12 @@ fn is_padding_rank(violation: &Diagnostic) -> bool {
     violation.message.starts_with("'tosa.pad' op failed shape type level check")
 }
 
+/// A probe is there for the level checks alone.
+fn repeats_its_pad(violation: &Diagnostic) -> bool {
+    violation.location.as_ref().is_some_and(|location| location.contains(PROBE))
+        && !violation.message.contains("level check")
+}
+
 /// A copy in which an `identity` follows each `pad` that MLIR will reject falsely, and so takes
 /// the level checks that MLIR then skips.
 fn with_padding_probes<'c>(module: &Module<'c>) -> Result<Module<'c>> {
@@ -113,7 +132,7 @@ fn with_padding_probes<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     let context = cache.context();
     for pad in ir::descendants(copy.as_operation()).into_iter().filter_map(PadOperationRef::new) {
         if ShapeType::try_from(ir::type_of(pad.padding()?))?.rank() > MAX_RANK_AT_8K {
-            let location = Location::name(context, "result of tosa.pad", ir::location(pad.as_operation()));
+            let location = Location::name(context, PROBE, ir::location(pad.as_operation()));
             let probe = IdentityOperation::builder(context, location).input_1(pad.output()?.into());
             edit::insert_after(pad.as_operation(), probe.output(ir::type_of(pad.output()?.into())).build());
         }

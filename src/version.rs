@@ -3,6 +3,10 @@
 use melior::ir::Location;
 
 pub(crate) use crate::checked::result_types;
+pub(crate) use crate::mlir::dialects::load_dialects;
+
+/// The most attributes that an op has.
+pub const MAX_ATTRIBUTES: usize = 5;
 
 pub fn describe_location(location: Location) -> Option<String> {
     if location.is_name() {
@@ -16,7 +20,8 @@ pub fn describe_location(location: Location) -> Option<String> {
     if !location.is_file_line_col_range() {
         return None;
     }
-    let (line, column) = (location.file_line_col_range_start_line(), location.file_line_col_range_start_column());
+    let (line, column) =
+        (location.file_line_col_range_start_line(), location.file_line_col_range_start_column());
     match location.file_line_col_range_filename().as_string_ref().as_str().ok()? {
         "" | "-" if line == 0 => Some("the input".to_owned()),
         "" | "-" => Some(format!("line {line}, column {column}")),

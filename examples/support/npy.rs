@@ -18,9 +18,9 @@ pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
         let array = decode(NpyFile::new(Cursor::new(std::fs::read(path)?))?)?;
         match (array.element_type(), wanted) {
             (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok()),
-            (ElementType::F32, ElementType::BF16) => {
-                convert(&array, |value: f32| Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value))
-            }
+            (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
+                Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
+            }),
             _ => Ok(array),
         }
     };
@@ -51,7 +51,10 @@ fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
 }
 
 fn convert<T: Element, U: Element>(array: &Array, exactly: impl Fn(T) -> Option<U>) -> Result<Array> {
-    let values = array.as_slice::<T>()?.iter().map(|&value| exactly(value).with_context(|| format!("{value:?} does not fit {}", U::TYPE)));
+    let values = array
+        .as_slice::<T>()?
+        .iter()
+        .map(|&value| exactly(value).with_context(|| format!("{value:?} does not fit {}", U::TYPE)));
     Ok(Array::new(array.shape(), values.collect::<Result<_>>()?)?)
 }
 
@@ -59,7 +62,11 @@ fn convert<T: Element, U: Element>(array: &Array, exactly: impl Fn(T) -> Option<
 pub fn write(path: &Path, array: &Array) -> Result<()> {
     fn typed<T: Element + AutoSerialize>(path: &Path, array: &Array) -> Result<()> {
         let shape: Vec<_> = array.shape().iter().map(|&size| size as u64).collect();
-        let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(BufWriter::new(File::create(path)?)).begin_nd()?;
+        let mut writer = npyz::WriteOptions::new()
+            .default_dtype()
+            .shape(&shape)
+            .writer(BufWriter::new(File::create(path)?))
+            .begin_nd()?;
         writer.extend(array.as_slice::<T>()?.iter().copied())?;
         Ok(writer.finish()?)
     }

@@ -49,9 +49,7 @@ pub fn attribute(attribute: &Attribute) -> String {
 pub fn sentence(text: &str) -> String {
     let text = escape(text.trim().trim_end_matches('.'));
     let mut letters = text.chars();
-    letters.next().map_or_else(String::new, |first| {
-        format!("{}{}.", first.to_uppercase(), letters.as_str())
-    })
+    letters.next().map_or_else(String::new, |first| format!("{}{}.", first.to_uppercase(), letters.as_str()))
 }
 
 /// Keeps rustdoc from running code blocks as doctests, and from reading prose as links or HTML.

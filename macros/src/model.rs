@@ -71,13 +71,18 @@ pub enum Literal {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Bool,
-    Integer { bits: u32 },
+    Integer {
+        bits: u32,
+    },
     Float,
     /// An integer or a float.
     Number,
     String,
     Type,
-    Array { bits: u32, length: Option<usize> },
+    Array {
+        bits: u32,
+        length: Option<usize>,
+    },
     IndexElements,
     Elements,
     Any,

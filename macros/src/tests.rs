@@ -20,13 +20,17 @@ fn reads_every_supported_kind_of_field() {
     assert_eq!((blend.stem.as_str(), blend.name.as_str()), ("Blend2D", "toy.blend2d"));
     let arities: Vec<_> = blend.operands.iter().map(|operand| operand.arity).collect();
     assert_eq!(arities, [Arity::Single, Arity::Optional, Arity::Single]);
-    let attributes: Vec<_> = blend.attributes.iter().map(|it| (it.kind.clone(), it.presence.clone())).collect();
-    assert_eq!(attributes, [
-        (Kind::Array { bits: 64, length: Some(2) }, Presence::Required),
-        (Kind::Enum("Mode".into()), Presence::Default(Literal::Case("HARD_LIGHT".into()))),
-        (Kind::Struct("Range".into()), Presence::Optional),
-        (Kind::Type, Presence::Required),
-    ]);
+    let attributes: Vec<_> =
+        blend.attributes.iter().map(|it| (it.kind.clone(), it.presence.clone())).collect();
+    assert_eq!(
+        attributes,
+        [
+            (Kind::Array { bits: 64, length: Some(2) }, Presence::Required),
+            (Kind::Enum("Mode".into()), Presence::Default(Literal::Case("HARD_LIGHT".into()))),
+            (Kind::Struct("Range".into()), Presence::Optional),
+            (Kind::Type, Presence::Required),
+        ]
+    );
     assert!(repeat.terminator && !blend.terminator);
     assert_eq!(repeat.results[0].arity, Arity::Variadic);
     assert_eq!(repeat.regions[0].name, "body");
@@ -56,7 +60,10 @@ fn emits_the_builder_that_the_records_describe() {
 fn descriptions_become_inert_markdown() {
     let dialect = read("Supported.td").unwrap();
     let page = docs::operation(&dialect.operations[0]);
-    assert!(page.contains("Blends two images.\n\nReads image\\[y, x\\].\n\n```text\nnot rust\n```"), "{page}");
+    assert!(
+        page.contains("Blends two images.\n\nReads image\\[y, x\\].\n\n```text\nnot rust\n```"),
+        "{page}"
+    );
     assert!(page.contains("`HardLight` by default"), "{page}");
 }
 

@@ -26,7 +26,10 @@ macro_rules! into_attribute {
         impl $name {
             /// Returns the value as an MLIR attribute.
             pub fn to_attribute<'c>(&self, context: &'c melior::Context) -> melior::ir::Attribute<'c> {
-                crate::mlir::attribute::ToAttribute::to_attribute(self, &crate::mlir::cache::Cache::of(context))
+                crate::mlir::attribute::ToAttribute::to_attribute(
+                    self,
+                    &crate::mlir::cache::Cache::of(context),
+                )
             }
         }
 
@@ -88,7 +91,10 @@ macro_rules! fallible_struct_conversions {
     ($name:ident) => {
         impl $name {
             /// Returns the value as an MLIR attribute. MLIR cannot read one with an empty list.
-            pub fn to_attribute<'c>(&self, context: &'c melior::Context) -> crate::Result<melior::ir::Attribute<'c>> {
+            pub fn to_attribute<'c>(
+                &self,
+                context: &'c melior::Context,
+            ) -> crate::Result<melior::ir::Attribute<'c>> {
                 crate::mlir::attribute::parse(&crate::mlir::cache::Cache::of(context), &self.print())
             }
         }

@@ -36,14 +36,15 @@ impl AttributeKind {
             Self::Number => attribute.is_integer() || attribute.is_float(),
             Self::String => attribute.is_string(),
             Self::Type => attribute.is_type(),
-            Self::Array(bits, wanted) => {
-                array_length(attribute, bits).is_some_and(|length| wanted.is_none_or(|wanted| wanted == length))
-            }
+            Self::Array(bits, wanted) => array_length(attribute, bits)
+                .is_some_and(|length| wanted.is_none_or(|wanted| wanted == length)),
             Self::IndexElements => is_index_elements(attribute),
             Self::Elements => attribute.is_elements(),
             Self::Any => true,
             Self::Enum(cases) => case_position(cases, attribute).is_some(),
-            Self::Struct(prefix) => text::of(attribute).is_some_and(|found| text::body(&found, prefix).is_some()),
+            Self::Struct(prefix) => {
+                text::of(attribute).is_some_and(|found| text::body(&found, prefix).is_some())
+            }
         }
     }
 }
@@ -63,7 +64,9 @@ impl fmt::Display for AttributeKind {
             Self::String => write!(formatter, "a string"),
             Self::Type => write!(formatter, "a type"),
             Self::Array(bits, None) => write!(formatter, "a dense i{bits} array"),
-            Self::Array(bits, Some(length)) => write!(formatter, "a dense i{bits} array of {length} elements"),
+            Self::Array(bits, Some(length)) => {
+                write!(formatter, "a dense i{bits} array of {length} elements")
+            }
             Self::IndexElements => write!(formatter, "dense elements of index"),
             Self::Elements => write!(formatter, "an elements attribute"),
             Self::Any => write!(formatter, "an attribute"),

@@ -18,7 +18,12 @@ impl<'c> ConstOperation<'c> {
     /// assert_eq!(weight.constant()?.to_vec::<f32>()?, [0.5, 2.0]);
     /// # Ok::<(), melior_tosa::Error>(())
     /// ```
-    pub fn from_slice<T: Element>(context: &'c Context, location: Location<'c>, shape: &[i64], values: &[T]) -> Result<Self> {
+    pub fn from_slice<T: Element>(
+        context: &'c Context,
+        location: Location<'c>,
+        shape: &[i64],
+        values: &[T],
+    ) -> Result<Self> {
         let constant = Constant::new(shape, values).map_err(|error| Self::blame(location, error))?;
         Self::from_constant(context, location, &constant)
     }

@@ -12,11 +12,15 @@ use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, Operands, ResultTypes};
 
 pub use node::{Subject, constant_attribute, known_values};
-pub use walk::{check_contents, inferred_types};
+pub use walk::{check_contents, check_detached, inferred_types};
 
 /// Checks a builder's fields, and completes its result types.
 #[inline]
-pub fn result_types<'c>(cache: &Cache<'c>, draft: &Draft<'c>, operands: &Operands<'c>) -> Result<ResultTypes<'c>> {
+pub fn result_types<'c>(
+    cache: &Cache<'c>,
+    draft: &Draft<'c>,
+    operands: &Operands<'c>,
+) -> Result<ResultTypes<'c>> {
     let variadic = draft.given_results();
     let single = draft.results.map(|slot| slot.get());
     let given: smallvec::SmallVec<[Option<Type>; 2]> = match &variadic {

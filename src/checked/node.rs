@@ -34,19 +34,43 @@ pub struct Subject<'c, 's> {
 
 impl<'c, 's> Subject<'c, 's> {
     #[inline]
-    pub fn new(cache: &'s Cache<'c>, definition: &'static Definition, operands: &'s [Value<'c, 's>], attributes: &'s Attributes<'c>) -> Self {
+    pub fn new(
+        cache: &'s Cache<'c>,
+        definition: &'static Definition,
+        operands: &'s [Value<'c, 's>],
+        attributes: &'s Attributes<'c>,
+    ) -> Self {
         let budget = Cell::new(LOOK_THROUGH);
-        Self { cache, definition, operands, attributes, regions: smallvec![], first_result: None, result_element: None, budget }
+        Self {
+            cache,
+            definition,
+            operands,
+            attributes,
+            regions: smallvec![],
+            first_result: None,
+            result_element: None,
+            budget,
+        }
     }
 
     /// Lends `work` an existing op, once its fields are of the right number and kind.
     /// None for an op of another dialect.
-    pub fn with<T>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, work: impl FnOnce(&mut Subject<'c, '_>) -> Result<T>) -> Result<Option<T>> {
+    pub fn with<T>(
+        cache: &Cache<'c>,
+        operation: OperationRef<'c, '_>,
+        work: impl FnOnce(&mut Subject<'c, '_>) -> Result<T>,
+    ) -> Result<Option<T>> {
         let Some(definition) = ops::definition(ir::name_of(operation)) else { return Ok(None) };
         let operands: Operands = ir::operands(operation).map(crate::mlir::creation::unbind).collect();
-        for (role, fields, count) in [("operands", definition.operands, operands.len()), ("results", definition.results, ir::results(operation).len())] {
+        for (role, fields, count) in [
+            ("operands", definition.operands, operands.len()),
+            ("results", definition.results, ir::results(operation).len()),
+        ] {
             let least = fields.iter().filter(|(_, arity)| *arity == Arity::Single).count();
-            ensure!(count == least || (count > least && fields.len() > least), "the op has {count} {role}, and needs {least}");
+            ensure!(
+                count == least || (count > least && fields.len() > least),
+                "the op has {count} {role}, and needs {least}"
+            );
         }
         let mut attributes: Attributes = [Slot::EMPTY; _];
         for (field, slot) in definition.attributes.iter().zip(&mut attributes) {
@@ -92,7 +116,9 @@ impl<'c, 's> Subject<'c, 's> {
     }
 
     fn terminator(&self, region: usize) -> Option<OperationRef<'c, 's>> {
-        ir::operations(self.block(region)?).last().filter(|&last| ir::name_of(last) == ops::YieldOperation::NAME)
+        ir::operations(self.block(region)?)
+            .last()
+            .filter(|&last| ir::name_of(last) == ops::YieldOperation::NAME)
     }
 
     #[inline]
@@ -100,8 +126,12 @@ impl<'c, 's> Subject<'c, 's> {
         match source {
             Source::Operand(index) => self.operands.get(index).copied().map(ir::type_of),
             Source::Values => self.attribute("values").map(|(_, values)| values.r#type()),
-            Source::Argument { region, index } => ir::arguments(self.block(region)?).nth(index).map(ir::type_of),
-            Source::Yielded { region, index } => ir::operands(self.terminator(region)?).nth(index).map(ir::type_of),
+            Source::Argument { region, index } => {
+                ir::arguments(self.block(region)?).nth(index).map(ir::type_of)
+            }
+            Source::Yielded { region, index } => {
+                ir::operands(self.terminator(region)?).nth(index).map(ir::type_of)
+            }
         }
     }
 }
@@ -135,7 +165,9 @@ pub fn known_values<'c>(cache: &Cache<'c>, value: Value<'c, '_>) -> Result<Optio
 
 fn look_through<'c>(cache: &Cache<'c>, value: Value<'c, '_>, budget: &Cell<u32>) -> Result<Option<Sizes>> {
     if let Some(values) = constant_attribute(value) {
-        let single = types::split_tensor(values.r#type()).and_then(|(_, shape)| shape).is_some_and(|shape| shape.iter().all(|&size| size == 1));
+        let single = types::split_tensor(values.r#type())
+            .and_then(|(_, shape)| shape)
+            .is_some_and(|shape| shape.iter().all(|&size| size == 1));
         let constant = single.then(|| Constant::from_attribute(values).ok()).flatten();
         return Ok(constant.and_then(|constant| constant.integers()).map(Sizes::from_vec));
     }
@@ -151,9 +183,16 @@ fn look_through<'c>(cache: &Cache<'c>, value: Value<'c, '_>, budget: &Cell<u32>)
         budget.set(subject.budget.get());
         outcome
     });
-    match inferred.map_err(|error| ir::blame_once(operation, error))?.flatten().and_then(|mut results| results.pop()) {
+    match inferred
+        .map_err(|error| ir::blame_once(operation, error))?
+        .flatten()
+        .and_then(|mut results| results.pop())
+    {
         Some(Inferred::Shape(values)) if values.len() == rank => Ok(Some(values)),
-        Some(_) => Err(ir::blame(operation, error!(Invalid, "the result is !tosa.shape<{rank}>, which does not fit the values"))),
+        Some(_) => Err(ir::blame(
+            operation,
+            error!(Invalid, "the result is !tosa.shape<{rank}>, which does not fit the values"),
+        )),
         None => Ok(None),
     }
 }
@@ -166,7 +205,9 @@ impl Node for Subject<'_, '_> {
     fn region_arity(&self, region: usize) -> Result<(usize, usize)> {
         let parts = self.block(region).zip(self.terminator(region));
         let arity = parts.map(|(block, last)| (ir::arguments(block).len(), ir::operands(last).len()));
-        arity.ok_or_else(|| error!(Invalid, "{} must be one block that ends in `tosa.yield`", self.definition.regions[region]))
+        arity.ok_or_else(|| {
+            error!(Invalid, "{} must be one block that ends in `tosa.yield`", self.definition.regions[region])
+        })
     }
 
     fn describe(&self, source: Source) -> Described {
@@ -177,8 +218,12 @@ impl Node for Subject<'_, '_> {
         match source {
             Source::Operand(index) => name_at(self.definition.operands, index, self.operands.len()),
             Source::Values => "values".to_owned(),
-            Source::Argument { region, index } => format!("argument {index} of {}", self.definition.regions[region]),
-            Source::Yielded { region, index } => format!("result {index} of {}", self.definition.regions[region]),
+            Source::Argument { region, index } => {
+                format!("argument {index} of {}", self.definition.regions[region])
+            }
+            Source::Yielded { region, index } => {
+                format!("result {index} of {}", self.definition.regions[region])
+            }
         }
     }
 
@@ -187,7 +232,9 @@ impl Node for Subject<'_, '_> {
     }
 
     fn given_result(&self) -> Option<Described> {
-        let element = |element| Described::Tensor(Tensor { element: types::recognise_element(self.cache, element), shape: None });
+        let element = |element| {
+            Described::Tensor(Tensor { element: types::recognise_element(self.cache, element), shape: None })
+        };
         self.first_result.map(|given| describe(self.cache, given)).or(self.result_element.map(element))
     }
 
@@ -202,6 +249,7 @@ impl Node for Subject<'_, '_> {
 
     fn is_case(&self, name: &str, keyword: &str) -> bool {
         let Some((AttributeKind::Enum(cases), value)) = self.attribute(name) else { return false };
-        case_position(cases, value).is_some_and(|position| cases[position].text.ends_with(&format!("<{keyword}>")))
+        case_position(cases, value)
+            .is_some_and(|position| cases[position].text.ends_with(&format!("<{keyword}>")))
     }
 }

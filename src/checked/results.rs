@@ -16,11 +16,19 @@ impl<'c> Subject<'c, '_> {
     #[inline]
     pub fn result_types(&self, given: &[Option<Type<'c>>], complete: bool) -> Result<ResultTypes<'c>> {
         let Some(inferred) = self.infer()? else {
-            ensure!(complete, "the result types do not follow from the op; give `{}`", self.definition.results[0].0);
+            ensure!(
+                complete,
+                "the result types do not follow from the op; give `{}`",
+                self.definition.results[0].0
+            );
             return Ok(given.iter().flatten().copied().collect());
         };
         let count = inferred.len();
-        ensure!(!complete || given.len() == count, "{} result types are given for {count} results", given.len());
+        ensure!(
+            !complete || given.len() == count,
+            "{} result types are given for {count} results",
+            given.len()
+        );
         let mut all = ResultTypes::new();
         for (index, inferred) in inferred.iter().enumerate() {
             let name = || name_at(self.definition.results, index, count);
@@ -29,7 +37,11 @@ impl<'c> Subject<'c, '_> {
                 Some(given) => {
                     self.check_given(inferred, given, &name)?;
                     let element = types::split_tensor(given).map(|(element, _)| element);
-                    ensure!(asked.is_none_or(|asked| Some(asked) == element), "{} is {given}, against its `result_element_type`", name());
+                    ensure!(
+                        asked.is_none_or(|asked| Some(asked) == element),
+                        "{} is {given}, against its `result_element_type`",
+                        name()
+                    );
                     given
                 }
                 None => {
@@ -50,7 +62,12 @@ impl<'c> Subject<'c, '_> {
             Inferred::Tensor(element, shape) => {
                 sizes::check(shape.as_deref().unwrap_or_default())?;
                 let element = asked.or_else(|| self.element_type(*element));
-                let element = element.ok_or_else(|| error!(Invalid, "the result's element type is a choice; give it with `result_element_type`"))?;
+                let element = element.ok_or_else(|| {
+                    error!(
+                        Invalid,
+                        "the result's element type is a choice; give it with `result_element_type`"
+                    )
+                })?;
                 types::tensor(element, shape.as_deref())
             }
             Inferred::Shape(values) => types::shape(self.cache, ShapeType::new(values.len())?),
@@ -63,7 +80,9 @@ impl<'c> Subject<'c, '_> {
     fn element_type(&self, element: Element) -> Option<Type<'c>> {
         match element {
             Element::Like(source) | Element::UsuallyLike(source) => self.element_of(source),
-            Element::Exactly(element) | Element::Usually(element) => Some(types::element(self.cache, element)),
+            Element::Exactly(element) | Element::Usually(element) => {
+                Some(types::element(self.cache, element))
+            }
             Element::Chosen => None,
         }
     }
@@ -94,7 +113,8 @@ impl<'c> Subject<'c, '_> {
         let wanted = Tensor { element: None, shape };
         ensure!(found.unify(&wanted).is_some(), "{} is {found}, but the op gives {wanted}", name());
         if let (Element::Like(_) | Element::Exactly(_), Some(found)) = (element, found.element)
-            && let Some(wanted) = self.element_type(element).and_then(|wanted| types::recognise_element(self.cache, wanted))
+            && let Some(wanted) =
+                self.element_type(element).and_then(|wanted| types::recognise_element(self.cache, wanted))
         {
             ensure!(found == wanted, "{} is {found}, but the op gives {wanted}", name());
         }

@@ -11,7 +11,7 @@ use crate::infer::{Element, Inferred};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Handle;
-use crate::mlir::{ir, resource, types};
+use crate::mlir::{diagnostics, ir, resource, types};
 use crate::ops::draft::ResultTypes;
 use crate::types::{TensorType, sizes};
 use crate::{Result, ops};
@@ -21,17 +21,32 @@ pub fn check_contents<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) ->
     ir::children(operation).try_for_each(|child| check(cache, child, 1))
 }
 
+/// Checks and verifies an op that is in no block.
+pub fn check_detached<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<()> {
+    ir::regions(operation).try_for_each(|region| check_detached_region(cache, region))?;
+    check(cache, operation, 1)?;
+    diagnostics::verify(cache, operation)
+}
+
 /// Checks the region of an op that is about to be verified on its own.
 pub fn check_detached_region<'c>(cache: &Cache<'c>, region: RegionRef<'c, '_>) -> Result<()> {
     let mut defined = HashSet::new();
     let top: Vec<_> = ir::blocks(region).flat_map(ir::operations).collect();
     top.iter().try_for_each(|&child| check(cache, child, 1))?;
-    let all: Vec<_> = top.iter().flat_map(|&child| [child].into_iter().chain(ir::descendants(child))).collect();
+    let all: Vec<_> =
+        top.iter().flat_map(|&child| [child].into_iter().chain(ir::descendants(child))).collect();
     let inner_blocks = all.iter().flat_map(|&operation| ir::regions(operation)).flat_map(ir::blocks);
     defined.extend(ir::blocks(region).chain(inner_blocks).flat_map(ir::arguments).map(ir::id));
-    defined.extend(all.iter().flat_map(|&operation| ir::results(operation)).map(|result| ir::id(result.into())));
-    match all.into_iter().find(|&operation| ir::operands(operation).any(|operand| !defined.contains(&ir::id(operand)))) {
-        Some(user) => Err(ir::blame(user, error!(Invalid, "an operand comes from outside the region; pass it in `input_list`"))),
+    defined
+        .extend(all.iter().flat_map(|&operation| ir::results(operation)).map(|result| ir::id(result.into())));
+    match all
+        .into_iter()
+        .find(|&operation| ir::operands(operation).any(|operand| !defined.contains(&ir::id(operand))))
+    {
+        Some(user) => Err(ir::blame(
+            user,
+            error!(Invalid, "an operand comes from outside the region; pass it in `input_list`"),
+        )),
         None => Ok(()),
     }
 }
@@ -39,14 +54,21 @@ pub fn check_detached_region<'c>(cache: &Cache<'c>, region: RegionRef<'c, '_>) -
 fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -> Result<()> {
     let here = || {
         ensure!(Limit: depth <= MAX_NESTING, "regions nest deeper than the limit of {MAX_NESTING}");
-        let at_home = ir::location(operation).belongs_to(cache) && ir::operands(operation).all(|operand| operand.belongs_to(cache));
+        let at_home = ir::location(operation).belongs_to(cache)
+            && ir::operands(operation).all(|operand| operand.belongs_to(cache));
         ensure!(at_home, "the op or one of its operands belongs to another context");
-        let given: SmallVec<[_; 2]> = ir::results(operation).map(|result| Some(ir::type_of(result.into()))).collect();
+        let given: SmallVec<[_; 2]> =
+            ir::results(operation).map(|result| Some(ir::type_of(result.into()))).collect();
         Subject::with(cache, operation, |subject| subject.result_types(&given, true))?;
         if ir::name_of(operation) == ops::TransposeConv2DOperation::NAME {
-            ensure!(ir::attribute(operation, "dilation").is_none(), "the op has no `dilation`, and MLIR would ignore it");
+            ensure!(
+                ir::attribute(operation, "dilation").is_none(),
+                "the op has no `dilation`, and MLIR would ignore it"
+            );
         }
-        ir::results(operation).filter_map(|result| constant_attribute(result.into())).try_for_each(check_resource)
+        ir::results(operation)
+            .filter_map(|result| constant_attribute(result.into()))
+            .try_for_each(check_resource)
     };
     here().map_err(|error| ir::blame_once(operation, error))?;
     ir::children(operation).try_for_each(|child| check(cache, child, depth + 1))
@@ -59,7 +81,8 @@ fn check_resource(values: Attribute) -> Result<()> {
         && r#type.element_type().bits() >= 8
         && let Some(length) = resource::with_bytes(values, <[u8]>::len)
     {
-        let wanted = sizes::count(r#type.shape().unwrap_or_default())? * r#type.element_type().bits() as usize / 8;
+        let wanted =
+            sizes::count(r#type.shape().unwrap_or_default())? * r#type.element_type().bits() as usize / 8;
         ensure!(length == wanted, "the resource has {length} bytes, and {type} needs {wanted}");
     }
     Ok(())
@@ -67,7 +90,10 @@ fn check_resource(values: Attribute) -> Result<()> {
 
 /// An op's result types as they follow from its present operands. An element type that is a
 /// choice is kept. None where they do not follow.
-pub fn inferred_types<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<Option<ResultTypes<'c>>> {
+pub fn inferred_types<'c>(
+    cache: &Cache<'c>,
+    operation: OperationRef<'c, '_>,
+) -> Result<Option<ResultTypes<'c>>> {
     let present = ir::results(operation).map(|result| ir::type_of(result.into()));
     let inferred = Subject::with(cache, operation, |subject| {
         let make = |(inferred, present): (&Inferred, Type<'c>)| match inferred {

@@ -56,7 +56,9 @@ impl Constant {
         match self.element {
             // A splat is all zeros or all ones.
             ElementType::Bool if self.is_splat() => bytes.iter().map(|bit| bit.wrapping_neg()).collect(),
-            ElementType::Bool => bytes.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, bit| byte << 1 | bit)).collect(),
+            ElementType::Bool => {
+                bytes.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, bit| byte << 1 | bit)).collect()
+            }
             ElementType::I4 => bytes.iter().map(|byte| byte & 0xf).collect(),
             ElementType::I48 => bytes.chunks(8).flat_map(|value| &value[..6]).copied().collect(),
             _ => Cow::Borrowed(bytes),
@@ -68,8 +70,12 @@ fn unpacked(element: ElementType, packed: &[u8], count: usize) -> Result<Aligned
     let mut all = Aligned::zeroed(count * element.width())?;
     let bytes = all.as_mut();
     match element {
-        ElementType::Bool => bytes.iter_mut().enumerate().for_each(|(at, bit)| *bit = packed[at / 8] >> (at % 8) & 1),
-        ElementType::I4 => bytes.iter_mut().zip(packed).for_each(|(byte, &nibble)| *byte = ((nibble << 4) as i8 >> 4) as u8),
+        ElementType::Bool => {
+            bytes.iter_mut().enumerate().for_each(|(at, bit)| *bit = packed[at / 8] >> (at % 8) & 1)
+        }
+        ElementType::I4 => {
+            bytes.iter_mut().zip(packed).for_each(|(byte, &nibble)| *byte = ((nibble << 4) as i8 >> 4) as u8)
+        }
         ElementType::I48 => bytes.chunks_mut(8).zip(packed.chunks(6)).for_each(|(wide, narrow)| {
             wide.fill((narrow[5] as i8 >> 7) as u8);
             wide[..6].copy_from_slice(narrow);

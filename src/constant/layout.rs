@@ -15,7 +15,8 @@ impl Constant {
     }
 
     pub(crate) fn transposed(&self, order: &[usize]) -> Result<Self> {
-        let (shape, strides): (Sizes, Sizes) = (sizes::permuted(&self.shape, order), sizes::permuted(&sizes::strides(&self.shape), order));
+        let (shape, strides): (Sizes, Sizes) =
+            (sizes::permuted(&self.shape, order), sizes::permuted(&sizes::strides(&self.shape), order));
         self.strided(&shape, 0, &strides)
     }
 
@@ -23,7 +24,11 @@ impl Constant {
     pub(crate) fn sliced(&self, starts: &[i64], steps: &[i64], shape: &[i64]) -> Result<Self> {
         let strides = sizes::strides(&self.shape);
         let offset = starts.iter().zip(&strides).map(|(start, stride)| start * stride).sum();
-        self.strided(shape, offset, &steps.iter().zip(&strides).map(|(step, stride)| step * stride).collect::<Sizes>())
+        self.strided(
+            shape,
+            offset,
+            &steps.iter().zip(&strides).map(|(step, stride)| step * stride).collect::<Sizes>(),
+        )
     }
 
     pub(crate) fn reversed(&self, axis: usize) -> Result<Self> {
@@ -34,7 +39,9 @@ impl Constant {
 
     pub(crate) fn tiled(&self, multiples: &[i64]) -> Result<Self> {
         let pairs = || multiples.iter().zip(&self.shape);
-        let tiled = pairs().map(|(&multiple, &size)| sizes::narrow(i128::from(multiple) * i128::from(size))).collect::<Result<Sizes>>()?;
+        let tiled = pairs()
+            .map(|(&multiple, &size)| sizes::narrow(i128::from(multiple) * i128::from(size)))
+            .collect::<Result<Sizes>>()?;
         sizes::check(&tiled)?;
         let shape: Sizes = pairs().flat_map(|(&multiple, &size)| [multiple, size]).collect();
         let strides: Sizes = sizes::strides(&self.shape).into_iter().flat_map(|stride| [0, stride]).collect();
@@ -49,12 +56,18 @@ impl Constant {
         let (row, mut offset) = (sizes::product(&shape[axis..]) as usize * width, 0);
         for part in parts.iter().filter(|part| part.count() > 0) {
             let length = sizes::product(&part.shape[axis..]) as usize * width;
-            for (target, source) in joined.as_mut().chunks_mut(row).zip(part.expanded()?.stored().chunks(length)) {
+            for (target, source) in
+                joined.as_mut().chunks_mut(row).zip(part.expanded()?.stored().chunks(length))
+            {
                 target[offset..offset + length].copy_from_slice(source);
             }
             offset += length;
         }
-        let form = if parts.iter().any(|part| part.form == Form::HandedOver) { Form::HandedOver } else { Form::Copied };
+        let form = if parts.iter().any(|part| part.form == Form::HandedOver) {
+            Form::HandedOver
+        } else {
+            Form::Copied
+        };
         Ok(Self { element: parts[0].element, shape, bytes: Arc::new(joined), form })
     }
 
@@ -77,7 +90,8 @@ impl Constant {
         let mut shape = self.shape.clone();
         shape[axis] = indices.len() as i64;
         let length = sizes::product(&shape[axis + 1..]) as usize * self.element.width();
-        let (source, mut taken) = (self.expanded()?, Aligned::zeroed(sizes::count(&shape)? * self.element.width())?);
+        let (source, mut taken) =
+            (self.expanded()?, Aligned::zeroed(sizes::count(&shape)? * self.element.width())?);
         for (at, target) in taken.as_mut().chunks_mut(length.max(1)).enumerate() {
             let row = at / indices.len() * self.shape[axis] as usize + indices[at % indices.len()] as usize;
             target.copy_from_slice(&source.stored()[row * length..][..length]);
@@ -89,7 +103,8 @@ impl Constant {
         if self.is_splat() {
             return Ok(Self { shape: shape.into(), ..self.clone() });
         }
-        let mut axes: Vec<_> = shape.iter().copied().zip(strides.iter().copied()).filter(|&(size, _)| size != 1).collect();
+        let mut axes: Vec<_> =
+            shape.iter().copied().zip(strides.iter().copied()).filter(|&(size, _)| size != 1).collect();
         axes.dedup_by(|inner, outer| {
             let contiguous = outer.1 == inner.0 * inner.1;
             if contiguous {

@@ -54,7 +54,12 @@ impl Constant {
     /// Repeats one value, and stores it once.
     pub fn splat<T: Element>(shape: &[i64], value: T) -> Result<Self> {
         sizes::count(shape)?;
-        Ok(Self { element: T::TYPE, shape: shape.into(), bytes: Arc::new(Owned(vec![value])), form: Form::Splat })
+        Ok(Self {
+            element: T::TYPE,
+            shape: shape.into(),
+            bytes: Arc::new(Owned(vec![value])),
+            form: Form::Splat,
+        })
     }
 
     /// Takes over `values` without a copy.
@@ -63,22 +68,42 @@ impl Constant {
     /// dropped. `bool`, `i4` and `i48` are always copied, because MLIR packs them.
     pub fn from_vec<T: Element>(shape: &[i64], values: Vec<T>) -> Result<Self> {
         let count = sizes::count(shape)?;
-        ensure!(values.len() == count, "shape {} needs {count} values, but {} are given", Shown(shape), values.len());
-        Ok(Self { element: T::TYPE, shape: shape.into(), bytes: Arc::new(Owned(values)), form: Form::HandedOver })
+        ensure!(
+            values.len() == count,
+            "shape {} needs {count} values, but {} are given",
+            Shown(shape),
+            values.len()
+        );
+        Ok(Self {
+            element: T::TYPE,
+            shape: shape.into(),
+            bytes: Arc::new(Owned(values)),
+            form: Form::HandedOver,
+        })
     }
 
     /// Takes over little-endian `bytes`, such as a memory map, like [`from_vec`](Self::from_vec).
     ///
     /// Each element fills its Rust container: a `bool` or an `i4` one byte, an `i48` eight. The
     /// bytes are copied only if they do not start at a multiple of that width.
-    pub fn from_bytes(element_type: ElementType, shape: &[i64], bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+    pub fn from_bytes(
+        element_type: ElementType,
+        shape: &[i64],
+        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
+    ) -> Result<Self> {
         let (mut owner, width): (Owner, _) = (Arc::new(bytes), element_type.width());
         let (bytes, wanted) = ((*owner).as_ref(), sizes::count(shape)? * width);
-        ensure!(bytes.len() == wanted, "{} of {element_type} needs {wanted} bytes, but {} are given", Shown(shape), bytes.len());
+        ensure!(
+            bytes.len() == wanted,
+            "{} of {element_type} needs {wanted} bytes, but {} are given",
+            Shown(shape),
+            bytes.len()
+        );
         if !bytes.as_ptr().addr().is_multiple_of(width) {
             owner = Arc::new(Aligned::copy_of(bytes)?);
         }
-        Self { element: element_type, shape: shape.into(), bytes: owner, form: Form::HandedOver }.within_range()
+        Self { element: element_type, shape: shape.into(), bytes: owner, form: Form::HandedOver }
+            .within_range()
     }
 
     /// Reads the same container as another element type: `i8` as `I4`, `i64` as `I48`, or the bits
@@ -148,7 +173,10 @@ impl Constant {
         if self.element.bits() as usize != 8 * self.element.width() {
             let (least, greatest) = self.element.range();
             if let Some(value) = self.stored_integers().find(|value| !(least..=greatest).contains(value)) {
-                return Err(error!(Invalid, "{value} is outside the range of {}, {least}..={greatest}", self.element));
+                return Err(error!(
+                    Invalid,
+                    "{value} is outside the range of {}, {least}..={greatest}", self.element
+                ));
             }
         }
         Ok(self)

@@ -33,7 +33,11 @@ impl Constant {
     /// Every element, unless the type is a float narrower than 16 bits.
     pub(crate) fn floats(&self) -> Option<Vec<f64>> {
         fn widen<T: bytemuck::Pod + Into<f64>>(bytes: &[u8]) -> Vec<f64> {
-            if bytes.is_empty() { Vec::new() } else { cast_slice::<u8, T>(bytes).iter().map(|&value| value.into()).collect() }
+            if bytes.is_empty() {
+                Vec::new()
+            } else {
+                cast_slice::<u8, T>(bytes).iter().map(|&value| value.into()).collect()
+            }
         }
         let all = self.expanded().ok()?;
         Some(match self.element {
@@ -54,12 +58,20 @@ impl Constant {
     /// Wraps each value into an integer type, or tests it against zero for bool.
     pub(crate) fn from_integers(element: ElementType, shape: &[i64], values: &[i64]) -> Result<Self> {
         if element.is_float() {
-            return Self::from_floats(element, shape, &values.iter().map(|&value| value as f64).collect::<Vec<_>>());
+            return Self::from_floats(
+                element,
+                shape,
+                &values.iter().map(|&value| value as f64).collect::<Vec<_>>(),
+            );
         }
         let (width, unused) = (element.width(), 64 - element.bits());
         Self::filled(element, shape, values.len(), |bytes| {
             for (slot, &value) in bytes.chunks_exact_mut(width).zip(values) {
-                let value = if element == ElementType::Bool { (value != 0).into() } else { value << unused >> unused };
+                let value = if element == ElementType::Bool {
+                    (value != 0).into()
+                } else {
+                    value << unused >> unused
+                };
                 slot.copy_from_slice(&value.to_le_bytes()[..width]);
             }
         })
@@ -76,9 +88,17 @@ impl Constant {
             ElementType::F64 => |bytes, values| narrow(bytes, values, |value| value),
             ElementType::F16 => |bytes, values| narrow(bytes, values, f16::from_f64),
             ElementType::BF16 => |bytes, values| narrow(bytes, values, bf16::from_f64),
-            _ if element.is_float() => return Err(error!(Unsupported, "numbers cannot be rounded to {element} here")),
+            _ if element.is_float() => {
+                return Err(error!(Unsupported, "numbers cannot be rounded to {element} here"));
+            }
             _ => {
-                let convert = |&value: &f64| if element == ElementType::Bool { (value != 0.0).into() } else { (value as i64).clamp(least, greatest) };
+                let convert = |&value: &f64| {
+                    if element == ElementType::Bool {
+                        (value != 0.0).into()
+                    } else {
+                        (value as i64).clamp(least, greatest)
+                    }
+                };
                 return Self::from_integers(element, shape, &values.iter().map(convert).collect::<Vec<_>>());
             }
         };
@@ -86,12 +106,22 @@ impl Constant {
     }
 
     /// A constant of `count` stored elements: all that the shape has, or one for a splat.
-    fn filled(element: ElementType, shape: &[i64], count: usize, fill: impl FnOnce(&mut [u8])) -> Result<Self> {
+    fn filled(
+        element: ElementType,
+        shape: &[i64],
+        count: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Result<Self> {
         assert!(count == 1 || count == sizes::count(shape)?);
         sizes::count(shape)?;
         let mut bytes = Aligned::zeroed(count * element.width())?;
         fill(bytes.as_mut());
-        Ok(Self { element, shape: shape.into(), bytes: Arc::new(bytes), form: if count == 1 { Form::Splat } else { Form::Copied } })
+        Ok(Self {
+            element,
+            shape: shape.into(),
+            bytes: Arc::new(bytes),
+            form: if count == 1 { Form::Splat } else { Form::Copied },
+        })
     }
 
     /// The values in another type, converted as Rust's `as` would.
@@ -99,11 +129,14 @@ impl Constant {
         if element == self.element {
             return Ok(self.clone());
         }
-        let stored = if self.is_splat() { Self { shape: Default::default(), ..self.clone() } } else { self.clone() };
+        let stored =
+            if self.is_splat() { Self { shape: Default::default(), ..self.clone() } } else { self.clone() };
         let converted = match stored.integers() {
             Some(values) => Self::from_integers(element, &self.shape, &values),
             None => {
-                let values = stored.floats().ok_or_else(|| error!(Unsupported, "{} cannot be converted here", self.element))?;
+                let values = stored
+                    .floats()
+                    .ok_or_else(|| error!(Unsupported, "{} cannot be converted here", self.element))?;
                 Self::from_floats(element, &self.shape, &values)
             }
         }?;

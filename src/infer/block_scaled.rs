@@ -23,9 +23,14 @@ pub fn cast_to(node: &dyn Node) -> Outcome {
 }
 
 pub fn matmul_t(node: &dyn Node) -> Outcome {
-    let ([batch, rows, depth], [other_batch, columns, other_depth]) = (node.sizes_of(0, &scaled(node, 0)?)?, node.sizes_of(2, &scaled(node, 2)?)?);
+    let ([batch, rows, depth], [other_batch, columns, other_depth]) =
+        (node.sizes_of(0, &scaled(node, 0)?)?, node.sizes_of(2, &scaled(node, 2)?)?);
     agree("the last sizes of a_data and b_data", depth, other_depth)?;
-    let batch = if other_batch == 1 { batch } else { agree("the batch sizes of a_data and b_data", batch, other_batch)? };
+    let batch = if other_batch == 1 {
+        batch
+    } else {
+        agree("the batch sizes of a_data and b_data", batch, other_batch)?
+    };
     ranked(Element::Usually(ElementType::F32), &[batch, rows, columns])
 }
 
@@ -34,7 +39,11 @@ fn scaled(node: &dyn Node, operand: usize) -> Result<Tensor> {
     let (mut data, scale) = (node.tensor(operand)?, node.tensor(operand + 1)?);
     let wanted = scale_for(&data)?;
     let Some(shape) = wanted.unify(&scale) else {
-        return Err(crate::error::error!(Invalid, "{} is {scale}, and must be {wanted}", node.operand_name(operand + 1)));
+        return Err(crate::error::error!(
+            Invalid,
+            "{} is {scale}, and must be {wanted}",
+            node.operand_name(operand + 1)
+        ));
     };
     data.shape = shape;
     if let Some(last) = data.shape.as_mut().and_then(|shape| shape.last_mut()) {

@@ -26,7 +26,11 @@ pub fn while_loop(node: &dyn Node) -> Outcome {
     let (conditions, count) = (takes_operands(node, 0, 0)?, takes_operands(node, 1, 0)?);
     ensure!(conditions == 1, "the condition yields {conditions} values, and must yield one");
     condition(node, Source::Yielded { region: 0, index: 0 })?;
-    ensure!(count == node.operand_count(), "the body yields {count} values for {} inputs", node.operand_count());
+    ensure!(
+        count == node.operand_count(),
+        "the body yields {count} values for {} inputs",
+        node.operand_count()
+    );
     let result = |index| {
         same_type(node, Source::Operand(index), Source::Yielded { region: 1, index })?;
         Ok(Inferred::Like(Source::Argument { region: 1, index }))
@@ -36,7 +40,8 @@ pub fn while_loop(node: &dyn Node) -> Outcome {
 
 fn condition(node: &dyn Node, source: Source) -> Result<()> {
     let tensor = node.tensor_at(source)?;
-    let single = tensor.shape.as_ref().is_none_or(|shape| shape.iter().all(|&size| sizes::unify(size, 1).is_some()));
+    let single =
+        tensor.shape.as_ref().is_none_or(|shape| shape.iter().all(|&size| sizes::unify(size, 1).is_some()));
     ensure!(single && tensor.element == Some(ElementType::Bool), "{} must be one bool", node.name(source));
     Ok(())
 }
@@ -53,8 +58,12 @@ fn takes_operands(node: &dyn Node, region: usize, first: usize) -> Result<usize>
 
 fn same_type(node: &dyn Node, first: Source, second: Source) -> Result<()> {
     let (left, right) = (node.tensor_at(first)?, node.tensor_at(second)?);
-    let differ = |left: String, right: String| error!(Invalid, "{} is {left}, but {} is {right}", node.name(first), node.name(second));
-    if let (Some(left), Some(right)) = (left.element, right.element) && left != right {
+    let differ = |left: String, right: String| {
+        error!(Invalid, "{} is {left}, but {} is {right}", node.name(first), node.name(second))
+    };
+    if let (Some(left), Some(right)) = (left.element, right.element)
+        && left != right
+    {
         return Err(differ(left.to_string(), right.to_string()));
     }
     left.unify(&right).map(drop).ok_or_else(|| differ(left.to_string(), right.to_string()))

@@ -49,7 +49,10 @@ pub fn table(node: &dyn Node) -> Outcome {
         _ => (length, Element::UsuallyLike(Source::Operand(1))),
     };
     node.same_element((0, &input), (1, &table))?;
-    ensure!(sizes::unify(length, wanted).is_some(), "table has {length} entries, and this input needs {wanted}");
+    ensure!(
+        sizes::unify(length, wanted).is_some(),
+        "table has {length} entries, and this input needs {wanted}"
+    );
     one(element, input.shape)
 }
 
@@ -62,13 +65,19 @@ fn pair(node: &dyn Node, first: usize) -> Result<Tensor> {
 }
 
 #[inline]
-fn broadcast(node: &dyn Node, (first, left): (usize, &Tensor), (second, right): (usize, &Tensor)) -> Result<Option<Sizes>> {
+fn broadcast(
+    node: &dyn Node,
+    (first, left): (usize, &Tensor),
+    (second, right): (usize, &Tensor),
+) -> Result<Option<Sizes>> {
     let clash = |reason| {
         let (first, second) = (node.operand_name(first), node.operand_name(second));
         error!(Invalid, "{first} is {left} and {second} is {right}, {reason}")
     };
     match (&left.shape, &right.shape) {
-        (Some(left), Some(right)) if left.len() != right.len() => Err(clash("but TOSA broadcasts only between equal ranks")),
+        (Some(left), Some(right)) if left.len() != right.len() => {
+            Err(clash("but TOSA broadcasts only between equal ranks"))
+        }
         (Some(left), Some(right)) => {
             let mut shape = Sizes::from_slice(left);
             for (size, &other) in shape.iter_mut().zip(right) {

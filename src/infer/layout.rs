@@ -27,9 +27,14 @@ pub fn concat(node: &dyn Node) -> Outcome {
         let (axis, whole) = (node.axis(&input)?, input.clone());
         node.same_element((0, &first), (operand, &input))?;
         let size = input.shape.as_mut().map_or(DYNAMIC, |shape| std::mem::replace(&mut shape[axis], DYNAMIC));
-        length = if size == DYNAMIC { DYNAMIC } else { sizes::map(length, |length| length + i128::from(size))? };
+        length =
+            if size == DYNAMIC { DYNAMIC } else { sizes::map(length, |length| length + i128::from(size))? };
         joined.shape = joined.unify(&input).ok_or_else(|| {
-            error!(Invalid, "{} is {whole}, which does not join {first} along axis {axis}", node.operand_name(operand))
+            error!(
+                Invalid,
+                "{} is {whole}, which does not join {first} along axis {axis}",
+                node.operand_name(operand)
+            )
         })?;
     }
     let axis = node.axis(&joined)?;
@@ -53,7 +58,10 @@ pub fn pad(node: &dyn Node) -> Outcome {
     let (mut shape, padding) = input_and_shape(node, 2)?;
     node.same_element((0, &node.tensor(0)?), (2, &node.tensor(2)?))?;
     for (size, pads) in shape.iter_mut().zip(padding.chunks(2)) {
-        ensure!(pads.iter().all(|&pad| pad >= 0 || pad == DYNAMIC), "padding is {padding:?}, and cannot be negative");
+        ensure!(
+            pads.iter().all(|&pad| pad >= 0 || pad == DYNAMIC),
+            "padding is {padding:?}, and cannot be negative"
+        );
         *size = match sizes::is_static(pads) {
             true => sizes::map(*size, |size| size + i128::from(pads[0]) + i128::from(pads[1]))?,
             false => DYNAMIC,
@@ -65,8 +73,15 @@ pub fn pad(node: &dyn Node) -> Outcome {
 pub fn tile(node: &dyn Node) -> Outcome {
     let (mut shape, multiples) = input_and_shape(node, 1)?;
     for (size, &multiple) in shape.iter_mut().zip(&multiples) {
-        ensure!(multiple > 0 || multiple == DYNAMIC, "multiples is {multiples:?}, but each must be at least 1");
-        *size = if multiple == DYNAMIC { DYNAMIC } else { sizes::map(*size, |size| size * i128::from(multiple))? };
+        ensure!(
+            multiple > 0 || multiple == DYNAMIC,
+            "multiples is {multiples:?}, but each must be at least 1"
+        );
+        *size = if multiple == DYNAMIC {
+            DYNAMIC
+        } else {
+            sizes::map(*size, |size| size * i128::from(multiple))?
+        };
     }
     ranked(LIKE_INPUT, &shape)
 }
@@ -83,7 +98,10 @@ pub fn slice(node: &dyn Node) -> Outcome {
         ensure!(start >= 0 || start == DYNAMIC, "start is {start} on axis {axis}, and cannot be negative");
         ensure!(*size > 0 || *size == DYNAMIC, "size is {size} on axis {axis}, and must be at least 1");
         let end = start.max(0).saturating_add((*size).max(1));
-        ensure!(end <= available || available == DYNAMIC, "the slice ends at {end} on axis {axis}, whose size is {available}");
+        ensure!(
+            end <= available || available == DYNAMIC,
+            "the slice ends at {end} on axis {axis}, whose size is {available}"
+        );
     }
     ranked(LIKE_INPUT, &shape)
 }
@@ -91,7 +109,10 @@ pub fn slice(node: &dyn Node) -> Outcome {
 pub fn reshape(node: &dyn Node) -> Outcome {
     let (input, wanted) = (node.tensor(0)?, node.shape(1)?);
     let valid = wanted.iter().all(|&size| size > 0 || size == -1 || size == DYNAMIC);
-    ensure!(valid && wanted.iter().filter(|&&size| size == -1).count() < 2, "shape is {wanted:?}, but sizes must be positive, with at most one -1");
+    ensure!(
+        valid && wanted.iter().filter(|&&size| size == -1).count() < 2,
+        "shape is {wanted:?}, but sizes must be positive, with at most one -1"
+    );
     let mut shape: Sizes = wanted.iter().map(|&size| if size == -1 { DYNAMIC } else { size }).collect();
     sizes::check(&shape)?;
 

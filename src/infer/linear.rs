@@ -10,7 +10,8 @@ use crate::types::{DYNAMIC, ElementType};
 
 pub fn matmul(node: &dyn Node) -> Outcome {
     let (a, b) = (node.tensor(0)?, node.tensor(1)?);
-    let ([batch, rows, columns], [other_batch, depth, width]) = (node.sizes_of(0, &a)?, node.sizes_of(1, &b)?);
+    let ([batch, rows, columns], [other_batch, depth, width]) =
+        (node.sizes_of(0, &a)?, node.sizes_of(1, &b)?);
     let batch = agree("the batch sizes of a and b", batch, other_batch)?;
     ensure!(sizes::unify(columns, depth).is_some(), "a has {columns} columns, b has {depth} rows");
     let element = match a.element {
@@ -38,7 +39,10 @@ pub fn rfft2d(node: &dyn Node) -> Outcome {
 
 fn spectrum(input: &[i64], width: i64) -> Outcome {
     for &size in &input[1..] {
-        ensure!(size == DYNAMIC || size.count_ones() == 1, "height and width must be powers of two, and {size} is not");
+        ensure!(
+            size == DYNAMIC || size.count_ones() == 1,
+            "height and width must be powers of two, and {size} is not"
+        );
     }
     let part = || Inferred::Tensor(LIKE_INPUT, Some(smallvec![input[0], input[1], width]));
     Ok(Some(smallvec![part(), part()]))

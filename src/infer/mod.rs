@@ -64,11 +64,25 @@ fn ranked(element: Element, shape: &[i64]) -> Outcome {
 /// The rule for an op, by its full name.
 pub fn rule(name: &str) -> Option<Rule> {
     Some(match name.strip_prefix("tosa.")? {
-        "abs" | "bitwise_not" | "ceil" | "clamp" | "clz" | "cos" | "erf" | "exp" | "floor" | "identity" | "log"
-        | "logical_not" | "negate" | "reciprocal" | "rsqrt" | "sigmoid" | "sin" | "tanh" => elementwise::unary,
-        "add" | "arithmetic_right_shift" | "bitwise_and" | "bitwise_or" | "bitwise_xor" | "intdiv" | "logical_and"
-        | "logical_left_shift" | "logical_or" | "logical_right_shift" | "logical_xor" | "maximum" | "minimum"
-        | "pow" | "sub" => elementwise::binary,
+        "abs" | "bitwise_not" | "ceil" | "clamp" | "clz" | "cos" | "erf" | "exp" | "floor" | "identity"
+        | "log" | "logical_not" | "negate" | "reciprocal" | "rsqrt" | "sigmoid" | "sin" | "tanh" => {
+            elementwise::unary
+        }
+        "add"
+        | "arithmetic_right_shift"
+        | "bitwise_and"
+        | "bitwise_or"
+        | "bitwise_xor"
+        | "intdiv"
+        | "logical_and"
+        | "logical_left_shift"
+        | "logical_or"
+        | "logical_right_shift"
+        | "logical_xor"
+        | "maximum"
+        | "minimum"
+        | "pow"
+        | "sub" => elementwise::binary,
         "equal" | "greater" | "greater_equal" => elementwise::comparison,
         "mul" => elementwise::mul,
         "select" => elementwise::select,
@@ -85,7 +99,9 @@ pub fn rule(name: &str) -> Option<Rule> {
         "fft2d" => linear::fft2d,
         "rfft2d" => linear::rfft2d,
         "argmax" => reduction::argmax,
-        "reduce_all" | "reduce_any" | "reduce_max" | "reduce_min" | "reduce_product" | "reduce_sum" => reduction::reduce,
+        "reduce_all" | "reduce_any" | "reduce_max" | "reduce_min" | "reduce_product" | "reduce_sum" => {
+            reduction::reduce
+        }
         "const" => layout::constant,
         "concat" => layout::concat,
         "pad" => layout::pad,

@@ -13,8 +13,14 @@ pub enum Source {
     Operand(usize),
     /// The `values` attribute.
     Values,
-    Argument { region: usize, index: usize },
-    Yielded { region: usize, index: usize },
+    Argument {
+        region: usize,
+        index: usize,
+    },
+    Yielded {
+        region: usize,
+        index: usize,
+    },
 }
 
 pub enum Described {
@@ -68,7 +74,12 @@ impl dyn Node + '_ {
         };
         if let Some(shape) = &tensor.shape {
             sizes::check(shape)?;
-            ensure!(!shape.contains(&0), "{} is {}, and TOSA has no empty tensors", self.name(source), Shown(shape));
+            ensure!(
+                !shape.contains(&0),
+                "{} is {}, and TOSA has no empty tensors",
+                self.name(source),
+                Shown(shape)
+            );
         }
         Ok(tensor)
     }
@@ -101,7 +112,12 @@ impl dyn Node + '_ {
 
     pub fn shape_of_length(&self, operand: usize, length: usize) -> Result<Sizes> {
         let values = self.shape(operand)?;
-        ensure!(values.len() == length, "{} has {} values, and needs {length}", self.operand_name(operand), values.len());
+        ensure!(
+            values.len() == length,
+            "{} has {} values, and needs {length}",
+            self.operand_name(operand),
+            values.len()
+        );
         Ok(values)
     }
 
@@ -113,7 +129,10 @@ impl dyn Node + '_ {
     #[inline]
     pub fn at_least(&self, attribute: &str, least: i64) -> Result<Sizes> {
         let values = self.integers(attribute);
-        ensure!(values.iter().all(|&value| value >= least), "{attribute} is {values:?}, but each must be at least {least}");
+        ensure!(
+            values.iter().all(|&value| value >= least),
+            "{attribute} is {values:?}, but each must be at least {least}"
+        );
         Ok(values)
     }
 
@@ -128,9 +147,18 @@ impl dyn Node + '_ {
 
     /// Refuses two operands of different element types.
     #[inline]
-    pub fn same_element(&self, (left, first): (usize, &Tensor), (right, second): (usize, &Tensor)) -> Result<()> {
+    pub fn same_element(
+        &self,
+        (left, first): (usize, &Tensor),
+        (right, second): (usize, &Tensor),
+    ) -> Result<()> {
         if let (Some(first), Some(second)) = (first.element, second.element) {
-            ensure!(first == second, "{} is {first}, but {} is {second}", self.operand_name(left), self.operand_name(right));
+            ensure!(
+                first == second,
+                "{} is {first}, but {} is {second}",
+                self.operand_name(left),
+                self.operand_name(right)
+            );
         }
         Ok(())
     }

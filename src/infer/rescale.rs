@@ -13,7 +13,8 @@ pub fn rescale(node: &dyn Node) -> Outcome {
         Some(Described::Tensor(output)) => output.element,
         _ => None,
     };
-    let [scale32, input_unsigned, output_unsigned] = ["scale32", "input_unsigned", "output_unsigned"].map(|name| node.flag(name));
+    let [scale32, input_unsigned, output_unsigned] =
+        ["scale32", "input_unsigned", "output_unsigned"].map(|name| node.flag(name));
     let is_wide = |element: Option<ElementType>| element.is_some_and(|element| element.bits() >= 32);
 
     ensure!(!scale32 || input.element != Some(ElementType::I48), "an i48 input needs scale32 = false");
@@ -34,7 +35,11 @@ pub fn rescale(node: &dyn Node) -> Outcome {
     };
     for operand in [1, 2] {
         let [length] = node.sizes(operand)?;
-        ensure!(sizes::unify(length, channels).is_some(), "{} has {length} values, and needs {channels}", node.operand_name(operand));
+        ensure!(
+            sizes::unify(length, channels).is_some(),
+            "{} has {length} values, and needs {channels}",
+            node.operand_name(operand)
+        );
     }
     one(Element::Chosen, input.shape)
 }

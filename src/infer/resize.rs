@@ -24,16 +24,30 @@ impl Axis {
         ensure!(numerator <= MAX_NUMERATOR, "the scale's numerator {numerator} exceeds {MAX_NUMERATOR}");
         let reach = 16 * numerator;
         ensure!(denominator < reach, "scale is {numerator}/{denominator}, and must be above 1/16");
-        ensure!((-numerator..reach).contains(&offset), "offset is {offset}, and must be within {}..{reach}", -numerator);
-        ensure!((-reach..numerator).contains(&border), "border is {border}, and must be within {}..{numerator}", -reach);
+        ensure!(
+            (-numerator..reach).contains(&offset),
+            "offset is {offset}, and must be within {}..{reach}",
+            -numerator
+        );
+        ensure!(
+            (-reach..numerator).contains(&border),
+            "border is {border}, and must be within {}..{numerator}",
+            -reach
+        );
         if input == DYNAMIC {
             return Ok(DYNAMIC);
         }
         let span = (input - 1) * numerator - offset + border;
         ensure!(span >= 0, "offset {offset} and border {border} leave no output");
-        ensure!(span % denominator == 0, "the scale's denominator {denominator} must divide the scaled extent {span} exactly");
+        ensure!(
+            span % denominator == 0,
+            "the scale's denominator {denominator} must divide the scaled extent {span} exactly"
+        );
         let output = span / denominator + 1;
-        ensure!(input.max(output) <= MAX_SIZE, "resizing {input} to {output} exceeds the largest size, {MAX_SIZE}");
+        ensure!(
+            input.max(output) <= MAX_SIZE,
+            "resizing {input} to {output} exceeds the largest size, {MAX_SIZE}"
+        );
         Ok(output)
     }
 }
@@ -41,9 +55,11 @@ impl Axis {
 pub fn resize(node: &dyn Node) -> Outcome {
     let input = node.tensor(0)?;
     let mut shape = node.sizes_of::<4>(0, &input)?;
-    let (scale, offset, border) = (node.shape_of_length(1, 4)?, node.shape_of_length(2, 2)?, node.shape_of_length(3, 2)?);
+    let (scale, offset, border) =
+        (node.shape_of_length(1, 4)?, node.shape_of_length(2, 2)?, node.shape_of_length(3, 2)?);
     for (index, size) in shape[1..3].iter_mut().enumerate() {
-        let values @ [numerator, denominator, offset, border] = [scale[2 * index], scale[2 * index + 1], offset[index], border[index]];
+        let values @ [numerator, denominator, offset, border] =
+            [scale[2 * index], scale[2 * index + 1], offset[index], border[index]];
         *size = match values.contains(&DYNAMIC) {
             true => DYNAMIC,
             false => Axis { numerator, denominator, offset, border }.output_size(*size)?,

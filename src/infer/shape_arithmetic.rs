@@ -19,11 +19,15 @@ pub fn rule(name: &str) -> Option<Rule> {
         "max_shape" => |node| binary(node, |left, right| Some(left.max(right))),
         "min_shape" => |node| binary(node, |left, right| Some(left.min(right))),
         "div_floor_shape" => |node| binary(node, |left, right| divides(left, right).then(|| left / right)),
-        "div_ceil_shape" => |node| binary(node, |left, right| divides(left, right).then(|| (left - 1).div_euclid(right) + 1)),
+        "div_ceil_shape" => {
+            |node| binary(node, |left, right| divides(left, right).then(|| (left - 1).div_euclid(right) + 1))
+        }
         "mod_shape" => |node| binary(node, |left, right| divides(left, right).then(|| left % right)),
         "exp2_shape" => |node| unary(node, |value| 2i64.checked_pow(value.try_into().ok()?)),
         "log2_floor_shape" => |node| unary(node, |value| value.checked_ilog2().map(i64::from)),
-        "log2_ceil_shape" => |node| unary(node, |value| (value > 0).then(|| (value as u64).next_power_of_two().ilog2().into())),
+        "log2_ceil_shape" => {
+            |node| unary(node, |value| (value > 0).then(|| (value as u64).next_power_of_two().ilog2().into()))
+        }
         _ => return None,
     })
 }
@@ -46,7 +50,10 @@ fn constant(node: &dyn Node) -> Outcome {
     };
     ShapeType::new(length as usize)?;
     let values = node.integers("values");
-    ensure!(!values.contains(&DYNAMIC), "values holds `types::DYNAMIC`; `reshape` and `slice` take -1 for an unknown size");
+    ensure!(
+        !values.contains(&DYNAMIC),
+        "values holds `types::DYNAMIC`; `reshape` and `slice` take -1 for an unknown size"
+    );
     match node.given_result() {
         // MLIR spells the empty shape with one dummy value.
         Some(Described::Shape(0)) if length == 1 => shape(smallvec![]),
@@ -96,7 +103,8 @@ fn binary(node: &dyn Node, compute: fn(i64, i64) -> Option<i64>) -> Outcome {
     for (value, other) in values.iter_mut().zip(others) {
         *value = match (*value, other) {
             (DYNAMIC, _) | (_, DYNAMIC) => DYNAMIC,
-            (left, right) => compute(left, right).ok_or_else(|| error!(Invalid, "there is no result for {left} and {right}"))?,
+            (left, right) => compute(left, right)
+                .ok_or_else(|| error!(Invalid, "there is no result for {left} and {right}"))?,
         };
     }
     shape(values)

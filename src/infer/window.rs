@@ -31,7 +31,11 @@ fn convolution<const RANK: usize>(node: &dyn Node) -> Outcome {
 pub fn depthwise_conv2d(node: &dyn Node) -> Outcome {
     let (mut shape, weight) = (node.sizes::<4>(0)?, node.sizes::<4>(1)?);
     let channels = input_channels(shape[3], weight[2])?;
-    let outputs = if weight[3] == DYNAMIC { DYNAMIC } else { sizes::map(channels, |channels| channels * i128::from(weight[3]))? };
+    let outputs = if weight[3] == DYNAMIC {
+        DYNAMIC
+    } else {
+        sizes::map(channels, |channels| channels * i128::from(weight[3]))?
+    };
     shape[3] = output_channels(node, outputs)?;
     slide(node, &mut shape[1..3], &weight[..2], &node.at_least("dilation", 1)?)?;
     ranked(LIKE_BIAS, &shape)
@@ -43,13 +47,17 @@ pub fn transpose_conv2d(node: &dyn Node) -> Outcome {
     shape[3] = output_channels(node, weight[0])?;
     let (stride, pad) = (node.at_least("stride", 1)?, node.integers("out_pad"));
     for axis in 0..2 {
-        let (name, kernel, before, after) = (AXES[axis + 1], weight[axis + 1], pad[2 * axis], pad[2 * axis + 1]);
+        let (name, kernel, before, after) =
+            (AXES[axis + 1], weight[axis + 1], pad[2 * axis], pad[2 * axis + 1]);
         let size = &mut shape[axis + 1];
         if kernel == DYNAMIC {
             *size = DYNAMIC;
             continue;
         }
-        ensure!(before.min(after) > -kernel, "out_pad is {pad:?}, and may crop less than the kernel's {name} of {kernel}");
+        ensure!(
+            before.min(after) > -kernel,
+            "out_pad is {pad:?}, and may crop less than the kernel's {name} of {kernel}"
+        );
         let extra = i128::from(before) + i128::from(after) + i128::from(kernel);
         *size = sizes::map(*size, |size| (size - 1) * i128::from(stride[axis]) + extra)?;
         ensure!(*size > 0 || *size == DYNAMIC, "out_pad {pad:?} crops the whole {name}");

@@ -42,13 +42,16 @@ impl Array {
 
     /// Borrows the values. `T` is the element type, or `i64` for `I48`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        self.0.stored_as().ok_or_else(|| error!(Invalid, "the array holds {}, not {}", self.element_type(), T::TYPE))
+        self.0
+            .stored_as()
+            .ok_or_else(|| error!(Invalid, "the array holds {}, not {}", self.element_type(), T::TYPE))
     }
 
     /// Copies the values into an `ndarray` array.
     pub fn to_ndarray<T: Element>(&self) -> Result<ndarray::ArrayD<T>> {
         let shape: Vec<_> = self.shape().iter().map(|&size| size as usize).collect();
-        ndarray::ArrayD::from_shape_vec(shape, self.as_slice()?.to_vec()).map_err(|cause| error!(Limit, "{cause}"))
+        ndarray::ArrayD::from_shape_vec(shape, self.as_slice()?.to_vec())
+            .map_err(|cause| error!(Limit, "{cause}"))
     }
 }
 

@@ -52,7 +52,12 @@ unsafe impl Sync for Engine {}
 
 impl Engine {
     /// `module` is in the LLVM dialect, and its entry takes these static types.
-    pub fn new(module: &Module, inputs: Vec<TensorType>, outputs: Vec<TensorType>, globals: Vec<(String, Storage)>) -> Result<Self> {
+    pub fn new(
+        module: &Module,
+        inputs: Vec<TensorType>,
+        outputs: Vec<TensorType>,
+        globals: Vec<(String, Storage)>,
+    ) -> Result<Self> {
         const OPTIMIZATION_LEVEL: i32 = 2;
         let cache = Cache::of_location(ir::location(module.as_operation()));
         // SAFETY: the engine copies what it needs from the module; a failure is null.
@@ -73,7 +78,8 @@ impl Engine {
                 mlirExecutionEngineRegisterSymbol(raw, string::to_raw(name), address);
             }
             let entry = mlirExecutionEngineLookupPacked(raw, string::to_raw(ENTRY));
-            engine.entry = std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn(*mut *mut c_void)>>(entry);
+            engine.entry =
+                std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn(*mut *mut c_void)>>(entry);
         }
         ensure!(Unsupported: engine.entry.is_some(), "LLVM could not link the compiled code");
         Ok(engine)
@@ -81,19 +87,29 @@ impl Engine {
 
     /// Returns the bytes of each output, or the number of the first check that failed.
     pub fn call(&self, inputs: &[&Constant]) -> Result<Result<Vec<Aligned>, u32>> {
-        let bytes = |r#type: &TensorType| sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width();
-        let mut outputs = self.outputs.iter().map(|r#type| Aligned::zeroed(bytes(r#type))).collect::<Result<Vec<_>>>()?;
+        let bytes = |r#type: &TensorType| {
+            sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width()
+        };
+        let mut outputs =
+            self.outputs.iter().map(|r#type| Aligned::zeroed(bytes(r#type))).collect::<Result<Vec<_>>>()?;
         let inputs: Vec<_> = inputs.iter().map(|input| input.stored()).collect();
-        ensure!(inputs.iter().map(|input| input.len()).eq(self.inputs.iter().map(bytes)), "the inputs do not fit the compiled function");
+        ensure!(
+            inputs.iter().map(|input| input.len()).eq(self.inputs.iter().map(bytes)),
+            "the inputs do not fit the compiled function"
+        );
 
-        let addresses = inputs.iter().map(|input| input.as_ptr()).chain(outputs.iter_mut().map(|output| output.as_mut().as_mut_ptr().cast_const()));
+        let addresses = inputs
+            .iter()
+            .map(|input| input.as_ptr())
+            .chain(outputs.iter_mut().map(|output| output.as_mut().as_mut_ptr().cast_const()));
         let mut words = Vec::new();
         for (address, r#type) in addresses.zip(self.inputs.iter().chain(&self.outputs)) {
             // A memref is passed as two pointers, an offset, its sizes and its strides.
             let (address, shape) = (address.expose_provenance() as i64, r#type.shape().unwrap_or_default());
             words.extend([address, address, 0].iter().chain(shape).chain(&sizes::strides(shape)));
         }
-        let mut arguments: Vec<*mut c_void> = words.iter_mut().map(|word: &mut i64| (&raw mut *word).cast()).collect();
+        let mut arguments: Vec<*mut c_void> =
+            words.iter_mut().map(|word: &mut i64| (&raw mut *word).cast()).collect();
         let entry = self.entry.ok_or_else(|| error!(Unsupported, "there is no compiled code"))?;
         FIRST_FAULT.set(None);
         // SAFETY: each buffer has the size that the code was compiled for. The code only reads its

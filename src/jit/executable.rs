@@ -51,13 +51,18 @@ impl Executable {
         verify(module)?;
         support::check(module)?;
         let public = function::all(module.as_operation()).filter(|&function| {
-            ir::attribute(function, "sym_visibility").is_none_or(|visibility| visibility.to_string() == "\"public\"")
+            ir::attribute(function, "sym_visibility")
+                .is_none_or(|visibility| visibility.to_string() == "\"public\"")
         });
-        let functions = public.map(|function| Ok(Function { signature: Signature::of(function)?, programs: Mutex::default() }));
+        let functions = public
+            .map(|function| Ok(Function { signature: Signature::of(function)?, programs: Mutex::default() }));
         let mut executable = Self {
             functions: functions.collect::<Result<_>>()?,
             source: Vec::new(),
-            variables: variables::initial_values(module)?.iter().map(Storage::variable).collect::<Result<_>>()?,
+            variables: variables::initial_values(module)?
+                .iter()
+                .map(Storage::variable)
+                .collect::<Result<_>>()?,
             turn: Mutex::default(),
         };
         write_bytecode(module, &mut executable.source)?;
@@ -89,7 +94,11 @@ impl Executable {
         let _turn = (!self.variables.is_empty()).then(|| lock(&self.turn));
         let outputs = program.run(&inputs.iter().map(|input| &input.0).collect::<Vec<_>>())?;
         let outputs = outputs.into_iter().zip(&function.signature.unsigned_outputs);
-        Ok(outputs.map(|(output, &marked)| Array(if marked { output.reinterpreted(unsigned(output.element_type())) } else { output })).collect())
+        Ok(outputs
+            .map(|(output, &marked)| {
+                Array(if marked { output.reinterpreted(unsigned(output.element_type())) } else { output })
+            })
+            .collect())
     }
 
     fn function(&self, name: &str) -> Result<&Function> {
@@ -104,10 +113,15 @@ impl Executable {
 
     fn program(&self, function: &Function, inputs: Vec<TensorType>) -> Result<Arc<Program>> {
         let mut programs = lock(&function.programs);
-        let known = programs.iter().position(|(types, _)| *types == inputs).and_then(|position| programs.remove(position));
+        let known = programs
+            .iter()
+            .position(|(types, _)| *types == inputs)
+            .and_then(|position| programs.remove(position));
         let program = match known {
             Some((_, program)) => program,
-            None => Arc::new(Program::compile(&self.source, &function.signature.name, &inputs, &self.variables)?),
+            None => {
+                Arc::new(Program::compile(&self.source, &function.signature.name, &inputs, &self.variables)?)
+            }
         };
         programs.push_front((inputs, program.clone()));
         programs.truncate(KEPT_SHAPES);

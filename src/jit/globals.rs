@@ -29,7 +29,10 @@ pub enum Storage {
 impl Storage {
     pub fn variable(initial: &Constant) -> Result<Self> {
         let initial = initial.expanded()?;
-        let words = initial.stored().chunks(8).map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        let words = initial
+            .stored()
+            .chunks(8)
+            .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         let words: Arc<[_]> = words.map(AtomicU64::new).collect();
         Ok(Self::Variable(words))
     }
@@ -89,7 +92,11 @@ fn evaluate<'c>(cache: &Cache<'c>, value: Value<'c, '_>, depth: usize) -> Result
         return Constant::from_attribute(values).map(Some);
     }
     let view = ir::defining_operation(value).and_then(TosaOperationRef::new).filter(|_| depth > 0);
-    let Some(view @ (Reshape(_) | Identity(_) | Transpose(_) | Reverse(_) | Pad(_) | Cast(_) | Sub(_))) = view else { return Ok(None) };
+    let Some(view @ (Reshape(_) | Identity(_) | Transpose(_) | Reverse(_) | Pad(_) | Cast(_) | Sub(_))) =
+        view
+    else {
+        return Ok(None);
+    };
     let (operands, result): (Vec<_>, _) = (ir::operands(view.as_operation()).collect(), tensor_type(value)?);
     let last = || evaluate(cache, operands[operands.len() - 1], 0);
     let Some(input) = evaluate(cache, operands[0], depth - 1)? else { return Ok(None) };
@@ -101,15 +108,26 @@ fn evaluate<'c>(cache: &Cache<'c>, value: Value<'c, '_>, depth: usize) -> Result
         }
         Reverse(view) => Some(input.reversed(view.properties()?.axis as usize)?),
         Pad(_) => match (known_values(cache, operands[1])?, last()?) {
-            (Some(padding), Some(value)) if sizes::is_static(&padding) => Some(input.padded(&padding, &value)?),
+            (Some(padding), Some(value)) if sizes::is_static(&padding) => {
+                Some(input.padded(&padding, &value)?)
+            }
             _ => None,
         },
-        Cast(_) if from != ElementType::Bool && from.is_float() == to.is_float() && from.bits() < to.bits() => Some(input.converted(to)?),
+        Cast(_)
+            if from != ElementType::Bool && from.is_float() == to.is_float() && from.bits() < to.bits() =>
+        {
+            Some(input.converted(to)?)
+        }
         Cast(_) => None,
-        Sub(_) => match (last()?.filter(|zero| zero.count() == 1).and_then(|zero| zero.integers()), input.integers()) {
-            (Some(zero), Some(values)) => {
-                Some(Constant::from_integers(to, input.shape(), &values.iter().map(|value| value.wrapping_sub(zero[0])).collect::<Vec<_>>())?)
-            }
+        Sub(_) => match (
+            last()?.filter(|zero| zero.count() == 1).and_then(|zero| zero.integers()),
+            input.integers(),
+        ) {
+            (Some(zero), Some(values)) => Some(Constant::from_integers(
+                to,
+                input.shape(),
+                &values.iter().map(|value| value.wrapping_sub(zero[0])).collect::<Vec<_>>(),
+            )?),
             _ => None,
         },
         _ => Some(input.reshaped(result.shape().unwrap_or_default())),

@@ -23,7 +23,9 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     let cache = Cache::of_location(ir::location(copy.as_operation()));
     cache.offer_all_dialects();
     normalize(&copy)?;
-    ir::descendants(copy.as_operation()).into_iter().try_for_each(|operation| specialize::fold_shape(&cache, operation))?;
+    ir::descendants(copy.as_operation())
+        .into_iter()
+        .try_for_each(|operation| specialize::fold_shape(&cache, operation))?;
     rewrites::correct(&copy)?;
     variables::lower(&copy, variables::Home::Module)?;
     tosa_to_linalg(&copy)?;
@@ -44,7 +46,10 @@ pub fn lower_to_llvm<'c>(module: &Module<'c>) -> Result<Module<'c>> {
 fn run(module: &Module, pipeline: &str) -> Result<()> {
     passes::run(module.as_operation(), pipeline).map_err(|errors| {
         let error = diagnostics::to_error(ErrorKind::Unsupported, &errors);
-        let name = error.message().strip_prefix("failed to legalize operation '").and_then(|rest| rest.split_once('\''));
+        let name = error
+            .message()
+            .strip_prefix("failed to legalize operation '")
+            .and_then(|rest| rest.split_once('\''));
         match name {
             Some((name, _)) => error!(Unsupported, "there is no lowering for this form of the op")
                 .in_operation(name)
@@ -59,12 +64,17 @@ fn run(module: &Module, pipeline: &str) -> Result<()> {
 pub(super) fn normalize(module: &Module) -> Result<()> {
     let operations = ir::descendants(module.as_operation());
     let has = |name| operations.iter().any(|&operation| ir::name_of(operation) == name);
-    let values = operations.iter().flat_map(|&operation| ir::operands(operation).chain(ir::results(operation).map(Value::from)));
+    let values = operations
+        .iter()
+        .flat_map(|&operation| ir::operands(operation).chain(ir::results(operation).map(Value::from)));
     let steps = [
         (has("arith.constant"), "func.func(tosa-arith-const-to-tosa-const)"),
         // Without the inliner's canonicalization: some of TOSA's patterns change results.
         (has("func.call"), "inline{default-pipeline=cse}"),
-        (values.into_iter().any(|value| element_of(value).is_ok_and(ElementType::is_unsigned)), "func.func(tosa-convert-integer-type-to-signless)"),
+        (
+            values.into_iter().any(|value| element_of(value).is_ok_and(ElementType::is_unsigned)),
+            "func.func(tosa-convert-integer-type-to-signless)",
+        ),
     ];
     steps.into_iter().filter(|(needed, _)| *needed).try_for_each(|(_, pipeline)| run(module, pipeline))
 }
@@ -79,23 +89,34 @@ pub(super) fn tosa_to_linalg(module: &Module) -> Result<()> {
 
 pub(super) fn linalg_to_llvm(module: &Module) -> Result<()> {
     // No `cse` before bufferization: it would merge reads of a buffer across writes to it.
-    run(module, concat!(
-        "convert-elementwise-to-linalg,linalg-fuse-elementwise-ops,",
-        "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map allow-return-allocs-from-loops},",
-        "canonicalize,buffer-deallocation-pipeline,convert-bufferization-to-memref,func.func(optimize-allocation-liveness)",
-    ))?;
+    run(
+        module,
+        concat!(
+            "convert-elementwise-to-linalg,linalg-fuse-elementwise-ops,",
+            "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map allow-return-allocs-from-loops},",
+            "canonicalize,buffer-deallocation-pipeline,convert-bufferization-to-memref,func.func(optimize-allocation-liveness)",
+        ),
+    )?;
     copy_with_loops(module)?;
-    run(module, concat!(
-        "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,canonicalize,cse,",
-        "convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,convert-to-llvm,reconcile-unrealized-casts",
-    ))?;
+    run(
+        module,
+        concat!(
+            "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,canonicalize,cse,",
+            "convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,convert-to-llvm,reconcile-unrealized-casts",
+        ),
+    )?;
     refuse_leftovers(module, |name| name.starts_with("llvm."))
 }
 
 fn refuse_leftovers(module: &Module, is_lowered: fn(&str) -> bool) -> Result<()> {
     // The last is the most telling: those before it are often only its constants.
-    match ir::descendants(module.as_operation()).into_iter().rfind(|&operation| !is_lowered(ir::name_of(operation))) {
-        Some(leftover) => Err(ir::blame(leftover, error!(Unsupported, "there is no lowering for this form of the op"))),
+    match ir::descendants(module.as_operation())
+        .into_iter()
+        .rfind(|&operation| !is_lowered(ir::name_of(operation)))
+    {
+        Some(leftover) => {
+            Err(ir::blame(leftover, error!(Unsupported, "there is no lowering for this form of the op")))
+        }
         None => Ok(()),
     }
 }
@@ -109,9 +130,16 @@ fn start_extrema_at_infinity(module: &Module) {
         if ir::name_of(operation) == "arith.constant"
             && let Some(attribute) = ir::attribute(operation, "value")
             && let Some(value) = f64::from_attribute(attribute).filter(|value| largest.contains(&value.abs()))
-            && ir::results(operation).flat_map(|result| ir::users(result.into())).all(|user| matches!(ir::name_of(user), "linalg.fill" | "tensor.yield"))
+            && ir::results(operation)
+                .flat_map(|result| ir::users(result.into()))
+                .all(|user| matches!(ir::name_of(user), "linalg.fill" | "tensor.yield"))
         {
-            creation::set_attribute(operation, "value", FloatAttribute::new(cache.context(), attribute.r#type(), f64::INFINITY.copysign(value)).into());
+            creation::set_attribute(
+                operation,
+                "value",
+                FloatAttribute::new(cache.context(), attribute.r#type(), f64::INFINITY.copysign(value))
+                    .into(),
+            );
         }
     }
 }
@@ -119,7 +147,10 @@ fn start_extrema_at_infinity(module: &Module) {
 /// A strided `memref.copy` would call `memrefCopy` in a shared library.
 fn copy_with_loops(module: &Module) -> Result<()> {
     let cache = Cache::of_location(ir::location(module.as_operation()));
-    for copy in ir::descendants(module.as_operation()).into_iter().filter(|&operation| ir::name_of(operation) == "memref.copy") {
+    for copy in ir::descendants(module.as_operation())
+        .into_iter()
+        .filter(|&operation| ir::name_of(operation) == "memref.copy")
+    {
         let operands: Vec<_> = ir::operands(copy).collect();
         let (source, target) = (ir::type_of(operands[0]), ir::type_of(operands[1]));
         let text = format!("linalg.copy ins(%arg0 : {source}) outs(%arg1 : {target})");

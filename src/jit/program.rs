@@ -33,7 +33,8 @@ impl Program {
         lowering::normalize(&module)?;
         let entry = isolate(&context, &module, name)?;
         specialize::function(&cache, entry, inputs)?;
-        let outputs = ir::operands(function::terminator(entry)).map(tensor_type).collect::<Result<Vec<_>>>()?;
+        let outputs =
+            ir::operands(function::terminator(entry)).map(tensor_type).collect::<Result<Vec<_>>>()?;
         check_memory(entry)?;
 
         rewrites::correct(&module)?;
@@ -55,8 +56,12 @@ impl Program {
             // LLVM leaves the bits beyond an element's width undefined.
             match r#type.element_type() {
                 ElementType::Bool => bytes.as_mut().iter_mut().for_each(|byte| *byte &= 1),
-                ElementType::I4 => bytes.as_mut().iter_mut().for_each(|byte| *byte = ((*byte << 4) as i8 >> 4) as u8),
-                ElementType::I48 => bytemuck::cast_slice_mut(bytes.as_mut()).iter_mut().for_each(|value: &mut i64| *value = *value << 16 >> 16),
+                ElementType::I4 => {
+                    bytes.as_mut().iter_mut().for_each(|byte| *byte = ((*byte << 4) as i8 >> 4) as u8)
+                }
+                ElementType::I48 => bytemuck::cast_slice_mut(bytes.as_mut())
+                    .iter_mut()
+                    .for_each(|value: &mut i64| *value = *value << 16 >> 16),
                 _ => {}
             }
             Constant::from_bytes(r#type.element_type(), r#type.shape().unwrap_or_default(), bytes)
@@ -67,20 +72,31 @@ impl Program {
 
 /// Leaves `name` as the module's only function, under the entry's name.
 fn isolate<'c, 'a>(context: &'c Context, module: &'a Module<'c>, name: &str) -> Result<OperationRef<'c, 'a>> {
-    let (wanted, others): (Vec<_>, _) = function::all(module.as_operation()).partition(|&function| function::name(function) == name);
+    let (wanted, others): (Vec<_>, _) =
+        function::all(module.as_operation()).partition(|&function| function::name(function) == name);
     others.into_iter().for_each(edit::erase);
     let entry = wanted[0];
-    if let Some(call) = ir::descendants(entry).into_iter().find(|&operation| ir::name_of(operation) == "func.call") {
+    if let Some(call) =
+        ir::descendants(entry).into_iter().find(|&operation| ir::name_of(operation) == "func.call")
+    {
         return Err(ir::blame(call, error!(Unsupported, "there is no lowering for a recursive call")));
     }
-    for attribute in melior::ir::operation::OperationLike::attributes(&entry).map(|(name, _)| name).collect::<Vec<_>>() {
-        if let Ok(name) = attribute.as_string_ref().as_str() && name != "function_type" {
+    for attribute in
+        melior::ir::operation::OperationLike::attributes(&entry).map(|(name, _)| name).collect::<Vec<_>>()
+    {
+        if let Ok(name) = attribute.as_string_ref().as_str()
+            && name != "function_type"
+        {
             creation::remove_attribute(entry, name);
         }
     }
     creation::set_attribute(entry, "sym_name", StringAttribute::new(context, ENTRY).into());
     // Otherwise LLVM compiles it twice: once more inside the engine's wrapper.
-    creation::set_attribute(entry, "passthrough", ArrayAttribute::new(context, &[StringAttribute::new(context, "noinline").into()]).into());
+    creation::set_attribute(
+        entry,
+        "passthrough",
+        ArrayAttribute::new(context, &[StringAttribute::new(context, "noinline").into()]).into(),
+    );
     Ok(entry)
 }
 
@@ -88,7 +104,8 @@ fn isolate<'c, 'a>(context: &'c Context, module: &'a Module<'c>, name: &str) -> 
 fn check_memory(entry: OperationRef) -> Result<()> {
     for operation in ir::descendants(entry) {
         for r#type in ir::results(operation).filter_map(|result| tensor_type(result.into()).ok()) {
-            let bytes = sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width();
+            let bytes =
+                sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width();
             let available = || {
                 let mut trial = Vec::<u8>::new();
                 ensure!(Limit: bytes < 1 << 28 || std::hint::black_box(trial.try_reserve_exact(bytes)).is_ok(), "there is no memory for {type}");
@@ -103,14 +120,20 @@ fn check_memory(entry: OperationRef) -> Result<()> {
 
 /// Makes the function read from and write to buffers that the host owns.
 fn pass_buffers<'c>(cache: &Cache<'c>, entry: OperationRef<'c, '_>) -> Result<()> {
-    let (body, terminator, mut declared) = (function::body(entry), function::terminator(entry), Declared::new());
-    let buffer_type = |r#type: &TensorType| Type::parse(cache.context(), &memref(r#type)).expect("a plain memref type parses");
+    let (body, terminator, mut declared) =
+        (function::body(entry), function::terminator(entry), Declared::new());
+    let buffer_type = |r#type: &TensorType| {
+        Type::parse(cache.context(), &memref(r#type)).expect("a plain memref type parses")
+    };
     let end = Rewriter::before(cache, terminator);
     let inputs: Vec<_> = ir::arguments(body).collect();
     for result in ir::operands(terminator) {
         let r#type = tensor_type(result)?;
         let buffer = body.add_argument(buffer_type(&r#type), end.location());
-        let text = format!("bufferization.materialize_in_destination %arg0 in writable %arg1 : ({type}, {}) -> ()", memref(&r#type));
+        let text = format!(
+            "bufferization.materialize_in_destination %arg0 in writable %arg1 : ({type}, {}) -> ()",
+            memref(&r#type)
+        );
         end.splice(&[result, buffer], None, &text, ("", &mut declared))?;
     }
     edit::set_operands(terminator, &[]);
@@ -118,8 +141,11 @@ fn pass_buffers<'c>(cache: &Cache<'c>, entry: OperationRef<'c, '_>) -> Result<()
     for input in inputs {
         let r#type = tensor_type(input)?;
         edit::set_type(input, buffer_type(&r#type));
-        let text = format!("%result = bufferization.to_tensor %arg0 restrict : {} to {type}", memref(&r#type));
-        let tensor = start.splice(&[input], Some(&r#type), &text, ("", &mut declared))?.expect("the snippet has a result");
+        let text =
+            format!("%result = bufferization.to_tensor %arg0 restrict : {} to {type}", memref(&r#type));
+        let tensor = start
+            .splice(&[input], Some(&r#type), &text, ("", &mut declared))?
+            .expect("the snippet has a result");
         edit::wrap_uses(input, tensor);
     }
     function::update_type(cache.context(), entry);

@@ -23,7 +23,10 @@ pub fn tensor_type(value: Value) -> Result<TensorType> {
 }
 
 pub fn shape_of(value: Value) -> Result<Sizes> {
-    tensor_type(value)?.shape().map(Sizes::from_slice).ok_or_else(|| error!(Unsupported, "there is no lowering for an unranked tensor"))
+    tensor_type(value)?
+        .shape()
+        .map(Sizes::from_slice)
+        .ok_or_else(|| error!(Unsupported, "there is no lowering for an unranked tensor"))
 }
 
 pub fn element_of(value: Value) -> Result<ElementType> {
@@ -36,7 +39,8 @@ pub fn memref(r#type: &TensorType) -> String {
 
 /// The value of a zero point, which `support` has found to be a constant.
 pub fn zero_point(value: Value) -> Result<i64> {
-    let values = constant_attribute(value).ok_or_else(|| error!(Unsupported, "there is no lowering for a zero point that is not a constant"))?;
+    let values = constant_attribute(value)
+        .ok_or_else(|| error!(Unsupported, "there is no lowering for a zero point that is not a constant"))?;
     Ok(Constant::from_attribute(values)?.integers().map_or(0, |values| values[0]))
 }
 
@@ -108,7 +112,11 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
     }
 
     pub fn reshape(&self, input: Value<'c, 'a>, shape: &[i64]) -> Result<Value<'c, 'a>> {
-        if shape_of(input)?[..] == *shape { Ok(input) } else { emit!(self, ReshapeOperation.input_1(input).shape(self.shape(shape)?)) }
+        if shape_of(input)?[..] == *shape {
+            Ok(input)
+        } else {
+            emit!(self, ReshapeOperation.input_1(input).shape(self.shape(shape)?))
+        }
     }
 
     pub fn transpose(&self, input: Value<'c, 'a>, order: &[i32]) -> Result<Value<'c, 'a>> {
@@ -119,20 +127,39 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
         if padding.iter().all(|&pad| pad == 0) {
             return Ok(input);
         }
-        emit!(self, PadOperation.input_1(input).padding(self.shape(padding)?).pad_const(self.scalar(element_of(input)?, 1, value)?))
+        emit!(
+            self,
+            PadOperation.input_1(input).padding(self.shape(padding)?).pad_const(self.scalar(
+                element_of(input)?,
+                1,
+                value
+            )?)
+        )
     }
 
     pub fn cast(&self, input: Value<'c, 'a>, element: ElementType) -> Result<Value<'c, 'a>> {
-        if element_of(input)? == element { Ok(input) } else { emit!(self, CastOperation.input(input).result_element_type(element)) }
+        if element_of(input)? == element {
+            Ok(input)
+        } else {
+            emit!(self, CastOperation.input(input).result_element_type(element))
+        }
     }
 
     /// `input` in a wider type, less its zero point.
-    pub fn centre(&self, input: Value<'c, 'a>, element: ElementType, zero_point: i64) -> Result<Value<'c, 'a>> {
+    pub fn centre(
+        &self,
+        input: Value<'c, 'a>,
+        element: ElementType,
+        zero_point: i64,
+    ) -> Result<Value<'c, 'a>> {
         let wide = self.cast(input, element)?;
         if zero_point == 0 {
             return Ok(wide);
         }
-        emit!(self, SubOperation.input_1(wide).input_2(self.scalar(element, shape_of(input)?.len(), zero_point)?))
+        emit!(
+            self,
+            SubOperation.input_1(wide).input_2(self.scalar(element, shape_of(input)?.len(), zero_point)?)
+        )
     }
 
     /// Inserts ops of other dialects, written as text from sizes and types alone.
@@ -146,21 +173,39 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
         body: &str,
         (declaration, declared): (&str, &mut Declared),
     ) -> Result<Option<Value<'c, 'a>>> {
-        let parameters: Vec<_> = arguments.iter().enumerate().map(|(index, &value)| format!("%arg{index}: {}", ir::type_of(value))).collect();
-        let (arrow, returned) = result.map(|result| (format!("-> {result}"), format!("%result : {result}"))).unwrap_or_default();
-        let text = format!("func.func @snippet({}) {arrow} {{\n{body}\nreturn {returned}\n}}\n{declaration}", parameters.join(", "));
+        let parameters: Vec<_> = arguments
+            .iter()
+            .enumerate()
+            .map(|(index, &value)| format!("%arg{index}: {}", ir::type_of(value)))
+            .collect();
+        let (arrow, returned) =
+            result.map(|result| (format!("-> {result}"), format!("%result : {result}"))).unwrap_or_default();
+        let text = format!(
+            "func.func @snippet({}) {arrow} {{\n{body}\nreturn {returned}\n}}\n{declaration}",
+            parameters.join(", ")
+        );
         let snippet = serial::parse(self.cache, text.as_bytes())?;
-        ir::descendants(snippet.as_operation()).into_iter().for_each(|operation| edit::set_location(operation, self.location()));
+        ir::descendants(snippet.as_operation())
+            .into_iter()
+            .for_each(|operation| edit::set_location(operation, self.location()));
 
         let mut top = ir::operations(snippet.body());
         let function = top.next().expect("the snippet has a function");
         if declared.insert(declaration.to_owned()) {
-            let outermost = iter::successors(Some(self.anchor), |&inner| ir::parent(inner).filter(|&outer| ir::parent(outer).is_some())).last();
+            let outermost = iter::successors(Some(self.anchor), |&inner| {
+                ir::parent(inner).filter(|&outer| ir::parent(outer).is_some())
+            })
+            .last();
             top.for_each(|added| edit::move_before(outermost.unwrap_or(self.anchor), added));
         }
-        ir::regions(function).flat_map(ir::blocks).flat_map(ir::arguments).zip(arguments).for_each(|(old, &new)| edit::replace_uses(old, new));
+        ir::regions(function)
+            .flat_map(ir::blocks)
+            .flat_map(ir::arguments)
+            .zip(arguments)
+            .for_each(|(old, &new)| edit::replace_uses(old, new));
         let mut operations: Vec<_> = ir::children(function).collect();
-        let returned = operations.pop().and_then(|last| ir::operands(last).next()).map(crate::mlir::creation::unbind);
+        let returned =
+            operations.pop().and_then(|last| ir::operands(last).next()).map(crate::mlir::creation::unbind);
         operations.into_iter().for_each(|operation| edit::move_before(self.anchor, operation));
         Ok(returned)
     }

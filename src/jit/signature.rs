@@ -7,8 +7,8 @@ use super::rewriter::tensor_type;
 use crate::error::{ensure, error};
 use crate::mlir::function;
 use crate::mlir::ir;
-use crate::types::sizes;
 use crate::types::TensorType;
+use crate::types::sizes;
 use crate::{ElementType, Result};
 
 pub struct Signature {
@@ -34,17 +34,28 @@ impl Signature {
             Ok(if marked { r#type.with_element_type(unsigned(r#type.element_type())) } else { r#type })
         });
         let results = ir::operands(function::terminator(operation)).enumerate().map(|(index, result)| {
-            Ok(tensor_type(result)?.element_type().is_unsigned() || function::is_unsigned(operation, function::Side::Outputs, index))
+            Ok(tensor_type(result)?.element_type().is_unsigned()
+                || function::is_unsigned(operation, function::Side::Outputs, index))
         });
-        Ok(Self { name: function::name(operation), inputs: arguments.collect::<Result<_>>()?, unsigned_outputs: results.collect::<Result<_>>()? })
+        Ok(Self {
+            name: function::name(operation),
+            inputs: arguments.collect::<Result<_>>()?,
+            unsigned_outputs: results.collect::<Result<_>>()?,
+        })
     }
 
     /// The types that the function has with these arrays in place of its dynamic sizes.
     pub fn accept(&self, arrays: &[Array]) -> Result<Vec<TensorType>> {
         let name = &self.name;
-        ensure!(arrays.len() == self.inputs.len(), "`{name}` takes {} inputs, but {} are given", self.inputs.len(), arrays.len());
+        ensure!(
+            arrays.len() == self.inputs.len(),
+            "`{name}` takes {} inputs, but {} are given",
+            self.inputs.len(),
+            arrays.len()
+        );
         let accept = |(index, (wanted, array)): (usize, (&TensorType, &Array))| {
-            let (element, given) = (wanted.element_type(), TensorType::new(array.element_type(), array.shape())?);
+            let (element, given) =
+                (wanted.element_type(), TensorType::new(array.element_type(), array.shape())?);
             let fits = wanted.shape().is_none_or(|shape| sizes::unify_shapes(shape, array.shape()).is_some());
             // An unsigned input is signless in TOSA, so its bits may come as either.
             if !fits || ![element, element.signless(), element.container()].contains(&array.element_type()) {
@@ -60,7 +71,12 @@ impl Signature {
 
     /// The inputs' types, if they leave nothing to learn at run time.
     pub fn static_inputs(&self) -> Option<Vec<TensorType>> {
-        let fixed = |input: &TensorType| input.shape().is_some_and(sizes::is_static).then(|| input.with_element_type(input.element_type().signless()));
+        let fixed = |input: &TensorType| {
+            input
+                .shape()
+                .is_some_and(sizes::is_static)
+                .then(|| input.with_element_type(input.element_type().signless()))
+        };
         self.inputs.iter().map(fixed).collect()
     }
 }

@@ -17,29 +17,54 @@ pub fn check(module: &Module) -> Result<()> {
     let mut operations = ir::descendants(module.as_operation());
     // An op tells more than the function around it.
     operations.sort_by_key(|&operation| ir::name_of(operation) == "func.func");
-    operations.into_iter().try_for_each(|operation| check_operation(&cache, operation).map_err(|error| ir::blame(operation, error)))
+    operations.into_iter().try_for_each(|operation| {
+        check_operation(&cache, operation).map_err(|error| ir::blame(operation, error))
+    })
 }
 
 fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
     use TosaOperationRef::*;
     let view = TosaOperationRef::new(operation);
-    let companion = matches!(ir::name_of(operation), "func.func" | "func.call" | "func.return" | "arith.constant" | "tensor.cast");
+    let companion = matches!(
+        ir::name_of(operation),
+        "func.func" | "func.call" | "func.return" | "arith.constant" | "tensor.cast"
+    );
     ensure!(Unsupported: view.is_some() || companion, "only TOSA ops, functions and constants can be compiled");
-    let lowers = !matches!(view, Some(Custom(_) | CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_)));
+    let lowers = !matches!(
+        view,
+        Some(Custom(_) | CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_))
+    );
     ensure!(Unsupported: lowers, "there is no lowering for this op");
     ensure!(Unsupported: ir::regions(operation).all(|region| ir::blocks(region).count() == 1), "there is no body to compile");
 
-    let moves_data = matches!(view, None | Some(Const(_) | Concat(_) | Identity(_) | Pad(_) | Reshape(_) | Reverse(_) | Slice(_) | Tile(_) | Transpose(_) | Rescale(_)));
+    let moves_data = matches!(
+        view,
+        None | Some(
+            Const(_)
+                | Concat(_)
+                | Identity(_)
+                | Pad(_)
+                | Reshape(_)
+                | Reverse(_)
+                | Slice(_)
+                | Tile(_)
+                | Transpose(_)
+                | Rescale(_)
+        )
+    );
     let arguments = ir::regions(operation).flat_map(ir::blocks).flat_map(ir::arguments);
     for value in ir::operands(operation).chain(ir::results(operation).map(Value::from)).chain(arguments) {
         let element = element_with_lowering(cache, ir::type_of(value))?;
         ensure!(Unsupported: moves_data || !element.is_unsigned(), "there is no lowering for {element} here; `rescale` it to a signed type");
     }
     if let Some(values) = ir::results(operation).next().and_then(|result| constant_attribute(result.into())) {
-        let has_data = melior::ir::AttributeLike::is_dense_elements(&values) || resource::is_resource(values) && resource::with_bytes(values, |_| ()).is_some();
+        let has_data = melior::ir::AttributeLike::is_dense_elements(&values)
+            || resource::is_resource(values) && resource::with_bytes(values, |_| ()).is_some();
         ensure!(Unsupported: has_data, "the constant's values are not in the module");
     }
-    for (&(name, _), operand) in ops::definition(ir::name_of(operation)).iter().flat_map(|it| it.operands).zip(ir::operands(operation)) {
+    for (&(name, _), operand) in
+        ops::definition(ir::name_of(operation)).iter().flat_map(|it| it.operands).zip(ir::operands(operation))
+    {
         if name.ends_with("_zp") {
             zero_point(operand)?;
         }
@@ -63,16 +88,25 @@ fn element_with_lowering(cache: &Cache, r#type: Type) -> Result<ElementType> {
     }
     let plain = TensorType::try_from(r#type).ok().filter(|plain| plain.to_type(cache.context()) == r#type);
     let element = plain.map(|plain| plain.element_type());
-    let lowers = |element: &ElementType| !matches!(element, ElementType::MxInt8 | ElementType::Index) && !(element.is_float() && element.bits() < 16);
+    let lowers = |element: &ElementType| {
+        !matches!(element, ElementType::MxInt8 | ElementType::Index)
+            && !(element.is_float() && element.bits() < 16)
+    };
     element.filter(lowers).ok_or_else(|| error!(Unsupported, "there is no lowering for {type}"))
 }
 
 /// Outside these ranges the specification leaves the result open.
 fn check_scales(value: Value, name: &str, least: i64, greatest: i64) -> Result<()> {
-    let values = constant_attribute(value).map(Constant::from_attribute).transpose()?.and_then(|constant| constant.integers());
-    let values = values.ok_or_else(|| error!(Unsupported, "there is no lowering for a {name} that is not a constant"))?;
+    let values = constant_attribute(value)
+        .map(Constant::from_attribute)
+        .transpose()?
+        .and_then(|constant| constant.integers());
+    let values = values
+        .ok_or_else(|| error!(Unsupported, "there is no lowering for a {name} that is not a constant"))?;
     match values.into_iter().find(|value| !(least..=greatest).contains(value)) {
-        Some(value) => Err(error!(Invalid, "a {name} of {value} is outside the range that the specification defines")),
+        Some(value) => {
+            Err(error!(Invalid, "a {name} of {value} is outside the range that the specification defines"))
+        }
         None => Ok(()),
     }
 }

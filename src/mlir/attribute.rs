@@ -137,8 +137,13 @@ pub fn integers(attribute: Attribute) -> Option<Integers> {
         } else if is_index_elements(attribute) {
             // A splat can claim any length at no cost; no shape comes near this one.
             let length = u16::try_from(mlirElementsAttrGetNumElements(raw)).ok()?;
-            let (data, splat) = (mlirDenseElementsAttrGetRawData(raw).cast::<i64>(), mlirDenseElementsAttrIsSplat(raw));
-            Some((0..usize::from(length)).map(|at| data.add(if splat { 0 } else { at }).read_unaligned()).collect())
+            let (data, splat) =
+                (mlirDenseElementsAttrGetRawData(raw).cast::<i64>(), mlirDenseElementsAttrIsSplat(raw));
+            Some(
+                (0..usize::from(length))
+                    .map(|at| data.add(if splat { 0 } else { at }).read_unaligned())
+                    .collect(),
+            )
         } else {
             None
         }
@@ -166,7 +171,9 @@ pub fn is_signless_integer(attribute: Attribute, bits: u32) -> bool {
     unsafe {
         mlirAttributeIsAInteger(attribute.to_raw()) && {
             let r#type = mlirAttributeGetType(attribute.to_raw());
-            mlirTypeIsAInteger(r#type) && mlirIntegerTypeIsSignless(r#type) && mlirIntegerTypeGetWidth(r#type) == bits
+            mlirTypeIsAInteger(r#type)
+                && mlirIntegerTypeIsSignless(r#type)
+                && mlirIntegerTypeGetWidth(r#type) == bits
         }
     }
 }
@@ -174,7 +181,10 @@ pub fn is_signless_integer(attribute: Attribute, bits: u32) -> bool {
 pub fn is_index_elements(attribute: Attribute) -> bool {
     let raw = attribute.to_raw();
     // SAFETY: dense elements have a shaped type.
-    unsafe { mlirAttributeIsADenseIntElements(raw) && mlirTypeIsAIndex(mlirShapedTypeGetElementType(mlirAttributeGetType(raw))) }
+    unsafe {
+        mlirAttributeIsADenseIntElements(raw)
+            && mlirTypeIsAIndex(mlirShapedTypeGetElementType(mlirAttributeGetType(raw)))
+    }
 }
 
 /// `number` in the element type of the tensor `like`, if that type can hold it.
@@ -189,12 +199,20 @@ pub fn number_like<'c>(number: Attribute<'c>, like: Value<'c, '_>) -> Option<Att
             element = mlirQuantizedTypeGetStorageType(element);
         }
         if mlirTypeIsAFloat(element) {
-            return Some(Attribute::from_raw(mlirFloatAttrDoubleGet(mlirTypeGetContext(element), element, float)));
+            return Some(Attribute::from_raw(mlirFloatAttrDoubleGet(
+                mlirTypeGetContext(element),
+                element,
+                float,
+            )));
         }
-        let bits = mlirTypeIsAInteger(element).then(|| mlirIntegerTypeGetWidth(element)).filter(|bits| (1..=64).contains(bits))?;
+        let bits = mlirTypeIsAInteger(element)
+            .then(|| mlirIntegerTypeGetWidth(element))
+            .filter(|bits| (1..=64).contains(bits))?;
         let value = integer.or((float == (float as i64) as f64).then_some(float as i64))?;
         let least = if mlirIntegerTypeIsUnsigned(element) { 0 } else { -(1i128 << (bits - 1)) };
-        (least..least + (1 << bits)).contains(&value.into()).then(|| Attribute::from_raw(mlirIntegerAttrGet(element, value)))
+        (least..least + (1 << bits))
+            .contains(&value.into())
+            .then(|| Attribute::from_raw(mlirIntegerAttrGet(element, value)))
     }
 }
 

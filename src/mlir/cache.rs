@@ -178,9 +178,6 @@ impl Entry {
         unsafe {
             let data = Arc::into_raw(alive.clone()).cast_mut().cast();
             mlirContextAttachDiagnosticHandler(context, Some(pass_on), data, Some(mark_destroyed));
-            // An op created before its dialect is loaded is left with a dangling name.
-            mlirDialectHandleLoadDialect(mlirGetDialectHandle__tosa__(), context);
-            mlirDialectHandleLoadDialect(mlirGetDialectHandle__func__(), context);
         }
         let entry = Rc::new(Self {
             context,
@@ -195,6 +192,8 @@ impl Entry {
             entries.retain(|entry| entry.is_alive());
             entries.push(entry.clone());
         });
+        // An op created before its dialect is loaded is left with a dangling name.
+        crate::version::load_dialects(Cache(entry.clone(), PhantomData).context());
         entry
     }
 }

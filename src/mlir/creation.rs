@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr;
 
-use melior::ir::{Attribute, AttributeLike, Block, Location, Operation, OperationRef, Region, Type, TypeLike, Value, ValueLike};
+use melior::ir::{
+    Attribute, AttributeLike, Block, Location, Operation, OperationRef, Region, Type, TypeLike, Value,
+    ValueLike,
+};
 use mlir_sys::*;
 
 use super::cache::{Cache, Key};
 use super::{diagnostics, ir, string};
 use crate::Result;
+use crate::version::MAX_ATTRIBUTES;
 
 /// A melior handle that is one pointer and belongs to a context.
 pub trait Handle: Copy {
@@ -81,9 +85,6 @@ pub fn unbind<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
     // SAFETY: as weak as melior's own builders; the `ops` docs tell users to keep the block alive.
     unsafe { Value::from_raw(value.to_raw()) }
 }
-
-/// The most attributes that one op can be created with.
-pub const MAX_ATTRIBUTES: usize = 5;
 
 /// Creates an op of a loaded dialect. Every handle belongs to the context of `cache`.
 #[inline]

@@ -78,7 +78,10 @@ pub fn describe(location: Location) -> Option<String> {
 #[cold]
 pub fn to_error(kind: ErrorKind, diagnostics: &[Diagnostic]) -> Error {
     let Some(first) = diagnostics.first() else {
-        return Error::new(kind, "MLIR failed without a message");
+        return Error::new(
+            kind,
+            "MLIR failed without a message, as it does for a `pad` whose padding is not a `const_shape`",
+        );
     };
     let named = first.message.strip_prefix('\'').and_then(|rest| rest.split_once("' op "));
     let error = match named {

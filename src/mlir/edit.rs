@@ -22,7 +22,10 @@ pub fn append<'c, 'a>(block: BlockRef<'c, 'a>, operation: impl Into<Operation<'c
 }
 
 /// `anchor` is in a block.
-pub fn insert_before<'c, 'a>(anchor: OperationRef<'c, 'a>, operation: impl Into<Operation<'c>>) -> OperationRef<'c, 'a> {
+pub fn insert_before<'c, 'a>(
+    anchor: OperationRef<'c, 'a>,
+    operation: impl Into<Operation<'c>>,
+) -> OperationRef<'c, 'a> {
     let raw = operation.into().into_raw();
     // SAFETY: the anchor's block takes over the op.
     unsafe {
@@ -35,7 +38,9 @@ pub fn insert_before<'c, 'a>(anchor: OperationRef<'c, 'a>, operation: impl Into<
 pub fn insert_after<'c>(anchor: OperationRef<'c, '_>, operation: impl Into<Operation<'c>>) {
     let raw = operation.into().into_raw();
     // SAFETY: the anchor's block takes over the op.
-    unsafe { mlirBlockInsertOwnedOperationAfter(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw) }
+    unsafe {
+        mlirBlockInsertOwnedOperationAfter(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw)
+    }
 }
 
 pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {

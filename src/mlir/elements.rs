@@ -11,7 +11,13 @@ use super::string;
 /// bytes for each element. MLIR checks the length.
 pub fn from_bytes<'c>(r#type: Type<'c>, bytes: &[u8]) -> Option<Attribute<'c>> {
     // SAFETY: the length is that of the slice, which MLIR copies; a wrong one gives null.
-    unsafe { Attribute::from_option_raw(mlirDenseElementsAttrRawBufferGet(r#type.to_raw(), bytes.len(), bytes.as_ptr().cast())) }
+    unsafe {
+        Attribute::from_option_raw(mlirDenseElementsAttrRawBufferGet(
+            r#type.to_raw(),
+            bytes.len(),
+            bytes.as_ptr().cast(),
+        ))
+    }
 }
 
 /// The stored bytes of dense integers or floats, and whether they are one repeated element.

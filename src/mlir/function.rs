@@ -57,12 +57,19 @@ pub fn terminator<'c, 'a>(operation: OperationRef<'c, 'a>) -> OperationRef<'c, '
 pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
     let inputs: Vec<_> = ir::arguments(body(function)).map(ir::type_of).collect();
     let outputs: Vec<_> = ir::operands(terminator(function)).map(ir::type_of).collect();
-    creation::set_attribute(function, "function_type", TypeAttribute::new(FunctionType::new(context, &inputs, &outputs).into()).into());
+    creation::set_attribute(
+        function,
+        "function_type",
+        TypeAttribute::new(FunctionType::new(context, &inputs, &outputs).into()).into(),
+    );
 }
 
 pub fn set_ports<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Port]) {
     let entry = |port: &Port| {
-        let name = port.name.as_ref().map(|name| (Identifier::new(context, NAME), StringAttribute::new(context, name).into()));
+        let name = port
+            .name
+            .as_ref()
+            .map(|name| (Identifier::new(context, NAME), StringAttribute::new(context, name).into()));
         let unsigned = port.unsigned.then(|| (Identifier::new(context, UNSIGNED), Attribute::unit(context)));
         DictionaryAttribute::new(context, &name.into_iter().chain(unsigned).collect::<Vec<_>>()).into()
     };
@@ -73,7 +80,8 @@ pub fn set_ports<'c>(context: &'c Context, function: OperationRef<'c, '_>, side:
 }
 
 pub fn is_unsigned(function: OperationRef, side: Side, index: usize) -> bool {
-    let entries = ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
+    let entries =
+        ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
     let entry = entries.and_then(|entries| DictionaryAttribute::try_from(entries.element(index).ok()?).ok());
     entry.is_some_and(|entry| entry.element_by_name(UNSIGNED).is_some())
 }

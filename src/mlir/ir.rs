@@ -3,7 +3,9 @@
 use std::{iter, ptr};
 
 use melior::ir::operation::OperationResult;
-use melior::ir::{Attribute, BlockRef, Location, Operation, OperationRef, Region, RegionRef, Type, Value, ValueLike};
+use melior::ir::{
+    Attribute, BlockRef, Location, Operation, OperationRef, Region, RegionRef, Type, Value, ValueLike,
+};
 use mlir_sys::*;
 
 use super::{diagnostics, string};
@@ -48,7 +50,9 @@ pub fn operands<'c, 'a>(
 ) -> impl ExactSizeIterator<Item = Value<'c, 'a>> + use<'c, 'a> {
     let raw = operation.to_raw();
     // SAFETY: each index is below the count.
-    unsafe { (0..mlirOperationGetNumOperands(raw)).map(move |at| Value::from_raw(mlirOperationGetOperand(raw, at))) }
+    unsafe {
+        (0..mlirOperationGetNumOperands(raw)).map(move |at| Value::from_raw(mlirOperationGetOperand(raw, at)))
+    }
 }
 
 pub fn results<'c, 'a>(
@@ -57,7 +61,8 @@ pub fn results<'c, 'a>(
     let raw = operation.to_raw();
     // SAFETY: each index is below the count.
     unsafe {
-        (0..mlirOperationGetNumResults(raw)).map(move |at| OperationResult::from_raw(mlirOperationGetResult(raw, at)))
+        (0..mlirOperationGetNumResults(raw))
+            .map(move |at| OperationResult::from_raw(mlirOperationGetResult(raw, at)))
     }
 }
 
@@ -66,20 +71,26 @@ pub fn regions<'c, 'a>(
 ) -> impl ExactSizeIterator<Item = RegionRef<'c, 'a>> + use<'c, 'a> {
     let raw = operation.to_raw();
     // SAFETY: each index is below the count.
-    unsafe { (0..mlirOperationGetNumRegions(raw)).map(move |at| RegionRef::from_raw(mlirOperationGetRegion(raw, at))) }
+    unsafe {
+        (0..mlirOperationGetNumRegions(raw))
+            .map(move |at| RegionRef::from_raw(mlirOperationGetRegion(raw, at)))
+    }
 }
 
 pub fn blocks<'c, 'a>(region: RegionRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> + use<'c, 'a> {
     // SAFETY: the copy of the region is forgotten, and a null block ends the list.
     unsafe {
-        let first = BlockRef::from_option_raw(mlirRegionGetFirstBlock(ptr::read::<Region>(&*region).into_raw()));
+        let first =
+            BlockRef::from_option_raw(mlirRegionGetFirstBlock(ptr::read::<Region>(&*region).into_raw()));
         iter::successors(first, |block| BlockRef::from_option_raw(mlirBlockGetNextInRegion(block.to_raw())))
     }
 }
 
 /// The ops of a block. Each is found before the one ahead of it is handed out, so the caller may
 /// erase the op that it holds.
-pub fn operations<'c, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
+pub fn operations<'c, 'a>(
+    block: BlockRef<'c, 'a>,
+) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
     // SAFETY: a null op ends the list.
     unsafe {
         let first = OperationRef::from_option_raw(mlirBlockGetFirstOperation(block.to_raw()));
@@ -88,7 +99,9 @@ pub fn operations<'c, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = Opera
 }
 
 /// The ops directly inside an op's regions.
-pub fn children<'c, 'a>(operation: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
+pub fn children<'c, 'a>(
+    operation: OperationRef<'c, 'a>,
+) -> impl Iterator<Item = OperationRef<'c, 'a>> + use<'c, 'a> {
     regions(operation).flat_map(blocks).flat_map(operations)
 }
 
@@ -112,23 +125,34 @@ pub fn parent<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c
     unsafe { OperationRef::from_option_raw(mlirOperationGetParentOperation(operation.to_raw())) }
 }
 
-pub fn arguments<'c, 'a>(block: BlockRef<'c, 'a>) -> impl ExactSizeIterator<Item = Value<'c, 'a>> + use<'c, 'a> {
+pub fn arguments<'c, 'a>(
+    block: BlockRef<'c, 'a>,
+) -> impl ExactSizeIterator<Item = Value<'c, 'a>> + use<'c, 'a> {
     let raw = block.to_raw();
     // SAFETY: each index is below the count.
-    unsafe { (0..mlirBlockGetNumArguments(raw)).map(move |at| Value::from_raw(mlirBlockGetArgument(raw, at))) }
+    unsafe {
+        (0..mlirBlockGetNumArguments(raw)).map(move |at| Value::from_raw(mlirBlockGetArgument(raw, at)))
+    }
 }
 
 #[inline]
 pub fn attribute<'c>(operation: OperationRef<'c, '_>, name: &str) -> Option<Attribute<'c>> {
     // SAFETY: an absent attribute is null.
-    unsafe { Attribute::from_option_raw(mlirOperationGetAttributeByName(operation.to_raw(), string::to_raw(name))) }
+    unsafe {
+        Attribute::from_option_raw(mlirOperationGetAttributeByName(operation.to_raw(), string::to_raw(name)))
+    }
 }
 
 /// Like `attribute`, but quicker, for a name that the op's own definition has.
 #[inline]
 pub fn inherent_attribute<'c>(operation: OperationRef<'c, '_>, name: &str) -> Option<Attribute<'c>> {
     // SAFETY: an absent attribute is null.
-    unsafe { Attribute::from_option_raw(mlirOperationGetInherentAttributeByName(operation.to_raw(), string::to_raw(name))) }
+    unsafe {
+        Attribute::from_option_raw(mlirOperationGetInherentAttributeByName(
+            operation.to_raw(),
+            string::to_raw(name),
+        ))
+    }
 }
 
 #[inline]
@@ -160,8 +184,10 @@ pub fn users<'c: 'a, 'a>(value: Value<'c, 'a>) -> impl Iterator<Item = Operation
     let present = |operand: MlirOpOperand| (!operand.ptr.is_null()).then_some(operand);
     // SAFETY: a null use ends the list.
     unsafe {
-        iter::successors(present(mlirValueGetFirstUse(value.to_raw())), move |&at| present(mlirOpOperandGetNextUse(at)))
-            .map(|operand| OperationRef::from_raw(mlirOpOperandGetOwner(operand)))
+        iter::successors(present(mlirValueGetFirstUse(value.to_raw())), move |&at| {
+            present(mlirOpOperandGetNextUse(at))
+        })
+        .map(|operand| OperationRef::from_raw(mlirOpOperandGetOwner(operand)))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod attribute;
 pub mod cache;
 pub mod creation;
 pub mod diagnostics;
+pub mod dialects;
 pub mod edit;
 pub mod elements;
 pub mod function;

@@ -20,7 +20,9 @@ pub fn run(module: OperationRef, pipeline: &str) -> Result<(), Vec<Diagnostic>> 
     let (succeeded, errors) = diagnostics::capture(&cache, || unsafe {
         let manager = mlirPassManagerCreate(cache.raw());
         let complaint = string::collect(|sink, data| {
-            cache::parse(&pipeline, |text| mlirParsePassPipeline(mlirPassManagerGetAsOpPassManager(manager), text, sink, data));
+            cache::parse(&pipeline, |text| {
+                mlirParsePassPipeline(mlirPassManagerGetAsOpPassManager(manager), text, sink, data)
+            });
         });
         assert!(complaint.is_empty(), "the linked MLIR lacks a pass: {complaint}");
         let outcome = mlirPassManagerRunOnOp(manager, module.to_raw());

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use melior::ir::{Attribute, AttributeLike, Module, Type, TypeLike, Location};
+use melior::ir::{Attribute, AttributeLike, Location, Module, Type, TypeLike};
 use mlir_sys::*;
 
 use super::cache::Cache;
@@ -15,7 +15,12 @@ pub type Owner = Arc<dyn AsRef<[u8]> + Send + Sync>;
 ///
 /// MLIR never checks a resource's size, so this gives none unless there are `length` bytes at a
 /// multiple of `alignment`.
-pub fn from_owner<'c>(r#type: Type<'c>, owner: Owner, length: usize, alignment: usize) -> Option<Attribute<'c>> {
+pub fn from_owner<'c>(
+    r#type: Type<'c>,
+    owner: Owner,
+    length: usize,
+    alignment: usize,
+) -> Option<Attribute<'c>> {
     unsafe extern "C" fn release(owner: *mut c_void, _: *const c_void, _: usize, _: usize) {
         // SAFETY: the pointer is the box below, and MLIR calls this once.
         drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });
@@ -30,7 +35,16 @@ pub fn from_owner<'c>(r#type: Type<'c>, owner: Owner, length: usize, alignment: 
     // SAFETY: the `Arc` keeps the bytes in place until `release`, and MLIR is told not to write.
     unsafe {
         let name = string::to_raw(&name);
-        let raw = mlirUnmanagedDenseResourceElementsAttrGet(r#type.to_raw(), name, data, length, alignment, false, Some(release), owner);
+        let raw = mlirUnmanagedDenseResourceElementsAttrGet(
+            r#type.to_raw(),
+            name,
+            data,
+            length,
+            alignment,
+            false,
+            Some(release),
+            owner,
+        );
         Some(Attribute::from_raw(raw))
     }
 }
@@ -46,20 +60,25 @@ pub fn is_resource(attribute: Attribute) -> bool {
 /// know, and hands the bytes out in one piece without copying them.
 pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
     // SAFETY: makes a location in a live context.
-    let location = unsafe { Location::from_raw(mlirLocationUnknownGet(Cache::of_attribute(attribute).raw())) };
+    let location =
+        unsafe { Location::from_raw(mlirLocationUnknownGet(Cache::of_attribute(attribute).raw())) };
     let carrier = Module::new(location);
     creation::set_attribute(carrier.as_operation(), "tosa.resource", attribute);
     let (mut head, mut read, mut outcome) = (Vec::new(), Some(read), None);
     let sink = |piece: &[u8]| {
         if read.is_some() && !piece.is_empty() {
             match length_of_next_resource(&head) {
-                Some(length) => outcome = read.take().zip(piece.get(..length)).map(|(read, bytes)| read(bytes)),
+                Some(length) => {
+                    outcome = read.take().zip(piece.get(..length)).map(|(read, bytes)| read(bytes))
+                }
                 None => head.extend_from_slice(piece),
             }
         }
     };
     // SAFETY: writes a live module.
-    string::stream(sink, |sink, data| unsafe { mlirOperationWriteBytecode(carrier.as_operation().to_raw(), sink, data) });
+    string::stream(sink, |sink, data| unsafe {
+        mlirOperationWriteBytecode(carrier.as_operation().to_raw(), sink, data)
+    });
     outcome
 }
 

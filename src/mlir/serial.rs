@@ -22,7 +22,9 @@ pub fn parse<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
     buffer.push(0);
     let source = string::to_raw(&buffer[start..start + source.len()]);
     // SAFETY: a NUL follows the source, as the lexer expects. MLIR copies what it keeps.
-    let (module, errors) = diagnostics::capture(cache, || unsafe { Module::from_option_raw(mlirModuleCreateParse(cache.raw(), source)) });
+    let (module, errors) = diagnostics::capture(cache, || unsafe {
+        Module::from_option_raw(mlirModuleCreateParse(cache.raw(), source))
+    });
     module.ok_or_else(|| diagnostics::to_error(ErrorKind::Parse, &errors))
 }
 

@@ -34,7 +34,12 @@ pub fn tensor<'c>(element: Type<'c>, shape: Option<&[i64]>) -> Type<'c> {
     // SAFETY: MLIR copies the sizes. `DYNAMIC` is its own marker for an unknown one.
     unsafe {
         Type::from_raw(match shape {
-            Some(shape) => mlirRankedTensorTypeGet(shape.len() as isize, shape.as_ptr(), element.to_raw(), mlirAttributeGetNull()),
+            Some(shape) => mlirRankedTensorTypeGet(
+                shape.len() as isize,
+                shape.as_ptr(),
+                element.to_raw(),
+                mlirAttributeGetNull(),
+            ),
             None => mlirUnrankedTensorTypeGet(element.to_raw()),
         })
     }
@@ -115,6 +120,7 @@ impl TryFrom<Type<'_>> for ShapeType {
     type Error = Error;
 
     fn try_from(r#type: Type) -> Result<Self> {
-        recognise_shape(&Cache::of_type(r#type), r#type).ok_or_else(|| error!(Invalid, "{type} is not a !tosa.shape"))
+        recognise_shape(&Cache::of_type(r#type), r#type)
+            .ok_or_else(|| error!(Invalid, "{type} is not a !tosa.shape"))
     }
 }

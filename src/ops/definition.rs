@@ -8,8 +8,9 @@ use crate::Result;
 use crate::attributes::kind::AttributeKind;
 use crate::error::ensure;
 use crate::mlir::cache::{Cache, Key};
-use crate::mlir::creation::{Handle, MAX_ATTRIBUTES};
+use crate::mlir::creation::Handle;
 use crate::mlir::{attribute, ir};
+use crate::version::MAX_ATTRIBUTES;
 
 pub const MAX_OPERANDS: usize = 5;
 pub const MAX_RESULTS: usize = 2;

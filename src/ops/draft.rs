@@ -11,8 +11,9 @@ use crate::attributes::kind::AttributeKind;
 use crate::error::{ensure, error};
 use crate::mlir::attribute::{self, ToAttribute};
 use crate::mlir::cache::Cache;
-use crate::mlir::creation::{self, Handle, MAX_ATTRIBUTES, Slot};
+use crate::mlir::creation::{self, Handle, Slot};
 use crate::mlir::{diagnostics, ir};
+use crate::version::MAX_ATTRIBUTES;
 use crate::{Result, version};
 
 pub type Operands<'c> = SmallVec<[Value<'c, 'c>; MAX_OPERANDS]>;
@@ -144,7 +145,10 @@ impl<'c> Draft<'c> {
             .expect("the builder's type has every operand set");
         check_context(cache, definition.operands, &operands)?;
         for (slot, (name, _)) in self.results.iter().zip(definition.results) {
-            ensure!(slot.get().is_none_or(|given| given.belongs_to(cache)), "`{name}` belongs to another context");
+            ensure!(
+                slot.get().is_none_or(|given| given.belongs_to(cache)),
+                "`{name}` belongs to another context"
+            );
         }
         if let Some(rare) = &self.rare {
             check_context(cache, definition.results, rare.results.as_deref().unwrap_or_default())?;
@@ -152,7 +156,10 @@ impl<'c> Draft<'c> {
         for (index, (field, slot)) in definition.attributes.iter().zip(&mut self.attributes).enumerate() {
             let Some(value) = slot.get() else { continue };
             field.check(cache, value)?;
-            if matches!(field.kind, AttributeKind::Number) && self.native >> index & 1 == 1 && let Some(&like) = operands.first() {
+            if matches!(field.kind, AttributeKind::Number)
+                && self.native >> index & 1 == 1
+                && let Some(&like) = operands.first()
+            {
                 *slot = Slot::new(attribute::number_like(value, like).ok_or_else(|| {
                     error!(Invalid, "`{}` of {value} does not fit {}", field.name.text, ir::type_of(like))
                 })?);
@@ -162,7 +169,12 @@ impl<'c> Draft<'c> {
     }
 
     #[inline(always)]
-    fn create(&mut self, cache: &Cache<'c>, results: &[Type<'c>], operands: &[Value<'c, 'c>]) -> Operation<'c> {
+    fn create(
+        &mut self,
+        cache: &Cache<'c>,
+        results: &[Type<'c>],
+        operands: &[Value<'c, 'c>],
+    ) -> Operation<'c> {
         let fields = self.definition.attributes.iter().zip(&self.attributes);
         let attributes = fields.filter_map(|(field, slot)| Some((field.name, slot.get()?)));
         let regions = self.rare.as_mut().map(|rare| &mut rare.regions[..]).unwrap_or_default();
@@ -173,7 +185,11 @@ impl<'c> Draft<'c> {
 
 /// The handles of all fields in TableGen's order; none if a required one is unset.
 #[inline(always)]
-fn flatten<T: Handle, A: smallvec::Array<Item = T>>(fields: &Values, slots: &[Slot<T>], variadic: Option<&[T]>) -> Option<SmallVec<A>> {
+fn flatten<T: Handle, A: smallvec::Array<Item = T>>(
+    fields: &Values,
+    slots: &[Slot<T>],
+    variadic: Option<&[T]>,
+) -> Option<SmallVec<A>> {
     let mut all = SmallVec::new();
     for (&(_, arity), slot) in fields.iter().zip(slots) {
         match (slot.get(), arity) {
@@ -189,7 +205,11 @@ fn flatten<T: Handle, A: smallvec::Array<Item = T>>(fields: &Values, slots: &[Sl
 #[inline(always)]
 fn check_context<T: Handle>(cache: &Cache, fields: &Values, handles: &[T]) -> Result<()> {
     for (position, handle) in handles.iter().enumerate() {
-        ensure!(handle.belongs_to(cache), "`{}` belongs to another context", name_at(fields, position, handles.len()));
+        ensure!(
+            handle.belongs_to(cache),
+            "`{}` belongs to another context",
+            name_at(fields, position, handles.len())
+        );
     }
     Ok(())
 }

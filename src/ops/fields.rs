@@ -16,7 +16,11 @@ pub struct Fields<'c, 'a> {
     operation: OperationRef<'c, 'a>,
 }
 
-fn group<T>(fields: &Values, index: usize, all: impl ExactSizeIterator<Item = T>) -> std::iter::Take<std::iter::Skip<impl ExactSizeIterator<Item = T>>> {
+fn group<T>(
+    fields: &Values,
+    index: usize,
+    all: impl ExactSizeIterator<Item = T>,
+) -> std::iter::Take<std::iter::Skip<impl ExactSizeIterator<Item = T>>> {
     let range = positions(fields, index, all.len());
     all.skip(range.start).take(range.len())
 }

@@ -14,12 +14,16 @@ fn round_trip<T: Element>(element: ElementType, values: &[T], printed: &str) {
     let context = melior_tosa::context();
     let check = |constant: Constant, values: &[T]| {
         let constant = constant.with_element_type(element).unwrap();
-        let operation = ConstOperation::from_constant(&context, Location::unknown(&context), &constant).unwrap();
+        let operation =
+            ConstOperation::from_constant(&context, Location::unknown(&context), &constant).unwrap();
         assert_eq!(operation.constant().unwrap().to_vec::<T>().unwrap(), values);
         operation.values().unwrap().to_string()
     };
     let count = values.len() as i64;
-    assert_eq!(check(Constant::new(&[count], values).unwrap(), values), format!("dense<{printed}> : tensor<{count}x{element}>"));
+    assert_eq!(
+        check(Constant::new(&[count], values).unwrap(), values),
+        format!("dense<{printed}> : tensor<{count}x{element}>")
+    );
     check(Constant::splat(&[3, 3], values[0]).unwrap(), &[values[0]; 9]);
     check(Constant::new(&[], &values[..1]).unwrap(), &values[..1]);
     check(Constant::from_vec(&[1000, count], values.repeat(1000)).unwrap(), &values.repeat(1000));
@@ -40,7 +44,11 @@ fn every_element_type_keeps_its_values() {
     round_trip(I16, &[-300i16, 1], "[-300, 1]");
     round_trip(I32, &[i32::MIN, 1], "[-2147483648, 1]");
     round_trip(I48, &[-1i64 << 47, 5], "[-140737488355328, 5]");
-    round_trip(Bool, &[true, false, false, false, false, false, false, false, true], "[true, false, false, false, false, false, false, false, true]");
+    round_trip(
+        Bool,
+        &[true, false, false, false, false, false, false, false, true],
+        "[true, false, false, false, false, false, false, false, true]",
+    );
 }
 
 #[test]
@@ -55,7 +63,10 @@ fn wrong_lengths_ranges_and_types_are_errors() {
     assert_fails(narrow(Constant::new(&[1], &[1i32]), ElementType::F32), "f32 is held in f32, not in i32");
     assert_fails(Constant::new(&[1], &[1i32]).unwrap().to_vec::<f32>(), "holds i32, not f32");
     let context = melior_tosa::context();
-    assert_fails(narrow(Constant::new(&[1], &[1i8]), ElementType::MxInt8).unwrap().to_attribute(&context), "cannot make constants");
+    assert_fails(
+        narrow(Constant::new(&[1], &[1i8]), ElementType::MxInt8).unwrap().to_attribute(&context),
+        "cannot make constants",
+    );
 }
 
 #[test]
@@ -65,7 +76,9 @@ fn a_weight_handed_over_survives_files_and_goes_with_its_context() {
     let location = Location::unknown(&context);
     let module = Module::new(location);
     let weight = Constant::from_bytes(ElementType::U8, &[4096], bytes.clone()).unwrap();
-    module.body().append_operation(ConstOperation::from_constant(&context, location, &weight).unwrap().into());
+    module
+        .body()
+        .append_operation(ConstOperation::from_constant(&context, location, &weight).unwrap().into());
     drop(weight);
     let (mut bytecode, mut text) = (Vec::new(), Vec::new());
     melior_tosa::write_bytecode(&module, &mut bytecode).unwrap();
@@ -78,7 +91,8 @@ fn a_weight_handed_over_survives_files_and_goes_with_its_context() {
     for file in [bytecode, text] {
         let context = melior_tosa::context();
         let module = melior_tosa::read_module(&context, &file).unwrap();
-        let constant = melior_tosa::ops::ConstOperationRef::new(module.body().first_operation().unwrap()).unwrap();
+        let constant =
+            melior_tosa::ops::ConstOperationRef::new(module.body().first_operation().unwrap()).unwrap();
         assert_eq!(constant.constant().unwrap().to_vec::<u8>().unwrap(), *bytes);
     }
 }

@@ -15,29 +15,63 @@ pub struct Fields<'c, 'a> {
 }
 
 macro_rules! read {
-    (operand $fields:ident $view:ident $name:ident) => { $fields.operands.insert(stringify!($name), vec![$view.$name().unwrap()]) };
-    (operands $fields:ident $view:ident $name:ident) => { $fields.operands.insert(stringify!($name), $view.$name().collect()) };
-    (optional_operand $fields:ident $view:ident $name:ident) => { $fields.operands.insert(stringify!($name), $view.$name().into_iter().collect()) };
-    (attribute $fields:ident $view:ident $name:ident) => { $fields.attributes.insert(stringify!($name), $view.$name().unwrap()) };
-    (optional_attribute $fields:ident $view:ident $name:ident) => { $fields.attributes.extend($view.$name().map(|value| (stringify!($name), value))) };
-    (region $fields:ident $view:ident $name:ident) => { $fields.regions.push(crate::regions::copy_region($view.$name().unwrap())) };
-    (result $fields:ident $view:ident $name:ident) => { $fields.results.get_or_insert_default().push($view.$name().unwrap().r#type()) };
-    (results $fields:ident $view:ident $name:ident) => { $fields.results.get_or_insert_default().extend($view.$name().map(|result| result.r#type())) };
+    (operand $fields:ident $view:ident $name:ident) => {
+        $fields.operands.insert(stringify!($name), vec![$view.$name().unwrap()])
+    };
+    (operands $fields:ident $view:ident $name:ident) => {
+        $fields.operands.insert(stringify!($name), $view.$name().collect())
+    };
+    (optional_operand $fields:ident $view:ident $name:ident) => {
+        $fields.operands.insert(stringify!($name), $view.$name().into_iter().collect())
+    };
+    (attribute $fields:ident $view:ident $name:ident) => {
+        $fields.attributes.insert(stringify!($name), $view.$name().unwrap())
+    };
+    (optional_attribute $fields:ident $view:ident $name:ident) => {
+        $fields.attributes.extend($view.$name().map(|value| (stringify!($name), value)))
+    };
+    (region $fields:ident $view:ident $name:ident) => {
+        $fields.regions.push(crate::regions::copy_region($view.$name().unwrap()))
+    };
+    (result $fields:ident $view:ident $name:ident) => {
+        $fields.results.get_or_insert_default().push($view.$name().unwrap().r#type())
+    };
+    (results $fields:ident $view:ident $name:ident) => {
+        $fields.results.get_or_insert_default().extend($view.$name().map(|result| result.r#type()))
+    };
 }
 
 macro_rules! write_field {
-    (operand $fields:ident $builder:ident $name:ident) => { $builder.$name($fields.operands[stringify!($name)][0]) };
-    (operands $fields:ident $builder:ident $name:ident) => { $builder.$name(&$fields.operands[stringify!($name)]) };
+    (operand $fields:ident $builder:ident $name:ident) => {
+        $builder.$name($fields.operands[stringify!($name)][0])
+    };
+    (operands $fields:ident $builder:ident $name:ident) => {
+        $builder.$name(&$fields.operands[stringify!($name)])
+    };
     (optional_operand $fields:ident $builder:ident $name:ident) => {
-        match $fields.operands[stringify!($name)].first() { Some(&value) => $builder.$name(value), None => $builder }
+        match $fields.operands[stringify!($name)].first() {
+            Some(&value) => $builder.$name(value),
+            None => $builder,
+        }
     };
-    (attribute $fields:ident $builder:ident $name:ident) => { $builder.$name($fields.attributes[stringify!($name)]) };
+    (attribute $fields:ident $builder:ident $name:ident) => {
+        $builder.$name($fields.attributes[stringify!($name)])
+    };
     (optional_attribute $fields:ident $builder:ident $name:ident) => {
-        match $fields.attributes.get(stringify!($name)) { Some(&value) => $builder.$name(value), None => $builder }
+        match $fields.attributes.get(stringify!($name)) {
+            Some(&value) => $builder.$name(value),
+            None => $builder,
+        }
     };
-    (region $fields:ident $builder:ident $name:ident) => { $builder.$name($fields.regions.remove(0)) };
-    (result $types:ident $builder:ident $name:ident) => { $builder.$name($types.remove(0)) };
-    (results $types:ident $builder:ident $name:ident) => { $builder.$name(&std::mem::take(&mut $types)) };
+    (region $fields:ident $builder:ident $name:ident) => {
+        $builder.$name($fields.regions.remove(0))
+    };
+    (result $types:ident $builder:ident $name:ident) => {
+        $builder.$name($types.remove(0))
+    };
+    (results $types:ident $builder:ident $name:ident) => {
+        $builder.$name(&std::mem::take(&mut $types))
+    };
 }
 
 macro_rules! op_table {

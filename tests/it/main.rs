@@ -1,6 +1,7 @@
 //! One test binary, because each link of MLIR is about 200 MB.
 
 mod builders;
+mod cases;
 mod conformance;
 mod constants;
 mod every_op;
@@ -13,3 +14,5 @@ mod npy;
 mod regions;
 mod support;
 mod table;
+mod tensor;
+mod windows;

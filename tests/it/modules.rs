@@ -30,8 +30,12 @@ fn broken_files_get_a_clear_outcome() {
     assert_fails(read(b" \n"), "the input is empty");
     assert_fails(read(b"\x89PNG\r\n\x1a\n\0\0"), "neither MLIR bytecode nor UTF-8 text");
     assert_fails(read(&PAD.as_bytes()[..200]), "line 4, column");
-    assert_eq!(assert_fails(read(format!("#a = {}", "[".repeat(100_000)).as_bytes()), "nest deeper").kind(), ErrorKind::Limit);
-    read(format!("// {0}\nmodule attributes {{a.b = \"\\\"{0}\"}} {{}}", "[".repeat(500)).as_bytes()).unwrap();
+    assert_eq!(
+        assert_fails(read(format!("#a = {}", "[".repeat(100_000)).as_bytes()), "nest deeper").kind(),
+        ErrorKind::Limit
+    );
+    read(format!("// {0}\nmodule attributes {{a.b = \"\\\"{0}\"}} {{}}", "[".repeat(500)).as_bytes())
+        .unwrap();
     read(format!("{}{}", "module {".repeat(128), "}".repeat(128)).as_bytes()).unwrap();
 
     let mut bytecode = Vec::new();
@@ -46,7 +50,10 @@ fn broken_files_get_a_clear_outcome() {
         "%0 = tosa.reshape %x {new_shape = array<i64: 2>} : (tensor<2xf32>) -> tensor<2xf32>",
         "%0 = tosa.mul %x, %x {shift = 0 : i8} : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>",
     ] {
-        assert_fails(read(format!("func.func @main(%x: tensor<2xf32>) {{\n{old}\nreturn\n}}").as_bytes()), "TOSA 0.80");
+        assert_fails(
+            read(format!("func.func @main(%x: tensor<2xf32>) {{\n{old}\nreturn\n}}").as_bytes()),
+            "TOSA 0.80",
+        );
     }
 }
 
@@ -64,9 +71,13 @@ fn verify_finds_what_mlir_accepts() {
     for (right, wrong, cause) in [
         ("2x8x5xf32", "2x7x5xf32", "matmul: a has 8 columns, b has 7 rows"),
         ("4x3x3x2xf32", "4x3x3x9xf32", "conv2d: input has 2 channels, weight expects 9"),
-        ("input_unsigned = false, output_unsigned = false", "input_unsigned = true, output_unsigned = true", "cannot both be unsigned"),
+        (
+            "input_unsigned = false, output_unsigned = false",
+            "input_unsigned = true, output_unsigned = true",
+            "cannot both be unsigned",
+        ),
         ("tensor<8x9xf32>", "tensor<8x8xf32>", "tile: output is 8x8, but the op gives 8x9"),
-        ("dense<[0, 0]>", "dense<[0, 3]>", "slice: the slice ends at 4 on axis 1"),
+        ("%x2x3xf32, %zeros, %ones", "%x2x3xf32, %sizes, %ones", "slice: the slice ends at 4 on axis 0"),
         ("{out_pad", "{dilation = array<i64: 2, 2>, out_pad", "has no `dilation`"),
     ] {
         let text = sample.replace(right, wrong);
@@ -83,7 +94,10 @@ fn a_target_reports_every_violation_and_changes_nothing() {
     let module = parse(&context, PAD);
     let before = module.as_operation().to_string();
     Target::new([Profile::ProFp]).validate(&module).unwrap();
-    let error = assert_fails(Target::new([Profile::ProInt]).validate(&module), "'tosa.pad' op illegal: requires [pro_fp]");
+    let error = assert_fails(
+        Target::new([Profile::ProInt]).validate(&module),
+        "'tosa.pad' op illegal: requires [pro_fp]",
+    );
     assert_eq!((error.kind(), error.diagnostics().len()), (ErrorKind::Target, 2), "{error}");
     assert_eq!(module.as_operation().to_string(), before);
 

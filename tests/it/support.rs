@@ -1,8 +1,11 @@
 //! Small helpers that many tests use.
 
+use std::cell::RefCell;
+
+use melior_tosa::jit::{Array, Executable};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::{Block, BlockLike, Location, Module, Type, Value};
-use melior_tosa::{ElementType, Error};
+use melior_tosa::{Element, ElementType, Error, Graph, Tensor};
 
 /// The element type to ask for where the rest of a result is inferred.
 pub type Choice = Option<ElementType>;
@@ -51,7 +54,7 @@ pub fn assert_fails<T>(outcome: Result<T, Error>, expected: &str) -> Error {
 }
 
 /// An array's values, whatever their type.
-pub fn numbers(array: &melior_tosa::jit::Array) -> Vec<f64> {
+pub fn numbers(array: &Array) -> Vec<f64> {
     use melior_tosa::half::{bf16, f16};
     macro_rules! first_of {
         ($($native:ty),*) => {
@@ -60,4 +63,56 @@ pub fn numbers(array: &melior_tosa::jit::Array) -> Vec<f64> {
     }
     let wide = || array.as_slice::<i64>().unwrap().iter().map(|&value| value as f64).collect();
     first_of!(f32, f16, bf16, i8, u8, i16, u16, i32, bool).unwrap_or_else(wide)
+}
+
+/// 1, 2, ..., `count`.
+pub fn counting(count: i64) -> Vec<f32> {
+    (1..=count).map(|value| value as f32).collect()
+}
+
+/// A graph that remembers the values of its inputs.
+pub struct Bench<'c> {
+    pub graph: Graph<'c>,
+    arrays: RefCell<Vec<Array>>,
+}
+
+impl<'c> Bench<'c> {
+    pub fn new(context: &'c Context) -> Self {
+        Self { graph: Graph::new(context, "main"), arrays: RefCell::default() }
+    }
+
+    pub fn input<T: Element>(&self, shape: &[i64], values: &[T]) -> Tensor<'c> {
+        self.arrays.borrow_mut().push(Array::new(shape, values.to_vec()).unwrap());
+        self.graph.input("x", T::TYPE, shape).unwrap()
+    }
+
+    /// An input whose first size the graph does not know.
+    pub fn batch<T: Element>(&self, shape: &[i64], values: &[T]) -> Tensor<'c> {
+        self.arrays.borrow_mut().push(Array::new(shape, values.to_vec()).unwrap());
+        self.graph.input("x", T::TYPE, &[&[melior_tosa::types::DYNAMIC], &shape[1..]].concat()).unwrap()
+    }
+
+    pub fn constant(&self, shape: &[i64], values: &[f32]) -> Tensor<'c> {
+        self.graph.constant(shape, values).unwrap()
+    }
+
+    pub fn run(&self, outputs: &[&Tensor<'c>]) -> Vec<Array> {
+        Executable::compile(&self.graph.to_module(outputs).unwrap())
+            .unwrap()
+            .run("main", &self.arrays.borrow())
+            .unwrap()
+    }
+
+    /// Compiles all rows at once, and compares each with its values.
+    #[track_caller]
+    pub fn check<const N: usize>(&self, rows: [(Result<Tensor<'c>, Error>, &str); N]) {
+        let tensors = rows.each_ref().map(|(tensor, _)| tensor.as_ref().unwrap());
+        for (index, (output, (_, expected))) in self.run(&tensors).iter().zip(&rows).enumerate() {
+            assert_eq!(
+                numbers(output).iter().map(f64::to_string).collect::<Vec<_>>().join(" "),
+                *expected,
+                "row {index}"
+            );
+        }
+    }
 }

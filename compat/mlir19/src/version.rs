@@ -1,11 +1,22 @@
 //! What the shared core needs from MLIR 19. `src/version.rs` is its twin for MLIR 22.
 
+use melior::Context;
 use melior::ir::Location;
 
 use crate::Result;
 use crate::error::error;
 use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, Operands, ResultTypes};
+
+/// The most attributes that an op has.
+pub const MAX_ATTRIBUTES: usize = 7;
+
+/// This C API has no handle for TOSA, so it comes from the registry of all dialects.
+pub fn load_dialects(context: &Context) {
+    Cache::of(context).offer_all_dialects();
+    context.get_or_load_dialect("tosa");
+    context.get_or_load_dialect("func");
+}
 
 pub(crate) fn result_types<'c>(_: &Cache<'c>, draft: &Draft<'c>, _: &Operands<'c>) -> Result<ResultTypes<'c>> {
     draft.given_results().ok_or_else(|| {

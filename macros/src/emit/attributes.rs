@@ -78,7 +78,8 @@ fn structure(dialect: &str, definition: &Struct) -> TokenStream {
         })
         .collect();
     // Integers always print as text that parses. A list may be empty, which MLIR cannot read.
-    let has_list = definition.parameters.iter().any(|(_, parameter)| matches!(parameter, Parameter::EnumList(_)));
+    let has_list =
+        definition.parameters.iter().any(|(_, parameter)| matches!(parameter, Parameter::EnumList(_)));
     let conversions = if has_list { quote!(fallible_struct_conversions) } else { quote!(struct_conversions) };
     quote! {
         #[doc = #doc]

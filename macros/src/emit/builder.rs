@@ -90,7 +90,8 @@ pub fn gates(operation: &Operation) -> TokenStream {
     for field in fields(operation).iter().filter(|field| field.state.is_some()) {
         let (op, name) = (&operation.name, &field.name);
         let (is_set, is_unset) = (gate(operation, field, "Set"), gate(operation, field, "Unset"));
-        let (missing, repeated) = (format!("`{op}` is missing `{name}`"), format!("`{op}` already has `{name}`"));
+        let (missing, repeated) =
+            (format!("`{op}` is missing `{name}`"), format!("`{op}` already has `{name}`"));
         let remedy = match field.attribute {
             Some(_) => format!("call `.with_{name}(..)` or `.{name}(..)` before this"),
             None => format!("call `.{name}(..)` before this"),
@@ -202,7 +203,8 @@ fn setters(operation: &Operation, builder: &Ident, states: &[&Ident], field: &Fi
         }
     };
     let setters = forms.into_iter().map(|(method, parameter, store)| {
-        let doc = if method.starts_with("maybe_") { format!("{doc} `None` changes nothing.") } else { doc.clone() };
+        let doc =
+            if method.starts_with("maybe_") { format!("{doc} `None` changes nothing.") } else { doc.clone() };
         let method = names::member(&method);
         quote! {
             #[doc = #doc]

@@ -109,9 +109,8 @@ pub fn structure(record: Record, enums: &[Enum]) -> Result<Struct, Located> {
     };
     let mut parameters = Vec::new();
     for (name, value) in entries(record, "parameters")? {
-        let cpp_type = string(value)
-            .or_else(|| optional_text(as_record(value)?, "cppType"))
-            .unwrap_or_default();
+        let cpp_type =
+            string(value).or_else(|| optional_text(as_record(value)?, "cppType")).unwrap_or_default();
         let parameter = match cpp_type.split_once("ArrayRef<") {
             Some((_, item)) => enumeration(item.trim_end_matches('>')).map(Parameter::EnumList),
             None if cpp_type == "int64_t" => Some(Parameter::I64),

@@ -2,7 +2,9 @@
 
 use tblgen::record::Record;
 
-use super::{Located, as_record, attribute, definition, definitions, entries, optional_text, text, unsupported};
+use super::{
+    Located, as_record, attribute, definition, definitions, entries, optional_text, text, unsupported,
+};
 use crate::model::{Arity, Dialect, Operation, Region, Value};
 
 pub fn read(record: Record, dialect: &Dialect) -> Result<Operation, Located> {
@@ -48,7 +50,10 @@ pub fn read(record: Record, dialect: &Dialect) -> Result<Operation, Located> {
     }
     for values in [&operation.operands, &operation.results] {
         if let Some(second) = values.iter().filter(|value| value.arity != Arity::Single).nth(1) {
-            return Err(refuse(&second.name, "is a second field of varying length, which needs segment sizes"));
+            return Err(refuse(
+                &second.name,
+                "is a second field of varying length, which needs segment sizes",
+            ));
         }
     }
     for name in ["AttrSizedOperandSegments", "AttrSizedResultSegments"] {

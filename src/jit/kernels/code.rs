@@ -59,7 +59,10 @@ impl Code {
 
     /// `add`, `sub` or `mul`, for integers and floats alike.
     pub fn arithmetic(&mut self, operation: &str, left: &str, right: &str, vector: Vector) -> Name {
-        self.value(format_args!("arith.{operation}{} {left}, {right} : {vector}", if vector.1.is_float() { "f" } else { "i" }))
+        self.value(format_args!(
+            "arith.{operation}{} {left}, {right} : {vector}",
+            if vector.1.is_float() { "f" } else { "i" }
+        ))
     }
 
     pub fn multiply_add(&mut self, left: &str, right: &str, sum: &str, vector: Vector) -> Name {
@@ -71,9 +74,17 @@ impl Code {
     }
 
     /// `when_true` where a float comparison holds, else `when_false`.
-    pub fn choose(&mut self, comparison: &str, (when_true, when_false): (&str, &str), vector: Vector) -> Name {
+    pub fn choose(
+        &mut self,
+        comparison: &str,
+        (when_true, when_false): (&str, &str),
+        vector: Vector,
+    ) -> Name {
         let holds = self.value(format_args!("arith.cmpf {comparison} : {vector}"));
-        self.value(format_args!("arith.select {holds}, {when_true}, {when_false} : {}, {vector}", Vector(vector.0, ElementType::Bool)))
+        self.value(format_args!(
+            "arith.select {holds}, {when_true}, {when_false} : {}, {vector}",
+            Vector(vector.0, ElementType::Bool)
+        ))
     }
 
     /// Floats are written as their bits, which also spells infinities and NaN.
@@ -91,18 +102,35 @@ impl Code {
     }
 
     /// A loop over `start..end` that carries vectors from one round to the next.
-    pub fn fold(&mut self, (start, end): (&str, &str), initial: &[Name], vector: Vector, body: impl FnOnce(&mut Self, &str, Vec<Name>) -> Vec<Name>) -> Vec<Name> {
+    pub fn fold(
+        &mut self,
+        (start, end): (&str, &str),
+        initial: &[Name],
+        vector: Vector,
+        body: impl FnOnce(&mut Self, &str, Vec<Name>) -> Vec<Name>,
+    ) -> Vec<Name> {
         let (step, index, results) = (self.index(1), self.fresh(), self.fresh());
         let carried: Vec<_> = initial.iter().map(|_| self.fresh()).collect();
-        let bindings: Vec<_> = carried.iter().zip(initial).map(|(name, value)| format!("{name} = {value}")).collect();
+        let bindings: Vec<_> =
+            carried.iter().zip(initial).map(|(name, value)| format!("{name} = {value}")).collect();
         let types = vec![vector.to_string(); initial.len()].join(", ");
-        self.line(format_args!("{results}:{} = scf.for {index} = {start} to {end} step {step} iter_args({}) -> ({types}) {{", initial.len(), bindings.join(", ")));
+        self.line(format_args!(
+            "{results}:{} = scf.for {index} = {start} to {end} step {step} iter_args({}) -> ({types}) {{",
+            initial.len(),
+            bindings.join(", ")
+        ));
         let next = body(self, &index, carried);
         self.line(format_args!("scf.yield {} : {types}\n}}", next.join(", ")));
         (0..initial.len()).map(|position| format!("{results}#{position}")).collect()
     }
 
-    pub fn fold_times(&mut self, count: i64, initial: &[Name], vector: Vector, body: impl FnOnce(&mut Self, &str, Vec<Name>) -> Vec<Name>) -> Vec<Name> {
+    pub fn fold_times(
+        &mut self,
+        count: i64,
+        initial: &[Name],
+        vector: Vector,
+        body: impl FnOnce(&mut Self, &str, Vec<Name>) -> Vec<Name>,
+    ) -> Vec<Name> {
         let (start, end) = (self.index(0), self.index(count));
         self.fold((&start, &end), initial, vector, body)
     }

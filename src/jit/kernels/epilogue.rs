@@ -11,7 +11,11 @@ use crate::{ElementType, Result};
 
 enum Step {
     /// `arithmetic` with the next operand, which has one value for each channel or each element.
-    Combine { arithmetic: &'static str, per_channel: bool, swapped: bool },
+    Combine {
+        arithmetic: &'static str,
+        per_channel: bool,
+        swapped: bool,
+    },
     Clamp(f64, f64),
 }
 
@@ -26,7 +30,11 @@ pub struct Epilogue<'c, 'a> {
 
 impl<'c: 'a, 'a> Epilogue<'c, 'a> {
     /// Adds `bias`, then follows the anchor's result for as long as it has one elementwise user.
-    pub fn after(rewriter: &Rewriter<'c, 'a>, element: ElementType, bias: Option<Value<'c, 'a>>) -> Result<Self> {
+    pub fn after(
+        rewriter: &Rewriter<'c, 'a>,
+        element: ElementType,
+        bias: Option<Value<'c, 'a>>,
+    ) -> Result<Self> {
         let mut epilogue = Self { element, steps: Vec::new(), operands: Vec::new(), absorbed: Vec::new() };
         let mut value = rewriter.result();
         let channels = shape_of(value)?.last().copied().unwrap_or(1);
@@ -34,10 +42,17 @@ impl<'c: 'a, 'a> Epilogue<'c, 'a> {
             epilogue.steps.push(Step::Combine { arithmetic: "add", per_channel: true, swapped: false });
             epilogue.operands.push(each_channel(rewriter, rewriter.cast(bias, element)?, channels)?);
         }
-        while element.is_float() && let [user] = ir::users(value).collect::<Vec<_>>()[..] && let Some(view) = TosaOperationRef::new(user) {
+        while element.is_float()
+            && let [user] = ir::users(value).collect::<Vec<_>>()[..]
+            && let Some(view) = TosaOperationRef::new(user)
+        {
             let Some(next) = ir::results(user).next().map(Value::from) else { break };
-            let beside = ir::defining_block(next) == ir::defining_block(value) && ir::results(user).len() == 1;
-            if !beside || element_of(next).ok() != Some(element) || !epilogue.absorb(&rewriter.at(user), view, value, channels)? {
+            let beside =
+                ir::defining_block(next) == ir::defining_block(value) && ir::results(user).len() == 1;
+            if !beside
+                || element_of(next).ok() != Some(element)
+                || !epilogue.absorb(&rewriter.at(user), view, value, channels)?
+            {
                 break;
             }
             epilogue.absorbed.push(user);
@@ -46,7 +61,13 @@ impl<'c: 'a, 'a> Epilogue<'c, 'a> {
         Ok(epilogue)
     }
 
-    fn absorb(&mut self, rewriter: &Rewriter<'c, 'a>, user: TosaOperationRef<'c, 'a>, value: Value<'c, 'a>, channels: i64) -> Result<bool> {
+    fn absorb(
+        &mut self,
+        rewriter: &Rewriter<'c, 'a>,
+        user: TosaOperationRef<'c, 'a>,
+        value: Value<'c, 'a>,
+        channels: i64,
+    ) -> Result<bool> {
         let shape = shape_of(rewriter.result())?;
         let arithmetic = match user {
             TosaOperationRef::Add(_) => "add",
@@ -55,7 +76,9 @@ impl<'c: 'a, 'a> Epilogue<'c, 'a> {
             TosaOperationRef::Reshape(_) => return Ok(shape.last() == Some(&channels)),
             TosaOperationRef::Clamp(clamp) => {
                 let properties = clamp.properties()?;
-                let (Number::Float(low), Number::Float(high), NanPropagationMode::Propagate) = (properties.min_val, properties.max_val, properties.nan_mode) else {
+                let (Number::Float(low), Number::Float(high), NanPropagationMode::Propagate) =
+                    (properties.min_val, properties.max_val, properties.nan_mode)
+                else {
                     return Ok(false);
                 };
                 self.steps.push(Step::Clamp(low, high));
@@ -88,20 +111,32 @@ impl<'c: 'a, 'a> Epilogue<'c, 'a> {
                     code.arithmetic(arithmetic, left, right, vector)
                 }
                 // An ordered comparison is false for NaN, which therefore passes through.
-                Step::Clamp(low, high) => [("olt", low), ("ogt", high)].into_iter().fold(value, |value, (beyond, bound)| {
-                    let bound = code.splat(bound, vector);
-                    code.choose(&format!("{beyond}, {value}, {bound}"), (&bound, &value), vector)
-                }),
+                Step::Clamp(low, high) => {
+                    [("olt", low), ("ogt", high)].into_iter().fold(value, |value, (beyond, bound)| {
+                        let bound = code.splat(bound, vector);
+                        code.choose(&format!("{beyond}, {value}, {bound}"), (&bound, &value), vector)
+                    })
+                }
             };
         }
-        code.line(format_args!("vector.store {value}, %out[{position}] : memref<?x{}>, {vector}", self.element));
+        code.line(format_args!(
+            "vector.store {value}, %out[{position}] : memref<?x{}>, {vector}",
+            self.element
+        ));
     }
 }
 
 /// One value, or one for each channel, as one for each channel.
-fn each_channel<'c: 'a, 'a>(rewriter: &Rewriter<'c, 'a>, value: Value<'c, 'a>, channels: i64) -> Result<Value<'c, 'a>> {
+fn each_channel<'c: 'a, 'a>(
+    rewriter: &Rewriter<'c, 'a>,
+    value: Value<'c, 'a>,
+    channels: i64,
+) -> Result<Value<'c, 'a>> {
     if shape_of(value)?.last() == Some(&channels) {
         return Ok(value);
     }
-    emit!(rewriter, TileOperation.input_1(rewriter.reshape(value, &[1])?).multiples(rewriter.shape(&[channels])?))
+    emit!(
+        rewriter,
+        TileOperation.input_1(rewriter.reshape(value, &[1])?).multiples(rewriter.shape(&[channels])?)
+    )
 }

@@ -38,12 +38,17 @@ impl Tile {
         // A row's element takes one register, and an integer product another.
         let spare = if accumulator.is_float() { 1 } else { 2 };
         let shapes = (1..=8).flat_map(|height| (1..=8).map(move |vectors| (height, vectors)));
-        let shapes = shapes.filter(|&(height, vectors)| height * vectors + if height > 1 { vectors } else { 0 } + spare <= host.registers);
+        let shapes = shapes.filter(|&(height, vectors)| {
+            height * vectors + if height > 1 { vectors } else { 0 } + spare <= host.registers
+        });
         let cost = |&(height, vectors): &(i64, i64)| {
             // Weights come from further away than rows do, so their loads weigh more.
-            let step = |vectors: i64| 8 * (height * vectors).max(height + vectors).max(LATENCY) + 3 * vectors + height;
+            let step = |vectors: i64| {
+                8 * (height * vectors).max(height + vectors).max(LATENCY) + 3 * vectors + height
+            };
             let all = (columns + lanes - 1) / lanes;
-            (rows + height - 1) / height * (all / vectors * step(vectors) + if all % vectors > 0 { step(all % vectors) } else { 0 })
+            (rows + height - 1) / height
+                * (all / vectors * step(vectors) + if all % vectors > 0 { step(all % vectors) } else { 0 })
         };
         let (height, vectors) = shapes.min_by_key(cost).expect("a tile of one vector fits");
         Self { rows: height, columns: vectors * lanes, lanes }
@@ -73,20 +78,30 @@ impl Gemm {
                 let end = code.with("addi", first, block);
                 let end = code.with("minui", &end, rows);
                 code.pieces(self.columns, tile.columns, |code, column, width| {
-                    code.range(first, &end, tile.rows, |code, row| self.write_tile(code, epilogue, (batch, row, column), width));
+                    code.range(first, &end, tile.rows, |code, row| {
+                        self.write_tile(code, epilogue, (batch, row, column), width)
+                    });
                 });
             });
         });
         code
     }
 
-    fn write_tile(&self, code: &mut Code, epilogue: &Epilogue, (batch, row, column): (&str, &str, &str), width: i64) {
+    fn write_tile(
+        &self,
+        code: &mut Code,
+        epilogue: &Epilogue,
+        (batch, row, column): (&str, &str, &str),
+        width: i64,
+    ) {
         let (rows, depth, tile) = (self.row_count(), self.depth(), self.tile);
         // Past the end, the last row is computed again. That is cheaper than code for a second tile.
-        let numbers: Vec<_> = (0..tile.rows).map(|offset| {
-            let number = code.with("addi", row, offset);
-            code.with("minui", &number, rows - 1)
-        }).collect();
+        let numbers: Vec<_> = (0..tile.rows)
+            .map(|offset| {
+                let number = code.with("addi", row, offset);
+                code.with("minui", &number, rows - 1)
+            })
+            .collect();
         let starts: Vec<_> = numbers.iter().map(|number| self.row_start(code, batch, number)).collect();
         let padded_columns = (self.columns + tile.columns - 1) / tile.columns * tile.columns;
         let panel = code.offset(&[(batch, padded_columns * depth), (column, depth)]);
@@ -103,7 +118,8 @@ impl Gemm {
     }
 
     fn row_start(&self, code: &mut Code, batch: &str, number: &str) -> Name {
-        let (mut start, mut rest) = (code.with("muli", batch, self.row_count() * self.run), number.to_owned());
+        let (mut start, mut rest) =
+            (code.with("muli", batch, self.row_count() * self.run), number.to_owned());
         for &(size, stride) in self.rows.iter().rev() {
             let index = code.with("remui", &rest, size);
             start = code.offset(&[(&start, 1), (&index, stride)]);
@@ -112,18 +128,34 @@ impl Gemm {
         start
     }
 
-    fn write_taps(&self, code: &mut Code, taps: &[(i64, i64)], (starts, panel): (&[Name], &str), sums: Vec<Name>, vector: Vector) -> Vec<Name> {
+    fn write_taps(
+        &self,
+        code: &mut Code,
+        taps: &[(i64, i64)],
+        (starts, panel): (&[Name], &str),
+        sums: Vec<Name>,
+        vector: Vector,
+    ) -> Vec<Name> {
         let group = Self::group(self.operand);
         let (count, stride) = taps.first().copied().unwrap_or((self.run / group, group));
-        let depth = if taps.is_empty() { group } else { taps[1..].iter().map(|(size, _)| size).product::<i64>() * self.run };
+        let depth = if taps.is_empty() {
+            group
+        } else {
+            taps[1..].iter().map(|(size, _)| size).product::<i64>() * self.run
+        };
         code.fold_times(count, &sums, vector, |code, index, sums| {
-            let starts: Vec<_> = starts.iter().map(|start| code.offset(&[(start, 1), (index, stride)])).collect();
+            let starts: Vec<_> =
+                starts.iter().map(|start| code.offset(&[(start, 1), (index, stride)])).collect();
             let panel = code.offset(&[(panel, 1), (index, depth * self.tile.columns)]);
             if let [_, inner @ ..] = taps {
                 return self.write_taps(code, inner, (&starts, &panel), sums, vector);
             }
             let weights = code.load("%in1", &panel, Vector(vector.0 * group, self.operand));
-            starts.iter().zip(sums).map(|(start, sum)| self.write_product(code, start, &weights, &sum, vector)).collect()
+            starts
+                .iter()
+                .zip(sums)
+                .map(|(start, sum)| self.write_product(code, start, &weights, &sum, vector))
+                .collect()
         })
     }
 
@@ -135,12 +167,14 @@ impl Gemm {
             return code.multiply_add(&spread, weights, sum, vector);
         }
         // LLVM turns this shape, products of widened pairs added up, into one `pmaddwd`.
-        let (pair, pairs, products) = (Vector(2, self.operand), Vector(2 * lanes, self.operand), Vector(2 * lanes, wide));
+        let (pair, pairs, products) =
+            (Vector(2, self.operand), Vector(2 * lanes, self.operand), Vector(2 * lanes, wide));
         let elements = code.load("%in0", at, pair);
         let word = code.value(format_args!("vector.bitcast {elements} : {pair} to {}", Vector(1, wide)));
         let spread = code.value(format_args!("vector.broadcast {word} : {} to {vector}", Vector(1, wide)));
         let spread = code.value(format_args!("vector.bitcast {spread} : {vector} to {pairs}"));
-        let [left, right] = [&spread, weights].map(|narrow| code.value(format_args!("arith.extsi {narrow} : {pairs} to {products}")));
+        let [left, right] = [&spread, weights]
+            .map(|narrow| code.value(format_args!("arith.extsi {narrow} : {pairs} to {products}")));
         let product = code.arithmetic("mul", &left, &right, products);
         let [even, odd] = [0, 1].map(|first| {
             let picks: Vec<_> = (0..lanes).map(|lane| 2 * lane + first).collect();

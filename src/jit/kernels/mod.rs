@@ -31,7 +31,8 @@ pub struct Host {
 impl Host {
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
-        let (bytes, registers) = match (is_x86_feature_detected!("avx512f"), is_x86_feature_detected!("avx")) {
+        let (bytes, registers) = match (is_x86_feature_detected!("avx512f"), is_x86_feature_detected!("avx"))
+        {
             (true, _) => (64, 32),
             (_, true) => (32, 16),
             _ => (16, 16),
@@ -66,11 +67,17 @@ pub fn substitute(module: &Module, host: &Host) -> Result<()> {
     let cache = Cache::of_location(ir::location(module.as_operation()));
     let (mut names, mut declared) = (HashMap::new(), Declared::new());
     // Collected first: an epilogue erases the ops that it takes over, and none of those is here.
-    let candidates: Vec<_> = ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new).filter(is_candidate).collect();
+    let candidates: Vec<_> = ir::descendants(module.as_operation())
+        .into_iter()
+        .filter_map(TosaOperationRef::new)
+        .filter(is_candidate)
+        .collect();
     for view in candidates {
         let rewriter = Rewriter::before(&cache, view.as_operation());
         let kernel = match view {
-            TosaOperationRef::Conv2D(_) | TosaOperationRef::Conv3D(_) => contraction::convolution(&rewriter, host),
+            TosaOperationRef::Conv2D(_) | TosaOperationRef::Conv3D(_) => {
+                contraction::convolution(&rewriter, host)
+            }
             TosaOperationRef::MatMul(matmul) => contraction::matmul(&rewriter, matmul, host),
             _ => window::kernel(&rewriter, view, host),
         };
@@ -87,15 +94,23 @@ fn is_candidate(view: &TosaOperationRef) -> bool {
 }
 
 /// Replaces `operation` and its epilogue by a call. Equal kernels are compiled once.
-fn call<'c: 'a, 'a>(cache: &'a Cache<'c>, operation: OperationRef<'c, 'a>, kernel: Kernel<'c, 'a>, names: &mut HashMap<String, usize>, declared: &mut Declared) -> Result<()> {
+fn call<'c: 'a, 'a>(
+    cache: &'a Cache<'c>,
+    operation: OperationRef<'c, 'a>,
+    kernel: Kernel<'c, 'a>,
+    names: &mut HashMap<String, usize>,
+    declared: &mut Declared,
+) -> Result<()> {
     let Kernel { mut inputs, epilogue, body } = kernel;
     let rewriter = Rewriter::before(cache, epilogue.absorbed.last().copied().unwrap_or(operation));
     let wanted = tensor_type(rewriter.result())?;
     let output = wanted.with_element_type(epilogue.element);
     let mut labels: Vec<_> = (0..inputs.len()).map(|index| format!("in{index}")).collect();
-    labels.extend((0..epilogue.operands.len()).map(|index| format!("extra{index}")).chain(["out".to_owned()]));
+    labels
+        .extend((0..epilogue.operands.len()).map(|index| format!("extra{index}")).chain(["out".to_owned()]));
     inputs.extend(epilogue.operands);
-    let types: Vec<TensorType> = inputs.iter().map(|&input| tensor_type(input)).chain([Ok(output.clone())]).collect::<Result<_>>()?;
+    let types: Vec<TensorType> =
+        inputs.iter().map(|&input| tensor_type(input)).chain([Ok(output.clone())]).collect::<Result<_>>()?;
 
     let (mut parameters, mut flattened) = (Vec::new(), String::new());
     for (label, r#type) in labels.iter().zip(&types) {
@@ -107,20 +122,32 @@ fn call<'c: 'a, 'a>(cache: &'a Cache<'c>, operation: OperationRef<'c, 'a>, kerne
             r#type.element_type(),
         );
     }
-    let definition = format!("({}) attributes {{passthrough = [\"noinline\"]}} {{\n{flattened}{body}return\n}}", parameters.join(", "));
+    let definition = format!(
+        "({}) attributes {{passthrough = [\"noinline\"]}} {{\n{flattened}{body}return\n}}",
+        parameters.join(", ")
+    );
     let count = names.len();
     let name = format!("@__tosa_kernel_{}", names.entry(definition.clone()).or_insert(count));
 
     // A result that only leaves the function is written straight to the host's buffer.
     let users: Vec<_> = ir::users(rewriter.result()).collect();
-    let export = users.first().copied().filter(|&user| users.len() == 1 && ir::name_of(user) == "bufferization.materialize_in_destination");
-    let direct = export.and_then(|export| ir::operands(export).nth(1)).filter(|&buffer| ir::defining_operation(buffer).is_none() && output == wanted);
+    let export = users
+        .first()
+        .copied()
+        .filter(|&user| users.len() == 1 && ir::name_of(user) == "bufferization.materialize_in_destination");
+    let direct = export
+        .and_then(|export| ir::operands(export).nth(1))
+        .filter(|&buffer| ir::defining_operation(buffer).is_none() && output == wanted);
 
     let mut text = String::new();
     for (index, r#type) in types[..inputs.len()].iter().enumerate() {
-        text += &format!("%buffer{index} = bufferization.to_buffer %arg{index} read_only : {type} to {}\n", memref(r#type));
+        text += &format!(
+            "%buffer{index} = bufferization.to_buffer %arg{index} read_only : {type} to {}\n",
+            memref(r#type)
+        );
     }
-    let (buffer, out) = (memref(&output), if direct.is_some() { format!("%arg{}", inputs.len()) } else { "%out".to_owned() });
+    let (buffer, out) =
+        (memref(&output), if direct.is_some() { format!("%arg{}", inputs.len()) } else { "%out".to_owned() });
     if direct.is_none() {
         text += &format!("%out = memref.alloc() {{alignment = 64}} : {buffer}\n");
     }
@@ -131,9 +158,17 @@ fn call<'c: 'a, 'a>(cache: &'a Cache<'c>, operation: OperationRef<'c, 'a>, kerne
         types.iter().map(memref).collect::<Vec<_>>().join(", "),
     );
     inputs.extend(direct);
-    let result = rewriter.splice(&inputs, Some(&output), &text, (&format!("func.func private {name}{definition}"), declared))?;
+    let result = rewriter.splice(
+        &inputs,
+        Some(&output),
+        &text,
+        (&format!("func.func private {name}{definition}"), declared),
+    )?;
     export.filter(|_| direct.is_some()).into_iter().for_each(edit::erase);
-    edit::replace_uses(rewriter.result(), rewriter.cast(result.expect("the snippet has a result"), wanted.element_type())?);
+    edit::replace_uses(
+        rewriter.result(),
+        rewriter.cast(result.expect("the snippet has a result"), wanted.element_type())?,
+    );
     epilogue.absorbed.into_iter().rev().chain([operation]).for_each(edit::erase);
     Ok(())
 }

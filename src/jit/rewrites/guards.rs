@@ -22,7 +22,11 @@ pub fn insert(module: &Module) -> Result<Vec<Error>> {
         let rewriter = Rewriter::before(&cache, view.as_operation());
         let operands: Vec<_> = ir::operands(view.as_operation()).collect();
         let (position, guard, cause) = match view {
-            IntDiv(_) => (1, divisor(&rewriter, operands[0], operands[1])?, "division by zero, or of the least integer by -1".to_owned()),
+            IntDiv(_) => (
+                1,
+                divisor(&rewriter, operands[0], operands[1])?,
+                "division by zero, or of the least integer by -1".to_owned(),
+            ),
             Gather(_) | Scatter(_) => {
                 let rows = shape_of(operands[0])?[1];
                 (1, within(&rewriter, operands[1], 0, rows - 1)?, format!("an index is outside 0..{rows}"))
@@ -31,7 +35,9 @@ pub fn insert(module: &Module) -> Result<Vec<Error>> {
                 let bits = i64::from(element_of(operands[1])?.bits());
                 (1, within(&rewriter, operands[1], 0, bits - 1)?, format!("a shift is outside 0..{bits}"))
             }
-            ApplyScale(_) => (2, within(&rewriter, operands[2], 2, 62)?, "a shift is outside 2..=62".to_owned()),
+            ApplyScale(_) => {
+                (2, within(&rewriter, operands[2], 2, 62)?, "a shift is outside 2..=62".to_owned())
+            }
             _ => continue,
         };
         let Some(Guard { harmless, holds }) = guard else { continue };
@@ -45,7 +51,12 @@ pub fn insert(module: &Module) -> Result<Vec<Error>> {
              func.call @{REPORT}(%check, %held) : (i32, i32) -> ()",
             faults.len(),
         );
-        rewriter.splice(&[all], None, &text, (&format!("func.func private @{REPORT}(i32, i32)"), &mut declared))?;
+        rewriter.splice(
+            &[all],
+            None,
+            &text,
+            (&format!("func.func private @{REPORT}(i32, i32)"), &mut declared),
+        )?;
         faults.push(ir::blame(view.as_operation(), error!(Runtime, "{cause}")));
     }
     Ok(faults)
@@ -58,11 +69,17 @@ struct Guard<'c, 'a> {
 }
 
 fn is_constant_and(value: Value, test: impl Fn(&i64) -> bool) -> bool {
-    let values = constant_attribute(value).and_then(|values| Constant::from_attribute(values).ok()?.integers());
+    let values =
+        constant_attribute(value).and_then(|values| Constant::from_attribute(values).ok()?.integers());
     values.is_some_and(|values| values.iter().all(test))
 }
 
-fn within<'c: 'a, 'a>(rewriter: &Rewriter<'c, 'a>, value: Value<'c, 'a>, least: i64, greatest: i64) -> Result<Option<Guard<'c, 'a>>> {
+fn within<'c: 'a, 'a>(
+    rewriter: &Rewriter<'c, 'a>,
+    value: Value<'c, 'a>,
+    least: i64,
+    greatest: i64,
+) -> Result<Option<Guard<'c, 'a>>> {
     if is_constant_and(value, |value| (least..=greatest).contains(value)) {
         return Ok(None);
     }
@@ -71,14 +88,26 @@ fn within<'c: 'a, 'a>(rewriter: &Rewriter<'c, 'a>, value: Value<'c, 'a>, least: 
     Ok(Some(Guard { harmless, holds: emit!(rewriter, EqualOperation.input_1(value).input_2(harmless))? }))
 }
 
-fn divisor<'c: 'a, 'a>(rewriter: &Rewriter<'c, 'a>, dividend: Value<'c, 'a>, divisor: Value<'c, 'a>) -> Result<Option<Guard<'c, 'a>>> {
+fn divisor<'c: 'a, 'a>(
+    rewriter: &Rewriter<'c, 'a>,
+    dividend: Value<'c, 'a>,
+    divisor: Value<'c, 'a>,
+) -> Result<Option<Guard<'c, 'a>>> {
     if is_constant_and(divisor, |value| ![0, -1].contains(value)) {
         return Ok(None);
     }
     let (element, rank) = (element_of(divisor)?, shape_of(divisor)?.len());
-    let equals = |value, number| emit!(rewriter, EqualOperation.input_1(value).input_2(rewriter.scalar(element, rank, number)?));
-    let overflows = emit!(rewriter, LogicalAndOperation.input_1(equals(dividend, element.range().0)?).input_2(equals(divisor, -1)?))?;
+    let equals = |value, number| {
+        emit!(rewriter, EqualOperation.input_1(value).input_2(rewriter.scalar(element, rank, number)?))
+    };
+    let overflows = emit!(
+        rewriter,
+        LogicalAndOperation.input_1(equals(dividend, element.range().0)?).input_2(equals(divisor, -1)?)
+    )?;
     let traps = emit!(rewriter, LogicalOrOperation.input_1(overflows).input_2(equals(divisor, 0)?))?;
-    let harmless = emit!(rewriter, SelectOperation.input_1(traps).input_2(rewriter.scalar(element, rank, 1)?).input_3(divisor))?;
+    let harmless = emit!(
+        rewriter,
+        SelectOperation.input_1(traps).input_2(rewriter.scalar(element, rank, 1)?).input_3(divisor)
+    )?;
     Ok(Some(Guard { harmless, holds: emit!(rewriter, LogicalNotOperation.input_1(traps))? }))
 }

@@ -29,8 +29,11 @@ pub fn correct(module: &Module) -> Result<()> {
             }
             Rescale(rescale) => dense_multiplier(&rewriter, rescale.multiplier()?),
             Resize(resize) => resize::lower(rewriter, &cache, resize),
-            TransposeConv2D(conv) => accumulate_in_f32(&rewriter).and_then(|()| transposed::lower(rewriter, conv)),
-            AvgPool2d(_) | Conv2D(_) | Conv3D(_) | DepthwiseConv2D(_) | MatMul(_) | ReduceProduct(_) | ReduceSum(_) => accumulate_in_f32(&rewriter),
+            TransposeConv2D(conv) => {
+                accumulate_in_f32(&rewriter).and_then(|()| transposed::lower(rewriter, conv))
+            }
+            AvgPool2d(_) | Conv2D(_) | Conv3D(_) | DepthwiseConv2D(_) | MatMul(_) | ReduceProduct(_)
+            | ReduceSum(_) => accumulate_in_f32(&rewriter),
             _ => Ok(()),
         };
         outcome.map_err(|error| ir::blame(operation, error))?;
@@ -51,7 +54,11 @@ fn scalar_condition<'c>(cache: &Cache<'c>, user: OperationRef<'c, '_>) -> Result
 fn dense_multiplier(rewriter: &Rewriter, multiplier: melior::ir::Value) -> Result<()> {
     if let Some(values) = constant_attribute(multiplier).filter(|&values| resource::is_resource(values)) {
         let constant = Constant::from_attribute(values)?;
-        let dense = Constant::from_integers(constant.element_type(), constant.shape(), &constant.integers().unwrap_or_default())?;
+        let dense = Constant::from_integers(
+            constant.element_type(),
+            constant.shape(),
+            &constant.integers().unwrap_or_default(),
+        )?;
         rewriter.set_operand(1, rewriter.constant(&dense)?);
     }
     Ok(())
@@ -59,7 +66,9 @@ fn dense_multiplier(rewriter: &Rewriter, multiplier: melior::ir::Value) -> Resul
 
 /// MLIR sums 16-bit floats in their own type, where 2048 + 1 is 2048.
 fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
-    let is_narrow = |value| element_of(value).is_ok_and(|element| matches!(element, ElementType::F16 | ElementType::BF16));
+    let is_narrow = |value| {
+        element_of(value).is_ok_and(|element| matches!(element, ElementType::F16 | ElementType::BF16))
+    };
     let (operation, result, context) = (rewriter.anchor, rewriter.result(), rewriter.context());
     if !ir::operands(operation).take(1).all(is_narrow) {
         return Ok(());
@@ -68,17 +77,28 @@ fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
     let count = ir::operands(operation).len();
     for (index, operand) in ir::operands(operation).enumerate() {
         let is_zero_point = count > 1 && index + 2 >= count;
-        let wide = if is_zero_point { rewriter.scalar(ElementType::F32, 1, 0)? } else { rewriter.cast(operand, ElementType::F32)? };
+        let wide = if is_zero_point {
+            rewriter.scalar(ElementType::F32, 1, 0)?
+        } else {
+            rewriter.cast(operand, ElementType::F32)?
+        };
         rewriter.set_operand(index, wide);
     }
     if is_window {
-        creation::set_attribute(operation, "acc_type", TypeAttribute::new(ElementType::F32.to_type(context)).into());
+        creation::set_attribute(
+            operation,
+            "acc_type",
+            TypeAttribute::new(ElementType::F32.to_type(context)).into(),
+        );
     }
     if is_narrow(result) {
         let narrow = tensor_type(result)?;
         edit::set_type(result, narrow.with_element_type(ElementType::F32).to_type(context));
         let rounded = emit!(rewriter, CastOperation.input(result).output(narrow.to_type(context)))?;
-        edit::insert_after(operation, edit::detach(ir::defining_operation(rounded).expect("a cast defines it")));
+        edit::insert_after(
+            operation,
+            edit::detach(ir::defining_operation(rounded).expect("a cast defines it")),
+        );
         edit::wrap_uses(result, rounded);
     }
     Ok(())

@@ -9,11 +9,19 @@ use crate::ops::ResizeOperationRef;
 use crate::types::{DYNAMIC, sizes};
 use crate::{ElementType, Result};
 
-pub fn lower<'c, 'a>(rewriter: Rewriter<'c, 'a>, cache: &Cache<'c>, resize: ResizeOperationRef<'c, 'a>) -> Result<()> {
+pub fn lower<'c, 'a>(
+    rewriter: Rewriter<'c, 'a>,
+    cache: &Cache<'c>,
+    resize: ResizeOperationRef<'c, 'a>,
+) -> Result<()> {
     let (source, target) = (tensor_type(resize.input()?)?, tensor_type(rewriter.result())?);
     let (input, output) = (shape_of(resize.input()?)?, shape_of(rewriter.result())?);
-    let (scale, offset) = (known_values(cache, resize.scale()?)?.unwrap_or_default(), known_values(cache, resize.offset()?)?.unwrap_or_default());
-    let known = scale.len() + offset.len() == 6 && [&input[1..], &output[1..], &scale, &offset].into_iter().all(sizes::is_static);
+    let (scale, offset) = (
+        known_values(cache, resize.scale()?)?.unwrap_or_default(),
+        known_values(cache, resize.offset()?)?.unwrap_or_default(),
+    );
+    let known = scale.len() + offset.len() == 6
+        && [&input[1..], &output[1..], &scale, &offset].into_iter().all(sizes::is_static);
     ensure!(Unsupported: known, "only the batch size can be dynamic in this lowering");
     let (from, to) = (source.element_type(), target.element_type());
 
@@ -22,7 +30,9 @@ pub fn lower<'c, 'a>(rewriter: Rewriter<'c, 'a>, cache: &Cache<'c>, resize: Resi
         let (numerator, last) = (scale[2 * index], input[index + 1] - 1);
         let position = format!("(i * {} + {})", scale[2 * index + 1], offset[index]);
         body += &format!("%{axis} = linalg.index {} : index\n", index + 1);
-        body += &format!("%{axis}_rest = affine.apply affine_map<(i) -> ({position} mod {numerator})>(%{axis})\n");
+        body += &format!(
+            "%{axis}_rest = affine.apply affine_map<(i) -> ({position} mod {numerator})>(%{axis})\n"
+        );
         for (name, value) in [
             ("0", format!("{position} floordiv {numerator}")),
             ("1", format!("{position} floordiv {numerator} + 1")),
@@ -72,7 +82,9 @@ fn bilinear(source: &str, from: ElementType, to: ElementType, numerators: [i64; 
                  %{axis}_unit = arith.constant 1.0 : {wide}\n"
             )
         } else {
-            format!("%{axis}_weight1 = arith.index_cast %{axis}_rest : index to {wide}\n%{axis}_unit = arith.constant {numerator} : {wide}\n")
+            format!(
+                "%{axis}_weight1 = arith.index_cast %{axis}_rest : index to {wide}\n%{axis}_unit = arith.constant {numerator} : {wide}\n"
+            )
         };
         text += &format!("%{axis}_weight0 = arith.sub{kind} %{axis}_unit, %{axis}_weight1 : {wide}\n");
     }

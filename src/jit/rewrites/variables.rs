@@ -27,10 +27,16 @@ pub fn initial_values(module: &Module) -> Result<Vec<Constant>> {
         let properties = variable.properties()?;
         let zeros = Constant::from_integers(properties.r#type.try_into()?, &properties.var_shape, &[0])?;
         let value = properties.initial_value.map_or(Ok(zeros.clone()), Constant::from_attribute)?;
-        ensure!(value.shape() == zeros.shape() && value.element_type() == zeros.element_type(), "the initial value is not of the variable's type");
+        ensure!(
+            value.shape() == zeros.shape() && value.element_type() == zeros.element_type(),
+            "the initial value is not of the variable's type"
+        );
         Ok(value)
     };
-    declarations(module).iter().map(|variable| initial(variable).map_err(|error| ir::blame(variable.as_operation(), error))).collect()
+    declarations(module)
+        .iter()
+        .map(|variable| initial(variable).map_err(|error| ir::blame(variable.as_operation(), error)))
+        .collect()
 }
 
 /// Returns the name of each variable's global.
@@ -45,9 +51,17 @@ pub fn lower(module: &Module, home: Home) -> Result<Vec<String>> {
             _ => continue,
         };
         let (rewriter, r#type) = (Rewriter::before(&cache, view.as_operation()), tensor_type(value)?);
-        let fits = |index: &usize| TensorType::new(values[*index].element_type(), values[*index].shape()).is_ok_and(|own| own == r#type);
-        let index = variables.iter().position(|variable| function::name(variable.as_operation()) == name).filter(fits);
-        let index = index.ok_or_else(|| ir::blame(view.as_operation(), error!(Invalid, "there is no variable {name:?} of type {type}")))?;
+        let fits = |index: &usize| {
+            TensorType::new(values[*index].element_type(), values[*index].shape())
+                .is_ok_and(|own| own == r#type)
+        };
+        let index = variables
+            .iter()
+            .position(|variable| function::name(variable.as_operation()) == name)
+            .filter(fits);
+        let index = index.ok_or_else(|| {
+            ir::blame(view.as_operation(), error!(Invalid, "there is no variable {name:?} of type {type}"))
+        })?;
         let (global, buffer) = (&names[index], memref(&r#type));
         let declaration = (&*format!("memref.global @{global} : {buffer}"), &mut declared);
         let address = format!("%global = memref.get_global @{global} : {buffer}");
@@ -61,7 +75,9 @@ pub fn lower(module: &Module, home: Home) -> Result<Vec<String>> {
             let copy = rewriter.splice(&[], Some(&r#type), &text, declaration)?;
             rewriter.replace(copy.expect("the snippet has a result"));
         } else {
-            let text = format!("{address}\nbufferization.materialize_in_destination %arg0 in writable %global : ({type}, {buffer}) -> ()");
+            let text = format!(
+                "{address}\nbufferization.materialize_in_destination %arg0 in writable %global : ({type}, {buffer}) -> ()"
+            );
             rewriter.splice(&[value], None, &text, declaration)?;
             edit::erase(view.as_operation());
         }

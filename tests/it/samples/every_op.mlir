@@ -118,7 +118,7 @@ func.func @main(
   %dim = "tosa.dim"(%x2x3xf32) {axis = 1 : i32} : (tensor<2x3xf32>) -> !tosa.shape<1>
   %clamp = "tosa.clamp"(%x2x3xf32) {min_val = 0.0 : f32, max_val = 6.0 : f32, nan_mode = #tosa.nan_mode<IGNORE>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
   %mul = "tosa.mul"(%x2x3xf32, %x2x3xf32, %zero8) : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<1xi8>) -> tensor<2x3xf32>
-  %pad = "tosa.pad"(%x2x3xf32, %concat_shape, %const) : (tensor<2x3xf32>, !tosa.shape<4>, tensor<1xf32>) -> tensor<7x5xf32>
+  %pad = "tosa.pad"(%x2x3xf32, %scale, %const) : (tensor<2x3xf32>, !tosa.shape<4>, tensor<1xf32>) -> tensor<5x6xf32>
   %reshape = "tosa.reshape"(%x2x3xf32, %sizes) : (tensor<2x3xf32>, !tosa.shape<2>) -> tensor<3x2xf32>
   %slice = "tosa.slice"(%x2x3xf32, %zeros, %ones) : (tensor<2x3xf32>, !tosa.shape<2>, !tosa.shape<2>) -> tensor<1x1xf32>
   %tile = "tosa.tile"(%x2x3xf32, %add_shape) : (tensor<2x3xf32>, !tosa.shape<2>) -> tensor<8x9xf32>

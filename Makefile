@@ -1,0 +1,67 @@
+CORPUS ?= ../shared
+TOOLS := .tools
+PYTHON := $(TOOLS)/venv/bin/python
+VENV := $(TOOLS)/venv/installed
+RESNET := $(TOOLS)/models/resnet18.safetensors
+MINILM := $(TOOLS)/models/minilm.onnx
+PROGRAMS := cargo build --release --example resnet18 --example run --bin onnx-to-tosa
+
+.PHONY: demo test setup lint resnet18 conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
+
+demo: setup
+	@cargo run --example demo
+
+test: setup
+	cargo test
+
+setup:
+	@scripts/setup.sh
+
+lint: setup $(VENV)
+	cargo fmt --all --check
+	cargo fmt --check --manifest-path benches/Cargo.toml
+	cargo check
+	cargo clippy --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
+	$(PYTHON) -m ruff check --no-cache scripts benches
+	$(PYTHON) -m ruff format --no-cache --check scripts benches
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy scripts benches/*.py
+
+resnet18: setup $(RESNET)
+	cargo run --release --example resnet18 -- $(RESNET) -o target/resnet18.mlirbc
+
+conformance: setup $(VENV) $(RESNET) $(MINILM)
+	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
+	$(PROGRAMS)
+	$(PYTHON) scripts/check_outside_tools.py $(CORPUS) $(RESNET) $(MINILM)
+
+valgrind: setup
+	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="valgrind --quiet --error-exitcode=1 --undef-value-errors=no" PROPTEST_CASES=5 \
+		cargo test -p melior-tosa --test it -- --skip do_not_compile --skip jit builders:: constants:: every_op:: modules::
+
+bench: setup $(VENV) $(RESNET) $(MINILM)
+	$(PROGRAMS)
+	$(PYTHON) benches/run.py $(RESNET) $(MINILM) $(ONLY)
+
+test-install: setup
+	scripts/test_install.sh
+
+setup-mlir19:
+	@scripts/setup.sh 19
+
+test-mlir19: setup-mlir19
+	cd compat/mlir19 && cargo test && cargo run --example int8
+
+lint-mlir19: setup-mlir19
+	cd compat/mlir19 && cargo fmt --check && cargo clippy --all-targets -- -D warnings
+
+$(VENV): scripts/requirements.txt
+	python3 -m venv $(TOOLS)/venv
+	$(PYTHON) -m pip install --quiet -r $<
+	touch $@
+
+$(RESNET): URL = timm/resnet18.a1_in1k/resolve/main/model.safetensors
+$(MINILM): URL = Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
+$(RESNET) $(MINILM):
+	curl --fail --silent --show-error --location --create-dirs --output $@.part https://huggingface.co/$(URL)
+	mv $@.part $@

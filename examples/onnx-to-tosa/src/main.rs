@@ -1,0 +1,39 @@
+//! The command line.
+
+#[path = "../../support/output.rs"]
+mod output;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// Converts an ONNX model (opset 11 or later) to a TOSA module whose function is `main`.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    model: PathBuf,
+    /// Where to write the module: text for .mlir, else bytecode.
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Fixes a symbolic size. Sizes that are not given stay dynamic.
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = dimension)]
+    dimensions: Vec<(String, i64)>,
+}
+
+fn dimension(text: &str) -> Result<(String, i64)> {
+    let (name, size) = text.rsplit_once('=').context("there is no `=`")?;
+    Ok((
+        name.to_owned(),
+        size.parse().ok().filter(|&size| size > 0).context("the size must be a positive integer")?,
+    ))
+}
+
+fn main() -> Result<()> {
+    let Arguments { model, output, dimensions } = Arguments::parse();
+    let context = melior_tosa::context();
+    let folder = model.parent().unwrap_or(&model);
+    let module = onnx_to_tosa::read_model(&model)
+        .and_then(|proto| onnx_to_tosa::convert(&context, proto, folder, &dimensions));
+    output::write_module(&module.with_context(|| format!("cannot convert {}", model.display()))?, &output)
+}

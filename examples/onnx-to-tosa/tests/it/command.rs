@@ -1,0 +1,165 @@
+//! The command line, on models that are written here.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use melior_tosa::jit::{Array, Executable};
+use rten_onnx::onnx::*;
+
+fn value(name: &str, r#type: DataType, sizes: &[&str]) -> ValueInfoProto {
+    let dimension = |size: &&str| Dimension {
+        dim_value: size.parse().ok(),
+        dim_param: size.parse::<i64>().is_err().then(|| size.to_string()),
+    };
+    let tensor = TypeProtoTensor {
+        elem_type: Some(r#type),
+        shape: Some(TensorShapeProto { dim: sizes.iter().map(dimension).collect() }),
+    };
+    ValueInfoProto {
+        name: Some(name.into()),
+        r#type: Some(TypeProto { tensor_type: Some(tensor), ..Default::default() }),
+    }
+}
+
+fn node(kind: &str, inputs: &[&str], output: &str) -> NodeProto {
+    let (input, name) = (inputs.iter().map(|&name| name.into()).collect(), Some(format!("to {output}")));
+    NodeProto { op_type: Some(kind.into()), name, input, output: vec![output.into()], ..Default::default() }
+}
+
+fn integers(name: &str, dims: &[i64], values: &[i64]) -> TensorProto {
+    TensorProto {
+        name: Some(name.into()),
+        dims: dims.into(),
+        data_type: Some(DataType::INT64),
+        int64_data: values.into(),
+        ..Default::default()
+    }
+}
+
+fn model(input: ValueInfoProto, initializer: Vec<TensorProto>, node: Vec<NodeProto>) -> Vec<u8> {
+    let output = vec![ValueInfoProto { name: node.last().unwrap().output.first().cloned(), r#type: None }];
+    let graph = GraphProto { input: vec![input], output, initializer, node, ..Default::default() };
+    let opset_import = vec![OperatorSetIdProto { domain: None, version: Some(17) }];
+    ModelProto { ir_version: Some(8), graph: Some(graph), opset_import, ..Default::default() }
+        .write_buf()
+        .unwrap()
+}
+
+/// The module's text, or what was said on stderr.
+fn convert(folder: &Path, model: &[u8], flags: &[&str]) -> Result<String, String> {
+    fs::write(folder.join("model.onnx"), model).unwrap();
+    fs::write(folder.join("out.mlir"), "old").unwrap();
+    let run = Command::new(env!("CARGO_BIN_EXE_onnx-to-tosa"))
+        .current_dir(folder)
+        .args(["model.onnx", "-o", "out.mlir"])
+        .args(flags)
+        .output()
+        .unwrap();
+    let written = fs::read_to_string(folder.join("out.mlir")).unwrap();
+    assert_eq!(run.status.code(), Some(i32::from(written == "old")));
+    if run.status.success() { Ok(written) } else { Err(String::from_utf8(run.stderr).unwrap()) }
+}
+
+fn run(text: &str, input: Array) -> Vec<i32> {
+    let context = melior_tosa::context();
+    let executable =
+        Executable::compile(&melior_tosa::read_module(&context, text.as_bytes()).unwrap()).unwrap();
+    executable.run("main", &[input]).unwrap()[0].as_slice().unwrap().to_vec()
+}
+
+#[track_caller]
+fn assert_says(outcome: Result<String, String>, expected: &[&str]) {
+    let message = outcome.unwrap_err();
+    assert!(expected.iter().all(|part| message.contains(part)), "{message}");
+}
+
+#[test]
+fn shapes_fold_sentinels_pass_and_names_stay_text() {
+    let (folder, name) = (tempfile::tempdir().unwrap(), "入力 \"x\" }");
+    let constants =
+        vec![integers("zero", &[1], &[0]), integers("one", &[1], &[1]), integers("end", &[], &[i64::MAX])];
+    let nodes = vec![
+        node("Shape", &[name], "shape"),
+        node("Gather", &["shape", "zero"], "rows"),
+        node("Unsqueeze", &["end", "zero"], "ends"),
+        node("Slice", &[name, "one", "ends"], "rest"),
+        node("Mul", &["rest", "rows"], "out put"),
+    ];
+    let model = model(value(name, DataType::INT64, &["batch"]), constants, nodes);
+    assert_says(convert(folder.path(), &model, &[]), &["node \"to shape\" (Shape)", "--dim batch=SIZE"]);
+    assert_says(
+        convert(folder.path(), &model, &["--dim", "btach=3"]),
+        &["\"btach\" is none of", "[\"batch\"]"],
+    );
+    let text = convert(folder.path(), &model, &["--dim", "batch=3"]).unwrap();
+    assert!(text.contains(r#""\E5\85\A5\E5\8A\9B \22x\22 }""#) && text.contains("\"out put\""), "{text}");
+    assert_eq!(run(&text, Array::new(&[3], vec![1, 2, 3]).unwrap()), [6, 9]);
+
+    for length in 0..model.len() {
+        assert!(
+            onnx_to_tosa::convert(
+                &melior_tosa::context(),
+                ModelProto::parse_buf(&model[..length]).unwrap_or_default(),
+                folder.path(),
+                &[]
+            )
+            .is_err()
+        );
+    }
+    assert_says(convert(folder.path(), &model[..model.len() / 2], &[]), &["truncated, or no ONNX model"]);
+    assert_says(convert(folder.path(), b"\x89PNG\r\n", &[]), &["truncated, or no ONNX model"]);
+}
+
+#[test]
+fn one_message_lists_every_problem() {
+    let nodes = vec![
+        node("Add", &["x", "huge"], "a"),
+        node("Relu", &["a"], "b"),
+        node("TopK", &["b"], "c"),
+        node("Tile", &["x", "x"], "d"),
+    ];
+    let model = model(value("x", DataType::INT64, &["1"]), vec![integers("huge", &[], &[1 << 40])], nodes);
+    let outcome = convert(tempfile::tempdir().unwrap().path(), &model, &[]);
+    assert!(!outcome.clone().unwrap_err().contains("Relu"));
+    assert_says(
+        outcome,
+        &[
+            "\"to a\" (Add): the int64 constant 1099511627776 does not fit",
+            "\"to c\" (TopK): this operator",
+            "\"to d\" (Tile): its input \"x\" must be a constant",
+        ],
+    );
+}
+
+#[test]
+fn external_data_comes_only_from_the_folder_of_the_model() {
+    let root = tempfile::tempdir().unwrap();
+    let (folder, outside) = (root.path().join("model"), root.path().join("outside.bin"));
+    fs::create_dir(&folder).unwrap();
+    let data = [7i64, 40].map(i64::to_le_bytes).concat();
+    fs::write(folder.join("weights.bin"), &data).unwrap();
+    fs::write(&outside, &data).unwrap();
+    std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
+    let convert = |location: &str, offset: &str| {
+        let entries = [("location", location), ("offset", offset), ("length", "8")];
+        let external_data = entries
+            .map(|(key, value)| StringStringEntryProto { key: Some(key.into()), value: Some(value.into()) })
+            .into();
+        let weight = TensorProto {
+            data_location: Some(DataLocation::EXTERNAL),
+            external_data,
+            ..integers("w", &[1], &[])
+        };
+        convert(
+            &folder,
+            &model(value("x", DataType::INT64, &["1"]), vec![weight], vec![node("Add", &["x", "w"], "y")]),
+            &[],
+        )
+    };
+    assert_eq!(run(&convert("weights.bin", "8").unwrap(), Array::new(&[1], vec![2]).unwrap()), [42]);
+    assert_says(convert("weights.bin", "12"), &["is truncated"]);
+    for location in ["../outside.bin", "link.bin", outside.to_str().unwrap()] {
+        assert_says(convert(location, "0"), &["not a file inside the model's folder"]);
+    }
+}

@@ -1,0 +1,4 @@
+//! The command line on small models, and ONNX's own node tests.
+
+mod command;
+mod conformance;

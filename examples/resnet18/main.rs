@@ -1,0 +1,76 @@
+//! Turns the weights of timm/resnet18.a1_in1k into TOSA, and classifies a photo with them.
+
+mod network;
+#[path = "../support/output.rs"]
+mod output;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{ArgGroup, Parser};
+use image::imageops::FilterType;
+use image::{DynamicImage, ImageDecoder, ImageReader};
+use melior_tosa::attributes::Profile;
+use melior_tosa::jit::{Array, Executable};
+use melior_tosa::{ElementType, Graph, Target};
+use safetensors::SafeTensors;
+
+const SIDE: u32 = 224;
+const SHAPE: [i64; 4] = [1, 3, SIDE as i64, SIDE as i64];
+
+/// Turns ResNet-18's weights into TOSA.
+#[derive(Parser)]
+#[command(group(ArgGroup::new("job").args(["output", "image"]).required(true).multiple(true)))]
+struct Arguments {
+    /// model.safetensors of timm/resnet18.a1_in1k.
+    weights: PathBuf,
+    /// Where to write the module: text for .mlir, else bytecode.
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// A PNG or JPEG photo, whose five likeliest ImageNet classes are printed.
+    #[arg(long)]
+    image: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let unusable = || format!("cannot use {} as ResNet-18's weights", arguments.weights.display());
+    let bytes = std::fs::read(&arguments.weights).with_context(unusable)?;
+    let weights = SafeTensors::deserialize(&bytes)
+        .context("it is truncated, or no safetensors file")
+        .with_context(unusable)?;
+
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let image = graph.input("image", ElementType::F32, &SHAPE)?;
+    let logits = network::Network { graph: &graph, weights }.logits(&image).with_context(unusable)?;
+    let module = graph.to_module_named(&[("logits", &logits)])?;
+    Target::new([Profile::ProFp]).validate(&module)?;
+    if let Some(path) = &arguments.output {
+        output::write_module(&module, path)?;
+    }
+    if let Some(path) = &arguments.image {
+        let pixels = read_photo(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let outputs =
+            Executable::compile(&graph.to_module(&[&logits.softmax(-1)?])?)?.run("main", &[pixels])?;
+        let mut classes: Vec<_> = outputs[0].as_slice::<f32>()?.iter().enumerate().collect();
+        classes.sort_by(|left, right| right.1.total_cmp(left.1));
+        classes[..5].iter().for_each(|(class, share)| println!("class {class:3}  {:5.1}%", 100.0 * *share));
+    }
+    Ok(())
+}
+
+/// The photo's central square, upright, and normalised as in training.
+fn read_photo(path: &Path) -> Result<Array> {
+    const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+    const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let orientation = decoder.orientation()?;
+    let mut photo = DynamicImage::from_decoder(decoder)?;
+    photo.apply_orientation(orientation);
+    let square = photo.resize_to_fill(SIDE, SIDE, FilterType::CatmullRom).to_rgb32f();
+    let plane = |channel: usize| {
+        square.pixels().map(move |pixel| (pixel[channel] - MEAN[channel]) / DEVIATION[channel])
+    };
+    Ok(Array::new(&SHAPE, (0..3).flat_map(plane).collect())?)
+}

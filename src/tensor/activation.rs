@@ -1,0 +1,101 @@
+//! Activation functions.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use super::{Tensor, example};
+use crate::Result;
+
+impl<'c> Tensor<'c> {
+    /// Takes `max(x, 0)`.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[2], &[-1.0, 2.0]);"
+        "assert_eq!(values(&x.relu()?), [0.0, 2.0]);"
+        "assert_eq!(values(&x.leaky_relu(0.1)?), [-0.1, 2.0]);"
+        "assert_eq!(values(&x.prelu(&f32s(&[1], &[0.5]))?), [-0.5, 2.0]);"
+        "assert_eq!(values(&x.gelu()?), [-0.159, 1.954]);"
+        "assert_eq!(values(&x.gelu_tanh()?), [-0.159, 1.955]);"
+        "assert_eq!(values(&x.sigmoid()?), [0.269, 0.881]);"
+        "assert_eq!(values(&x.tanh()?), [-0.762, 0.964]);"
+        "assert_eq!(values(&x.hard_sigmoid(0.2, 0.5)?), [0.3, 0.9]);"
+        "assert_eq!(values(&x.hard_swish()?), [-0.333, 1.667]);"
+    }]
+    #[track_caller]
+    pub fn relu(&self) -> Result<Self> {
+        self.call("relu", &[], || self.clamp(0.0, f64::INFINITY))
+    }
+
+    /// Scales negative values by `alpha`. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn leaky_relu(&self, alpha: f32) -> Result<Self> {
+        self.unary("leaky_relu", None, |input| input.prelu(&input.filled(&[], alpha.into())?))
+    }
+
+    /// Scales negative values by `slope`, which broadcasts. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn prelu(&self, slope: &Self) -> Result<Self> {
+        self.call("prelu", &[Some(slope)], || self.less(0)?.select(&self.mul(slope)?, self))
+    }
+
+    /// Takes the exact GELU. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn gelu(&self) -> Result<Self> {
+        self.unary("gelu", None, |input| {
+            input.in_f32(|x| x.mul(FRAC_1_SQRT_2)?.erf()?.add(1.0)?.mul(x)?.mul(0.5))
+        })
+    }
+
+    /// Takes GELU's `tanh` approximation. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn gelu_tanh(&self) -> Result<Self> {
+        self.unary("gelu_tanh", None, |input| {
+            input.in_f32(|x| {
+                x.pow(3)?.mul(0.044715)?.add(x)?.mul(FRAC_2_PI.sqrt())?.tanh()?.add(1.0)?.mul(x)?.mul(0.5)
+            })
+        })
+    }
+
+    /// Clamps `alpha * x + beta` to `0..=1`. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn hard_sigmoid(&self, alpha: f32, beta: f32) -> Result<Self> {
+        self.unary("hard_sigmoid", None, |input| input.in_f32(|x| x.mul(alpha)?.add(beta)?.clamp(0, 1)))
+    }
+
+    /// Takes `x * hard_sigmoid(x)` with an alpha of 1/6. See [`relu`](Self::relu).
+    #[track_caller]
+    pub fn hard_swish(&self) -> Result<Self> {
+        self.unary("hard_swish", None, |input| input.in_f32(|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
+    }
+
+    /// Scales the exponentials along `axis` to a sum of 1.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[2], &[1000.0, 1001.0]);"
+        "assert_eq!(values(&x.softmax(-1)?), [0.269, 0.731]);"
+        "assert_eq!(values(&x.log_softmax(0)?), [-1.313, -0.313]);"
+    }]
+    #[track_caller]
+    pub fn softmax(&self, axis: i64) -> Result<Self> {
+        self.call("softmax", &[], || {
+            self.in_f32(|x| {
+                let powers = x.below_maximum(axis)?.exp()?;
+                powers.div(powers.reduce_sum().axes(&[axis]).call()?)
+            })
+        })
+    }
+
+    /// Takes the logarithm of [`softmax`](Self::softmax), without its underflow.
+    #[track_caller]
+    pub fn log_softmax(&self, axis: i64) -> Result<Self> {
+        self.call("log_softmax", &[], || {
+            self.in_f32(|x| {
+                let shifted = x.below_maximum(axis)?;
+                shifted.sub(shifted.exp()?.reduce_sum().axes(&[axis]).call()?.log()?)
+            })
+        })
+    }
+
+    fn below_maximum(&self, axis: i64) -> Result<Self> {
+        self.sub(self.reduce_max().axes(&[axis]).call()?)
+    }
+}

@@ -1,0 +1,123 @@
+//! Comparisons, logic and selection.
+
+use super::elementwise::{Fold, aligned, constants};
+use super::{Operand, Tensor, emit, example};
+use crate::error::ensure;
+use crate::{Constant, ElementType, Result};
+
+macro_rules! comparisons {
+    ($($(#[$doc:meta])* $name:ident $symbol:tt |$left:ident, $right:ident| $operation:ident($first:ident, $second:ident);)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&self, other: impl Operand<'c>) -> Result<Self> {
+            self.call(stringify!($name), &[], || {
+                let other = other.to_tensor(self)?;
+                self.require_like("the other operand", &other)?;
+                let fold = Fold { integers: |left, right| Some((left $symbol right).into()), floats: |left, right| (left $symbol right).into() };
+                let number = |tensor: &Self| if tensor.element_type() == ElementType::Bool { tensor.cast(ElementType::I32) } else { Ok(tensor.clone()) };
+                number(self)?.numeric("", number(&other)?, ElementType::Bool, fold, |$left, $right| {
+                    emit!($left, $operation.input_1($first.value()).input_2($second.value()))
+                })
+            })
+        }
+    )*};
+}
+
+macro_rules! logic {
+    ($($(#[$doc:meta])* $name:ident $symbol:tt $logical:ident $bitwise:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&self, other: impl Operand<'c>) -> Result<Self> {
+            self.call(stringify!($name), &[], || {
+                let element = self.element_type();
+                ensure!(!element.is_float(), "the input must hold bools or integers, not {element}");
+                let fold = Fold { integers: |left, right| Some(left $symbol right), floats: |_, _| f64::NAN };
+                self.binary(&other.to_tensor(self)?, element, fold, |left, right| match element {
+                    ElementType::Bool => emit!(left, $logical.input_1(left.value()).input_2(right.value())),
+                    _ => Ok(emit!(left, $bitwise.input_1(left.value()).input_2(right.value()))?.retyped(element)),
+                })
+            })
+        }
+    )*};
+}
+
+impl<'c> Tensor<'c> {
+    comparisons! {
+        /// Compares with `==`, with broadcasting, and gives bools.
+        ///
+        #[doc = example! {
+            "let x = f32s(&[3], &[1.0, 2.0, 3.0]);"
+            "assert_eq!(values(&x.equal(2.0)?.not()?), [1.0, 0.0, 1.0]);"
+            "assert_eq!(values(&(x.greater(1.0)? & x.less(3.0)?)?), [0.0, 1.0, 0.0]);"
+            "assert_eq!(values(&x.greater_or_equal(2.0)?.xor(x.less_or_equal(2.0)?)?), [1.0, 0.0, 1.0]);"
+            "assert_eq!(values(&x.less(2.0)?.or(false)?.select(&x, -1.0)?), [1.0, -1.0, -1.0]);"
+        }]
+        equal == |left, right| EqualOperation(left, right);
+        /// Compares with `>`. See [`equal`](Self::equal).
+        greater > |left, right| GreaterOperation(left, right);
+        /// Compares with `>=`. See [`equal`](Self::equal).
+        greater_or_equal >= |left, right| GreaterEqualOperation(left, right);
+        /// Compares with `<`. See [`equal`](Self::equal).
+        less < |left, right| GreaterOperation(right, left);
+        /// Compares with `<=`. See [`equal`](Self::equal).
+        less_or_equal <= |left, right| GreaterEqualOperation(right, left);
+    }
+
+    logic! {
+        /// And, of bools or of the bits of integers. See [`equal`](Self::equal).
+        and & LogicalAndOperation BitwiseAndOperation;
+        /// Or, of bools or of the bits of integers. See [`equal`](Self::equal).
+        or | LogicalOrOperation BitwiseOrOperation;
+        /// Exclusive or, of bools or of the bits of integers. See [`equal`](Self::equal).
+        xor ^ LogicalXorOperation BitwiseXorOperation;
+    }
+
+    /// Not, of bools or of the bits of integers. See [`equal`](Self::equal).
+    #[track_caller]
+    pub fn not(&self) -> Result<Self> {
+        self.call("not", &[], || match self.element_type() {
+            ElementType::Bool if self.as_constant().is_none() => {
+                aligned([self], |[input]| emit!(input, LogicalNotOperation.input_1(input.value())))
+            }
+            element => self.xor(self.folded(Constant::from_integers(element, &[], &[-1]))?),
+        })
+    }
+
+    /// ONNX's `Where`: `if_true` where this tensor of bools is true, else `if_false`.
+    /// See [`equal`](Self::equal).
+    #[track_caller]
+    pub fn select(&self, if_true: &Self, if_false: impl Operand<'c>) -> Result<Self> {
+        self.call("select", &[Some(if_true)], || {
+            let (if_false, element) = (if_false.to_tensor(if_true)?, if_true.element_type());
+            ensure!(
+                self.element_type() == ElementType::Bool,
+                "the condition must hold bools, not {}",
+                self.element_type()
+            );
+            ensure!(
+                element == if_false.element_type(),
+                "if_true is {element}, but if_false is {}",
+                if_false.element_type()
+            );
+            if let Some([condition, first, second]) = constants([self, if_true, &if_false])? {
+                let count = condition.count() as i64;
+                let picks = condition
+                    .integers()
+                    .unwrap_or_default()
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(holds, at)| at + (1 - holds) * count);
+                let both = Constant::concatenated(&[first.reshaped(&[count]), second.reshaped(&[count])], 0)?;
+                return self
+                    .folded(Ok(both.taken(0, &picks.collect::<Vec<_>>())?.reshaped(condition.shape())));
+            }
+            aligned([self, if_true, &if_false], |[condition, first, second]| {
+                Ok(emit!(
+                    condition,
+                    SelectOperation.input_1(condition.value()).input_2(first.value()).input_3(second.value())
+                )?
+                .retyped(element))
+            })
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! `cond` and `while_loop`.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use melior::ir::{BlockLike, Operation, Region, Value};
+
+use super::graph::{Scope, require_tosa_type};
+use super::handle::Source;
+use super::{Graph, Tensor, example};
+use crate::checked::constant_attribute;
+use crate::error::ensure;
+use crate::limits::MAX_NESTING;
+use crate::mlir::{creation, edit, ir};
+use crate::ops::{ConstShapeOperation, IfOperation, WhileOperation, YieldOperation};
+use crate::{ElementType, Result};
+
+/// A region that is not part of an op yet. If it never becomes one, the graph keeps it.
+struct Body<'c> {
+    graph: Graph<'c>,
+    region: Option<Region<'c>>,
+    scope: Rc<Scope<'c>>,
+    results: Vec<Tensor<'c>>,
+}
+
+impl Drop for Body<'_> {
+    fn drop(&mut self) {
+        self.scope.open.set(false);
+        self.graph.0.bodies.borrow_mut().retain(|open| !Rc::ptr_eq(open, &self.scope));
+        self.graph.0.abandoned.borrow_mut().extend(self.region.take());
+    }
+}
+
+impl<'c> Graph<'c> {
+    /// Runs one of two bodies, as the one bool in `condition` says, and returns its tensors.
+    ///
+    /// A body may use any tensor from outside. What it makes ends with it, unless it is returned.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[1], &[3.0]);"
+        "let y = graph.cond(&x.greater(0.0)?, || Ok(vec![x.mul(2.0)?]), || Ok(vec![x.neg()?]))?;"
+        "assert_eq!(values(&y[0]), [6.0]);"
+        "let power = graph.while_loop(&[&x], |state| state[0].less(50.0), |state| Ok(vec![state[0].mul(&x)?]))?;"
+        "assert_eq!(values(&power[0]), [81.0]);"
+    }]
+    #[track_caller]
+    pub fn cond(
+        &self,
+        condition: &Tensor<'c>,
+        then_branch: impl FnOnce() -> Result<Vec<Tensor<'c>>>,
+        else_branch: impl FnOnce() -> Result<Vec<Tensor<'c>>>,
+    ) -> Result<Vec<Tensor<'c>>> {
+        let condition = self.call("cond", || self.single_bool(condition))?;
+        let mut bodies =
+            [self.body("cond", &[], |_| then_branch())?, self.body("cond", &[], |_| else_branch())?];
+        self.call("cond", || {
+            same_types("the else branch", &bodies[1].results, &bodies[0].results.iter().collect::<Vec<_>>())?;
+            let (captured, [first, second]) = self.finish(&mut bodies, [false, false]);
+            let types: Vec<_> = bodies[0].results.iter().map(|result| ir::type_of(result.value())).collect();
+            let builder = IfOperation::builder(self.context(), self.location())
+                .condition(condition.value())
+                .input_list(&captured);
+            self.results(
+                builder.then_graph(first).else_graph(second).output_list(&types).build().into(),
+                &bodies[0].results,
+            )
+        })
+    }
+
+    /// Replaces the state by what `body` makes of it, for as long as `condition` gives true.
+    /// The state keeps its types and shapes. See [`cond`](Self::cond).
+    #[track_caller]
+    pub fn while_loop(
+        &self,
+        initial: &[&Tensor<'c>],
+        condition: impl FnOnce(&[Tensor<'c>]) -> Result<Tensor<'c>>,
+        body: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
+    ) -> Result<Vec<Tensor<'c>>> {
+        let (location, name) = (self.location(), "while_loop");
+        let test = |state: &[Tensor<'c>]| {
+            let holds = condition(state)?;
+            let blame = |error: crate::Error| {
+                error.in_operation(name).at(crate::mlir::diagnostics::describe(location))
+            };
+            Ok(vec![self.single_bool(&holds).map_err(blame)?])
+        };
+        let mut bodies = [self.body(name, initial, test)?, self.body(name, initial, body)?];
+        self.call(name, || {
+            same_types("the body", &bodies[1].results, initial)?;
+            let (captured, [first, second]) = self.finish(&mut bodies, [false, true]);
+            let inputs: Vec<_> = initial.iter().map(|tensor| tensor.emitted()).chain(captured).collect();
+            let types: Vec<_> = inputs.iter().copied().map(ir::type_of).collect();
+            let builder =
+                WhileOperation::builder(self.context(), location).input_list(&inputs).output_list(&types);
+            self.results(builder.cond_graph(first).body_graph(second).build().into(), &bodies[1].results)
+        })
+    }
+
+    fn single_bool(&self, condition: &Tensor<'c>) -> Result<Tensor<'c>> {
+        self.admit(condition)?;
+        ensure!(
+            condition.element_type() == ElementType::Bool && condition.count() == 1,
+            "the condition must be one bool, not {condition:?}"
+        );
+        Ok(condition.clone())
+    }
+
+    #[track_caller]
+    fn body(
+        &self,
+        name: &str,
+        like: &[&Tensor<'c>],
+        build: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
+    ) -> Result<Body<'c>> {
+        let region = Region::new();
+        let mut body = Body {
+            graph: self.clone(),
+            scope: Scope::new(&region),
+            region: Some(region),
+            results: Vec::new(),
+        };
+        let arguments = self.call(name, || {
+            ensure!(Limit: self.0.bodies.borrow().len() < MAX_NESTING / 2, "bodies nest deeper than the limit of {}", MAX_NESTING / 2);
+            let argument = |tensor: &&Tensor<'c>| {
+                self.usable(tensor)?;
+                let value = creation::unbind(body.scope.block.add_argument(ir::type_of(tensor.value()), self.location()));
+                Ok(Tensor::new(self, &body.scope, tensor.element_type(), tensor.shape(), Source::Emitted(value)))
+            };
+            like.iter().map(argument).collect::<Result<Vec<_>>>()
+        })?;
+        self.0.bodies.borrow_mut().push(body.scope.clone());
+        body.results = build(&arguments)?;
+        self.call(name, || body.results.iter().try_for_each(|result| self.usable(result)))?;
+        self.0.bodies.borrow_mut().pop();
+        body.scope.open.set(false);
+        Ok(body)
+    }
+
+    /// Checks a tensor that crosses into or out of a body, and emits it.
+    fn usable(&self, tensor: &Tensor<'c>) -> Result<()> {
+        self.admit(tensor)?;
+        require_tosa_type(tensor.element_type())?;
+        ensure!(Unsupported: !tensor.is_empty(), "TOSA has no empty tensors");
+        tensor.value();
+        Ok(())
+    }
+
+    /// Ends both bodies. TOSA isolates them, so they get copies of the constants that they use, and
+    /// an argument for each other value from outside. Returns those values, and the regions.
+    fn finish(
+        &self,
+        bodies: &mut [Body<'c>; 2],
+        hands_on: [bool; 2],
+    ) -> (Vec<Value<'c, 'c>>, [Region<'c>; 2]) {
+        let is_copied = |value| {
+            constant_attribute(value).is_some()
+                || ir::defining_operation(value)
+                    .is_some_and(|source| ir::name_of(source) == ConstShapeOperation::NAME)
+        };
+        let mut captured = Vec::new();
+        for body in bodies.iter() {
+            let (block, results): (_, Vec<_>) =
+                (body.scope.block, body.results.iter().map(Tensor::value).collect());
+            edit::append(
+                block,
+                YieldOperation::builder(self.context(), self.location()).inputs(&results).build(),
+            );
+            for operand in ir::operations(block).flat_map(ir::operands) {
+                if ir::defining_block(operand) != Some(block)
+                    && !is_copied(operand)
+                    && !captured.contains(&operand)
+                {
+                    captured.push(operand);
+                }
+            }
+        }
+        for (body, hands_on) in bodies.iter().zip(hands_on) {
+            let block = body.scope.block;
+            let arguments: Vec<_> = captured
+                .iter()
+                .map(|&value| creation::unbind(block.add_argument(ir::type_of(value), self.location())))
+                .collect();
+            let mut inside: HashMap<_, _> =
+                captured.iter().copied().map(ir::id).zip(arguments.iter().copied()).collect();
+            for operation in ir::operations(block) {
+                let mut local = |operand: Value<'c, 'c>| match ir::defining_operation(operand) {
+                    _ if ir::defining_block(operand) == Some(block) => operand,
+                    source => *inside.entry(ir::id(operand)).or_insert_with(|| {
+                        let copy = edit::insert_before(
+                            operation,
+                            Operation::clone(&source.expect("an op makes a constant")),
+                        );
+                        ir::results(copy).next().expect("a constant has a result").into()
+                    }),
+                };
+                let mut operands: Vec<_> = ir::operands(operation).map(&mut local).collect();
+                operands.extend(
+                    arguments.iter().filter(|_| hands_on && ir::name_of(operation) == YieldOperation::NAME),
+                );
+                edit::set_operands(operation, &operands);
+            }
+        }
+        (captured, bodies.each_mut().map(|body| body.region.take().expect("a body is finished once")))
+    }
+
+    fn results(&self, operation: Operation<'c>, like: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
+        Ok(self
+            .append(operation)?
+            .iter()
+            .zip(like)
+            .map(|(result, like)| result.retyped(like.element_type()))
+            .collect())
+    }
+}
+
+fn same_types(name: &str, found: &[Tensor], wanted: &[&Tensor]) -> Result<()> {
+    let same = |(found, wanted): (&Tensor, &&Tensor)| {
+        found.element_type() == wanted.element_type() && found.shape() == wanted.shape()
+    };
+    ensure!(
+        found.len() == wanted.len() && found.iter().zip(wanted).all(same),
+        "{name} gives {found:?}, and must give {wanted:?}"
+    );
+    Ok(())
+}

@@ -1,0 +1,217 @@
+//! `conv`.
+
+use bon::bon;
+
+use super::window::{AutoPad, Axis, Options, array, each, signed};
+use super::{Tensor, emit, example};
+use crate::error::{ensure, error};
+use crate::types::sizes::{self, Shown};
+use crate::{Constant, ElementType, Result};
+
+/// The operands of a convolution or matrix product, in types that TOSA has one for.
+pub(super) struct Product<'c> {
+    pub input: Tensor<'c>,
+    pub weight: Tensor<'c>,
+    pub zero_points: [f64; 2],
+    pub accumulator: ElementType,
+    pub output: ElementType,
+}
+
+impl<'c> Product<'c> {
+    pub fn new(input: &Tensor<'c>, weight: &Tensor<'c>, zero_points: [i32; 2]) -> Result<Self> {
+        use ElementType::*;
+        let (given, other) = (input.element_type(), weight.element_type());
+        let (input, input_zero) = input.with_zero_point("the input's zero point", zero_points[0])?;
+        let (weight, weight_zero) = weight.with_zero_point("the weight's zero point", zero_points[1])?;
+        let (accumulator, output) = match (input.element_type(), weight.element_type()) {
+            (F32, F32) | (F16, F16) | (BF16, BF16) => (F32, given),
+            (I8, I8 | I4) => (I32, I32),
+            (I16, I8) => (I48, I48),
+            _ if given == other => return Err(error!(Unsupported, "TOSA has no such product of {given}")),
+            _ => return Err(error!(Invalid, "the input is {given}, but the weight is {other}")),
+        };
+        Ok(Self { input, weight, zero_points: [input_zero, weight_zero], accumulator, output })
+    }
+
+    /// The bias, checked against the output channels, or else a zero.
+    pub fn bias(&self, bias: Option<&Tensor<'c>>, outputs: i64) -> Result<Tensor<'c>> {
+        let Some(bias) = bias else {
+            return self.input.folded(Constant::from_integers(self.output, &[1], &[0]));
+        };
+        ensure!(
+            bias.shape() == [outputs],
+            "bias is {}, but there are {outputs} output channels",
+            Shown(bias.shape())
+        );
+        ensure!(
+            bias.element_type() == self.output,
+            "bias is {}, but the result is {}",
+            bias.element_type(),
+            self.output
+        );
+        Ok(bias.clone())
+    }
+
+    pub fn zero_point_tensors(&self) -> Result<[Tensor<'c>; 2]> {
+        Ok([self.input.filled(&[1], self.zero_points[0])?, self.weight.filled(&[1], self.zero_points[1])?])
+    }
+
+    /// Convolves channels-first operands whose shapes have been checked.
+    pub fn convolve(&self, bias: &Tensor<'c>, axes: &[Axis], groups: i64) -> Result<Tensor<'c>> {
+        let (mut input, mut weight) = (self.input.channels_last()?, self.weight.channels_last()?);
+        let all = if axes.len() == 1 { &[Axis::UNIT, axes[0]] } else { axes };
+        if axes.len() == 1 {
+            (input, weight) = (input.unsqueeze(&[1])?, weight.unsqueeze(&[1])?);
+        }
+        let (input, pad) = input.trimmed(all, self.zero_points[0])?;
+        let (last, [input_zero, weight_zero]) = (all.len() + 1, self.zero_point_tensors()?);
+        let (inputs, outputs) = (weight.shape()[last], weight.shape()[0] / groups);
+        macro_rules! convolution {
+            ($operation:ident, $input:expr, $weight:expr, $bias:expr) => {
+                emit!(
+                    input,
+                    $operation
+                        .input($input.value())
+                        .weight($weight.value())
+                        .bias($bias.value())
+                        .input_zp(input_zero.value())
+                        .weight_zp(weight_zero.value())
+                        .with_pad(array(&pad))
+                        .with_stride(each(all, |axis| axis.stride))
+                        .with_dilation(each(all, |axis| axis.dilation))
+                        .with_acc_type(self.accumulator.to_type(input.graph().context()))
+                )
+            };
+        }
+        let result = if groups > 1 && inputs == 1 && all.len() == 2 {
+            let filter = weight.transposed(&[1, 2, 0, 3])?.reshaped(&[
+                all[0].kernel,
+                all[1].kernel,
+                groups,
+                outputs,
+            ])?;
+            convolution!(DepthwiseConv2DOperation, input, filter, bias)?
+        } else {
+            let group = |index| {
+                let (input, weight) = (
+                    input.narrowed(last, index * inputs, inputs)?,
+                    weight.narrowed(0, index * outputs, outputs)?,
+                );
+                let bias = if bias.shape() == [1] {
+                    bias.clone()
+                } else {
+                    bias.narrowed(0, index * outputs, outputs)?
+                };
+                if all.len() == 2 {
+                    convolution!(Conv2DOperation, input, weight, bias)
+                } else {
+                    convolution!(Conv3DOperation, input, weight, bias)
+                }
+            };
+            Tensor::joined(&(0..groups).map(group).collect::<Result<Vec<_>>>()?, last)?
+        };
+        if axes.len() == 1 { result.squeeze(&[1])? } else { result }.channels_first()
+    }
+}
+
+/// Checks what `conv` and `conv_transpose` both ask of a weight, and returns the group count.
+pub(super) fn check_weight(
+    input: &Tensor,
+    weight: &Tensor,
+    kernel_shape: Option<&[usize]>,
+    group: usize,
+) -> Result<i64> {
+    ensure!(Unsupported: input.spatial_rank()? <= 3, "TOSA convolves along at most 3 axes");
+    let shape = Shown(weight.shape());
+    ensure!(
+        weight.rank() == input.rank() && !weight.is_empty(),
+        "the weight is {shape}, but the input is {}",
+        Shown(input.shape())
+    );
+    ensure!(Unsupported: sizes::is_static(weight.shape()), "the weight is {shape}, and its sizes must be known");
+    ensure!(
+        kernel_shape.is_none_or(|kernel| signed(kernel) == weight.shape()[2..]),
+        "kernel_shape is {:?}, but the weight is {shape}",
+        kernel_shape.unwrap_or_default()
+    );
+    let groups = signed(&[group])[0];
+    ensure!(
+        groups > 0 && weight.shape()[0] % groups == 0,
+        "group {group} does not divide the first size of the weight, {shape}"
+    );
+    Ok(groups)
+}
+
+#[bon]
+impl<'c> Tensor<'c> {
+    /// Convolves `[N, C, ...]` along 1 to 3 axes. 8-bit operands give `I32`.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[1, 1, 5], &[1.0, 2.0, 3.0, 4.0, 5.0]);"
+        "let weight = graph.constant(&[1, 1, 2], &[1.0f32, 10.0])?;"
+        "let y = x.conv().weight(&weight).strides(&[2]).pads(&[0, 1]).call()?;"
+        "assert_eq!(values(&y), [21.0, 43.0, 5.0]);"
+    }]
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn conv<'a>(
+        &'a self,
+        /// The filters, as `[output channels, C / group, kernel...]`.
+        weight: &'a Self,
+        /// One value for each output channel, of the result's type.
+        bias: Option<&'a Self>,
+        /// Chooses the padding, in place of `pads`.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// How many separate groups the channels form.
+        #[builder(default = 1)]
+        group: usize,
+        /// The kernel's sizes. They are only checked against the weight.
+        kernel_shape: Option<&'a [usize]>,
+        /// The padding before each spatial axis, then that after each; 0 by default.
+        pads: Option<&'a [i64]>,
+        /// The step along each spatial axis; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the kernel's taps along each spatial axis; 1 by default.
+        dilations: Option<&'a [i64]>,
+        /// The value that stands for 0 in an 8-bit input.
+        #[builder(default)]
+        input_zero_point: i32,
+        /// The same for an 8-bit weight: one value, or one for each output channel.
+        weight_zero_point: Option<&'a [i32]>,
+    ) -> Result<Self> {
+        self.call("conv", &[Some(weight), bias], || {
+            let groups = check_weight(self, weight, kernel_shape, group)?;
+            let (channels, outputs, expected) =
+                (self.size(1)?, weight.shape()[0], weight.shape()[1] * groups);
+            ensure!(channels == expected, "input has {channels} channels, weight expects {expected}");
+            let axes =
+                Options { auto_pad, pads, strides, dilations }.sliding(self, &weight.shape()[2..], false)?;
+            let zeros = weight_zero_point.unwrap_or(&[0]);
+            ensure!(
+                [1, outputs].contains(&(zeros.len() as i64)),
+                "weight_zero_point has {} values for {outputs} output channels",
+                zeros.len()
+            );
+            let product = Product::new(self, weight, [input_zero_point, zeros[0]])?;
+            let result = product.convolve(&product.bias(bias, outputs)?, &axes, groups)?;
+            if zeros.iter().all(|&zero| zero == zeros[0]) {
+                return Ok(result);
+            }
+            // TOSA has one zero point. The others' differences scale the sum of each window.
+            zeros.iter().try_for_each(|&zero| {
+                weight.filled(&[], 0.0)?.with_zero_point("a weight's zero point", zero).map(drop)
+            })?;
+            let ones = Product {
+                weight: product.weight.filled(weight.shape(), 1.0)?,
+                zero_points: [product.zero_points[0], 0.0],
+                ..product
+            };
+            let differences: Vec<_> = zeros.iter().map(|zero| zero - zeros[0]).collect();
+            let differences = self
+                .graph()
+                .constant(&super::layout::with_size(&vec![1; self.rank()], 1, outputs), &differences)?;
+            result.sub(ones.convolve(&ones.bias(None, outputs)?, &axes, groups)?.mul(differences)?)
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Broadcasting, widening and constant folding, for every call that works element by element.
+
+use super::layout::{inverse, worth_folding};
+use super::{Operand, Tensor};
+use crate::error::error;
+use crate::types::sizes::{self, Shown, Sizes};
+use crate::{Constant, ElementType, Result};
+
+/// What a binary call does to two numbers. A missing answer leaves the work to the op.
+pub struct Fold {
+    pub integers: fn(i64, i64) -> Option<i64>,
+    pub floats: fn(f64, f64) -> f64,
+}
+
+/// The shape that NumPy would give.
+pub fn broadcast_shape(left: &[i64], right: &[i64]) -> Result<Sizes> {
+    let rank = left.len().max(right.len());
+    let size =
+        |shape: &[i64], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |axis| shape[axis]);
+    let shape: Option<Sizes> =
+        (0..rank).map(|axis| sizes::broadcast(size(left, axis), size(right, axis))).collect();
+    let shape = shape
+        .ok_or_else(|| error!(Invalid, "shapes {} and {} do not broadcast", Shown(left), Shown(right)))?;
+    sizes::check(&shape)?;
+    Ok(shape)
+}
+
+/// The operands as constants of their common shape, unless that would be much more to store.
+pub fn constants<const N: usize>(operands: [&Tensor; N]) -> Result<Option<[Constant; N]>> {
+    let shape =
+        operands.iter().try_fold(Sizes::new(), |shape, operand| broadcast_shape(&shape, operand.shape()))?;
+    let known = operands.iter().map(|operand| operand.as_constant()).collect::<Option<Vec<_>>>();
+    let Some(known) = known.filter(|known| worth_folding(&shape, known)) else { return Ok(None) };
+    let expand = |constant: &Constant| {
+        let aligned =
+            constant.reshaped(&[&vec![1; shape.len() - constant.shape().len()], constant.shape()].concat());
+        aligned.tiled(
+            &aligned
+                .shape()
+                .iter()
+                .zip(&shape)
+                .map(|(&own, &size)| if own == size { 1 } else { size })
+                .collect::<Sizes>(),
+        )
+    };
+    Ok(known.into_iter().map(expand).collect::<Result<Vec<_>>>()?.try_into().ok())
+}
+
+/// Gives `work` the operands at one rank, beneath the waiting transpose of a full-sized one.
+pub fn aligned<'c, const N: usize>(
+    operands: [&Tensor<'c>; N],
+    work: impl FnOnce(&[Tensor<'c>; N]) -> Result<Tensor<'c>>,
+) -> Result<Tensor<'c>> {
+    let shape =
+        operands.iter().try_fold(Sizes::new(), |shape, operand| broadcast_shape(&shape, operand.shape()))?;
+    let order = operands
+        .iter()
+        .filter(|operand| operand.shape() == &shape[..])
+        .find_map(|operand| operand.waiting_order());
+    let mut ready = operands.map(Tensor::clone);
+    for operand in &mut ready {
+        *operand = operand.with_rank(shape.len())?;
+        if let Some(order) = order {
+            *operand = operand.transposed(&inverse(order))?;
+        }
+    }
+    let result = work(&ready)?;
+    order.map_or(Ok(result.clone()), |order| result.transposed(order))
+}
+
+impl<'c> Tensor<'c> {
+    /// Folds two constants of one type into a constant of `result`, or else runs `work` on both.
+    pub(super) fn binary(
+        &self,
+        other: &Self,
+        result: ElementType,
+        fold: Fold,
+        work: impl FnOnce(&Self, &Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.require_like("the other operand", other)?;
+        if let Some([left, right]) = constants([self, other])? {
+            if let Some((lefts, rights)) = left.integers().zip(right.integers()) {
+                if let Some(values) = lefts
+                    .into_iter()
+                    .zip(rights)
+                    .map(|(left, right)| (fold.integers)(left, right))
+                    .collect::<Option<Vec<_>>>()
+                {
+                    return self.folded(Constant::from_integers(result, left.shape(), &values));
+                }
+            } else if let Some((lefts, rights)) = left.floats().zip(right.floats()) {
+                let values: Vec<_> =
+                    lefts.into_iter().zip(rights).map(|(left, right)| (fold.floats)(left, right)).collect();
+                return self.folded(Constant::from_floats(result, left.shape(), &values));
+            }
+        }
+        aligned([self, other], |[left, right]| work(left, right))
+    }
+
+    /// A public binary call on numbers. TOSA computes with 32-bit integers only, so narrower ones
+    /// are widened, and the result wraps.
+    #[track_caller]
+    pub(super) fn numeric(
+        &self,
+        name: &str,
+        other: impl Operand<'c>,
+        result: ElementType,
+        fold: Fold,
+        work: impl FnOnce(&Self, &Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.call(name, &[], || {
+            self.require_number()?;
+            self.binary(&other.to_tensor(self)?, result, fold, |left, right| {
+                work(&left.widened()?, &right.widened()?)?.cast(result)
+            })
+        })
+    }
+
+    /// A public call on floats, which folds where there is a Rust function for it.
+    #[track_caller]
+    pub(super) fn unary(
+        &self,
+        name: &str,
+        fold: Option<fn(f64) -> f64>,
+        work: impl FnOnce(&Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.call(name, &[], || {
+            self.require_float()?;
+            if let Some(fold) = fold
+                && let Some([constant]) = constants([self])?
+                && let Some(values) = constant.floats()
+            {
+                return self.folded(Constant::from_floats(
+                    self.element_type(),
+                    self.shape(),
+                    &values.into_iter().map(fold).collect::<Vec<_>>(),
+                ));
+            }
+            aligned([self], |[input]| work(input))
+        })
+    }
+
+    pub(super) fn require_number(&self) -> Result<()> {
+        let element = self.element_type();
+        crate::error::ensure!(element != ElementType::Bool, "the input must hold numbers, not bools");
+        crate::error::ensure!(Unsupported: element.bits() >= 8 && element != ElementType::I48 && (element.is_integer() || element.bits() >= 16), "TOSA has no arithmetic on {element}");
+        Ok(())
+    }
+
+    pub(super) fn widened(&self) -> Result<Self> {
+        if self.element_type().is_integer() && self.element_type().bits() < 32 {
+            self.cast(ElementType::I32)
+        } else {
+            Ok(self.clone())
+        }
+    }
+
+    /// Runs several steps of `work` in f32, so that a 16-bit float is rounded only once.
+    pub(super) fn in_f32(&self, work: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+        self.require_float()?;
+        work(&self.at_least_f32()?)?.cast(self.element_type())
+    }
+
+    pub(super) fn at_least_f32(&self) -> Result<Self> {
+        if self.element_type().is_float() && self.element_type().bits() < 32 {
+            self.cast(ElementType::F32)
+        } else {
+            Ok(self.clone())
+        }
+    }
+
+    /// The one value of a constant with one element.
+    pub(super) fn scalar(&self) -> Option<f64> {
+        self.as_constant().filter(|constant| constant.count() == 1)?.first()
+    }
+}

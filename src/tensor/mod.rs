@@ -1,0 +1,78 @@
+//! Framework-style calls with ONNX's names, defaults and channels-first layout.
+//!
+//! ```
+//! use melior_tosa::{AutoPad, ElementType, Graph, jit};
+//!
+//! let context = melior_tosa::context();
+//! let graph = Graph::new(&context, "main");
+//! let x = graph.input("x", ElementType::F32, &[1, 1, 3])?;
+//! let w = graph.constant(&[1, 1, 3], &[1.0f32, 10.0, 100.0])?;
+//! let y = x.conv_transpose().weight(&w).strides(&[2]).auto_pad(AutoPad::SameUpper).call()?;
+//!
+//! let executable = jit::Executable::compile(&graph.to_module(&[&y])?)?;
+//! let outputs = executable.run("main", &[jit::Array::new(&[1, 1, 3], vec![1.0f32, 2.0, 3.0])?])?;
+//! assert_eq!(outputs[0].as_slice::<f32>()?, [1.0, 10.0, 102.0, 20.0, 203.0, 30.0]);
+//! # Ok::<(), melior_tosa::Error>(())
+//! ```
+
+mod activation;
+mod arithmetic;
+mod cast;
+mod comparison;
+mod control_flow;
+mod conv;
+mod conv_transpose;
+mod elementwise;
+mod export;
+mod gather;
+mod graph;
+mod handle;
+mod layout;
+mod linear;
+mod maths;
+mod normalization;
+mod operand;
+mod pad;
+mod pool;
+mod quantization;
+mod reduction;
+mod resize;
+mod shape;
+mod slice;
+mod window;
+
+pub use conv::TensorConvBuilder;
+pub use conv_transpose::TensorConvTransposeBuilder;
+pub use graph::Graph;
+pub use handle::Tensor;
+pub use linear::{TensorFullyConnectedBuilder, TensorGemmBuilder, TensorMatmulIntegerBuilder};
+pub use normalization::{TensorBatchNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder};
+pub use operand::Operand;
+pub use pad::{PadMode, TensorPadBuilder};
+pub use pool::{TensorAvgPoolBuilder, TensorMaxPoolBuilder};
+pub use quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
+pub use reduction::{Reduction, TensorArgmaxBuilder, TensorReduceBuilder};
+pub use resize::{AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder};
+pub use shape::DepthToSpaceMode;
+pub use slice::TensorSliceBuilder;
+pub use window::AutoPad;
+
+/// Adds an op through its builder: `emit!(tensor, AddOperation.input_1(x).input_2(y))`.
+macro_rules! emit {
+    ($tensor:expr, $operation:ident $(.$setter:ident($($argument:expr),*))*) => {{
+        let graph = $tensor.graph();
+        $crate::ops::$operation::builder(graph.context(), graph.location())$(.$setter($($argument),*))*
+            .try_build()
+            .and_then(|operation| graph.append_one(operation.into()))
+    }};
+}
+
+/// A doctest with a `graph`, and hidden helpers: `f32s(shape, values)` and its kin make tensors
+/// whose values only the compiled code sees, and `values(&tensor)` runs it.
+macro_rules! example {
+    ($($line:literal)*) => {
+        concat!("```\n", include_str!("example_prelude.txt"), $($line, "\n",)* "# Ok::<(), melior_tosa::Error>(())\n```")
+    };
+}
+
+use {emit, example};

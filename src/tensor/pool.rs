@@ -1,0 +1,187 @@
+//! Pooling. A window's maximum and its mean can both be taken one axis after another.
+
+use bon::bon;
+
+use super::layout::with_size;
+use super::window::{AutoPad, Axis, Options, array, each, signed};
+use super::{Tensor, emit, example};
+use crate::error::ensure;
+use crate::{Constant, ElementType, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pool {
+    Max,
+    Average,
+}
+
+#[bon]
+impl<'c> Tensor<'c> {
+    /// Takes the maximum of each window of `[N, C, ...]`.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[1, 1, 3], &[3.0, 6.0, 9.0]);"
+        "assert_eq!(values(&x.max_pool().kernel_shape(&[2]).strides(&[2]).ceil_mode(true).call()?), [6.0, 9.0]);"
+        "let average = || x.avg_pool().kernel_shape(&[3]).pads(&[1, 1]);"
+        "assert_eq!(values(&average().call()?), [4.5, 6.0, 7.5]);"
+        "assert_eq!(values(&average().count_include_pad(true).call()?), [3.0, 6.0, 5.0]);"
+        "assert_eq!(values(&x.global_max_pool()?.sub(x.global_avg_pool()?)?), [3.0]);"
+    }]
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn max_pool<'a>(
+        &'a self,
+        /// The window's size along each spatial axis.
+        kernel_shape: &'a [usize],
+        /// Chooses the padding, in place of `pads`.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// The padding before each spatial axis, then that after each; 0 by default.
+        pads: Option<&'a [i64]>,
+        /// The step along each spatial axis; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the window's taps; 1 by default.
+        dilations: Option<&'a [i64]>,
+        /// Whether a last window that reaches past the end counts.
+        #[builder(default)]
+        ceil_mode: bool,
+    ) -> Result<Self> {
+        self.call("max_pool", &[], || {
+            self.require_number()?;
+            let axes = Options { auto_pad, pads, strides, dilations }.sliding(
+                self,
+                &signed(kernel_shape),
+                ceil_mode,
+            )?;
+            self.in_order(|input| input.channels_last()?.pooled(Pool::Max, &axes)?.channels_first())
+        })
+    }
+
+    /// Takes the mean of each window of `[N, C, ...]`. See [`max_pool`](Self::max_pool).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn avg_pool<'a>(
+        &'a self,
+        /// The window's size along each spatial axis.
+        kernel_shape: &'a [usize],
+        /// Chooses the padding, in place of `pads`.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// The padding before each spatial axis, then that after each; 0 by default.
+        pads: Option<&'a [i64]>,
+        /// The step along each spatial axis; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the window's taps; 1 by default.
+        dilations: Option<&'a [i64]>,
+        /// Whether a last window that reaches past the end counts.
+        #[builder(default)]
+        ceil_mode: bool,
+        /// Whether the padding counts as zeros. What `ceil_mode` reaches beyond it never counts.
+        #[builder(default)]
+        count_include_pad: bool,
+    ) -> Result<Self> {
+        self.call("avg_pool", &[], || {
+            self.require_float()?;
+            let mut axes = Options { auto_pad, pads, strides, dilations }.sliding(
+                self,
+                &signed(kernel_shape),
+                ceil_mode,
+            )?;
+            let mut zeros = vec![[0, 0]; self.rank()];
+            for (index, axis) in axes.iter_mut().enumerate().filter(|_| count_include_pad) {
+                zeros[index + 1] = std::mem::take(&mut axis.pads);
+                axis.size += zeros[index + 1].iter().sum::<i64>();
+            }
+            self.channels_last()?.padded(&zeros, 0.0)?.pooled(Pool::Average, &axes)?.channels_first()
+        })
+    }
+
+    /// Takes the maximum over all spatial axes, which stay. See [`max_pool`](Self::max_pool).
+    #[track_caller]
+    pub fn global_max_pool(&self) -> Result<Self> {
+        self.call("global_max_pool", &[], || self.reduce_max().axes(&self.spatial_axes()?).call())
+    }
+
+    /// Takes the mean over all spatial axes, which stay. See [`max_pool`](Self::max_pool).
+    #[track_caller]
+    pub fn global_avg_pool(&self) -> Result<Self> {
+        self.call("global_avg_pool", &[], || self.reduce_mean().axes(&self.spatial_axes()?).call())
+    }
+}
+
+impl<'c> Tensor<'c> {
+    fn spatial_axes(&self) -> Result<Vec<i64>> {
+        Ok((2..self.spatial_rank()? as i64 + 2).collect())
+    }
+
+    /// Pools a channels-last tensor.
+    fn pooled(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
+        for axis in axes {
+            ensure!(
+                axis.pads.iter().all(|&pad| pad < axis.window()),
+                "pads {:?} must be smaller than the window of {}",
+                axis.pads,
+                axis.window()
+            );
+        }
+        let is_native = |axis: &Axis| axis.window() == axis.kernel && self.element_type() != ElementType::I32;
+        if axes.len() == 2 && axes.iter().all(is_native) {
+            return self.pool2d(pool, axes);
+        }
+        axes.iter().zip(1..).try_fold(self.clone(), |input, (axis, position)| {
+            if axis.kernel == 1 || !is_native(axis) {
+                return input.tap_by_tap(pool, axis, position);
+            }
+            let [outer, size, inner] = input.around(position)?;
+            input
+                .reshaped(&[outer, 1, size, inner])?
+                .pool2d(pool, &[Axis::UNIT, *axis])?
+                .reshaped(&with_size(input.shape(), position, axis.output))
+        })
+    }
+
+    fn pool2d(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
+        let (input, pad) = self.trimmed(axes, 0.0)?;
+        let (kernel, stride) = (each(axes, |axis| axis.kernel), each(axes, |axis| axis.stride));
+        if pool == Pool::Max {
+            return emit!(
+                self,
+                MaxPool2dOperation
+                    .input(input.value())
+                    .with_kernel(kernel)
+                    .with_stride(stride)
+                    .with_pad(array(&pad))
+            );
+        }
+        let zero = self.filled(&[1], 0.0)?;
+        emit!(
+            self,
+            AvgPool2dOperation
+                .input(input.value())
+                .input_zp(zero.value())
+                .output_zp(zero.value())
+                .with_kernel(kernel)
+                .with_stride(stride)
+                .with_pad(array(&pad))
+                .with_acc_type(ElementType::F32.to_type(self.graph().context()))
+        )
+    }
+
+    /// TOSA's pools have no dilation, so each tap is a strided slice.
+    fn tap_by_tap(&self, pool: Pool, axis: &Axis, position: usize) -> Result<Self> {
+        const MOST_TAPS: i64 = 8192;
+        ensure!(Limit: axis.kernel <= MOST_TAPS, "a dilated window of {} taps is beyond the limit of {MOST_TAPS}", axis.kernel);
+        let taps = |input: &Self, fill: f64| {
+            let padded = input.padded_along(position, [axis.pads[0], axis.exact_end().max(0)], fill)?;
+            let tap = |index| padded.strided(position, index * axis.dilation, axis.stride, axis.output);
+            (1..axis.kernel).try_fold(tap(0)?, |total, index| {
+                if pool == Pool::Max { total.maximum(tap(index)?) } else { total.add(tap(index)?) }
+            })
+        };
+        if pool == Pool::Max {
+            return taps(self, f64::NEG_INFINITY);
+        }
+        let ones =
+            self.folded(Constant::splat(&with_size(&vec![1; self.rank()], position, axis.size), 1.0f32))?;
+        self.in_f32(|input| taps(input, 0.0)?.div(taps(&ones, 0.0)?.maximum(1.0)?))
+    }
+}

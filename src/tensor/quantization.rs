@@ -1,0 +1,197 @@
+//! Between floats and integers, and between integer scales.
+
+use bon::bon;
+
+use super::layout::{inverse, with_size};
+use super::{Tensor, emit, example};
+use crate::attributes::RoundingMode;
+use crate::error::ensure;
+use crate::types::sizes::{self, Shown};
+use crate::{Constant, ElementType, Result};
+
+#[bon]
+impl<'c> Tensor<'c> {
+    /// ONNX's `QuantizeLinear`: `x / scale`, rounded to even, plus the zero point, saturated.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[4], &[1.5, 2.5, -1.7, 900.0]);"
+        "let (scale, zero_point) = (graph.constant(&[], &[1.0f32])?, graph.constant(&[], &[10i8])?);"
+        "let bytes = x.quantize().scale(&scale).zero_point(&zero_point).call()?;"
+        "assert_eq!(values(&bytes), [12.0, 12.0, 8.0, 127.0]);"
+        "assert_eq!(values(&bytes.dequantize().scale(&scale).zero_point(&zero_point).call()?), [2.0, 2.0, -2.0, 117.0]);"
+        "let halved = bytes.rescale().scale(&[0.5]).input_zero_point(10).output_type(ElementType::I8).call()?;"
+        "assert_eq!(values(&halved), [1.0, 1.0, -1.0, 59.0]);"
+    }]
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn quantize<'a>(
+        &'a self,
+        /// One scale, one for each index of `axis`, or one for each block.
+        scale: &'a Self,
+        /// Shaped like `scale`, and of the result's type; 0 by default.
+        zero_point: Option<&'a Self>,
+        /// The axis of several scales.
+        #[builder(default = 1)]
+        axis: i64,
+        /// How many neighbours along `axis` share a scale, where `scale` has the input's rank.
+        block_size: Option<usize>,
+        /// The result's type where there is no zero point; `U8` by default.
+        output_type: Option<ElementType>,
+    ) -> Result<Self> {
+        self.call("quantize", &[Some(scale), zero_point], || {
+            let element = output_type.or(zero_point.map(Self::element_type)).unwrap_or(ElementType::U8);
+            ensure!(zero_point.is_none_or(|zero| zero.element_type() == element), "the zero point is not of the output type, {element}");
+            ensure!(Unsupported: element.is_integer() && [8, 16].contains(&element.bits()), "TOSA quantizes to 8 or 16 bits, not to {element}");
+            let (least, greatest) = element.range();
+            let steps = self.cast(ElementType::F32)?.div(self.parameter("scale", &scale.cast(ElementType::F32)?, axis, block_size)?)?;
+            // `tosa.cast` rounds to even. The first clamp keeps the sum from wrapping.
+            let mut levels = steps.clamp((least - greatest) as f64, (greatest - least) as f64)?.converted(ElementType::I32)?;
+            if let Some(zero_point) = zero_point {
+                levels = levels.add(self.parameter("zero_point", &zero_point.cast(ElementType::I32)?, axis, block_size)?)?;
+            }
+            levels.clamp(least as f64, greatest as f64)?.cast(element)
+        })
+    }
+
+    /// ONNX's `DequantizeLinear`: `(x - zero_point) * scale`. See [`quantize`](Self::quantize).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn dequantize<'a>(
+        &'a self,
+        /// One scale, one for each index of `axis`, or one for each block; of the result's type.
+        scale: &'a Self,
+        /// Shaped like `scale`; 0 by default.
+        zero_point: Option<&'a Self>,
+        /// The axis of several scales.
+        #[builder(default = 1)]
+        axis: i64,
+        /// How many neighbours along `axis` share a scale, where `scale` has the input's rank.
+        block_size: Option<usize>,
+    ) -> Result<Self> {
+        self.call("dequantize", &[Some(scale), zero_point], || {
+            ensure!(
+                self.element_type().is_integer(),
+                "the input must hold integers, not {}",
+                self.element_type()
+            );
+            let mut levels = self.cast(ElementType::I32)?;
+            if let Some(zero_point) = zero_point {
+                self.require_like("the zero point", zero_point)?;
+                levels = levels.sub(self.parameter(
+                    "zero_point",
+                    &zero_point.cast(ElementType::I32)?,
+                    axis,
+                    block_size,
+                )?)?;
+            }
+            scale.in_f32(|scale| {
+                levels.cast(scale.element_type())?.mul(self.parameter("scale", scale, axis, block_size)?)
+            })
+        })
+    }
+
+    /// Computes `(x - input_zero_point) * scale + output_zero_point` in integers alone, saturated.
+    /// Halves round upwards. See [`quantize`](Self::quantize).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn rescale<'a>(
+        &'a self,
+        /// One factor, or one for each index of `axis`.
+        scale: &'a [f64],
+        /// `I8`, `U8`, `I16` or `I32`.
+        output_type: ElementType,
+        /// The axis of several factors.
+        #[builder(default = 1)]
+        axis: i64,
+        /// The value that stands for 0 in an 8-bit input.
+        #[builder(default)]
+        input_zero_point: i32,
+        /// The value that stands for 0 in an 8-bit result.
+        #[builder(default)]
+        output_zero_point: i32,
+        /// `DoubleRound` matches TensorFlow Lite, and needs the `doubleround` extension.
+        #[builder(default = RoundingMode::SingleRound)]
+        rounding_mode: RoundingMode,
+    ) -> Result<Self> {
+        use ElementType::*;
+        self.call("rescale", &[], || {
+            let from = self.element_type();
+            ensure!(
+                matches!(from, I8 | U8 | I16 | I32 | I48) && matches!(output_type, I8 | U8 | I16 | I32),
+                "there is no rescale from {from} to {output_type}"
+            );
+            let (input, input_zero) = self.with_zero_point("input_zero_point", input_zero_point)?;
+            let (output, output_zero) = self
+                .folded(Constant::from_integers(output_type, &[], &[0]))?
+                .with_zero_point("output_zero_point", output_zero_point)?;
+            let mut order = self.waiting_order().map_or_else(|| (0..self.rank()).collect(), inverse);
+            if scale.len() != 1 {
+                let axis = self.axis(axis)?;
+                ensure!(
+                    scale.len() as i64 == self.size(axis)?,
+                    "scale has {} values, but axis {axis} has {}",
+                    scale.len(),
+                    self.shape()[axis]
+                );
+                // TOSA's channels are the last axis.
+                order.sort_by_key(|&other| other == axis);
+            }
+            let width = if from == I48 { I16 } else { I32 };
+            let (multipliers, shifts): (Vec<_>, Vec<_>) =
+                scale.iter().map(|&scale| fixed_point(scale, width.bits())).collect::<Result<_>>()?;
+            let [multipliers, shifts] = [(width, multipliers), (I8, shifts)].map(|(element, values)| {
+                self.folded(Constant::from_integers(element, &[scale.len() as i64], &values))
+            });
+            let result = emit!(
+                self,
+                RescaleOperation
+                    .input(input.transposed(&order)?.value())
+                    .multiplier(multipliers?.value())
+                    .shift(shifts?.value())
+                    .input_zp(input.filled(&[1], input_zero)?.value())
+                    .output_zp(output.filled(&[1], output_zero)?.value())
+                    .with_scale32(width == I32)
+                    .with_rounding_mode(rounding_mode)
+                    .with_per_channel(scale.len() != 1)
+                    .with_input_unsigned(false)
+                    .with_output_unsigned(false)
+                    .result_element_type(output.element_type())
+            )?;
+            if output_type == U8 { result.flipped()? } else { result }.transposed(&inverse(&order))
+        })
+    }
+}
+
+/// `scale` as a signed multiplier of `bits` bits, and a right shift.
+fn fixed_point(scale: f64, bits: u32) -> Result<(i64, i64)> {
+    ensure!(scale >= 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and not negative");
+    let multiplier = |shift: i32| (scale * 2f64.powi(shift)).round();
+    let shift = (2..=62).rev().find(|&shift| multiplier(shift) < 2f64.powi(bits as i32 - 1));
+    ensure!(Unsupported: shift.is_some(), "scale {scale} is too large: TOSA would need a shift below 2");
+    Ok(shift.map(|shift| (multiplier(shift) as i64, shift.into())).unwrap_or_default())
+}
+
+impl<'c> Tensor<'c> {
+    /// A scale or a zero point, shaped to broadcast over this tensor.
+    fn parameter(&self, name: &str, values: &Self, axis: i64, block_size: Option<usize>) -> Result<Self> {
+        if values.count() == 1 {
+            return values.reshaped(&[]);
+        }
+        let axis = self.axis(axis)?;
+        let (size, block) =
+            (self.size(axis)?, block_size.map(|block| block.clamp(1, i32::MAX as usize) as i64));
+        let wanted = block.map_or([size].into_iter().collect(), |block| {
+            with_size(self.shape(), axis, (size - 1) / block + 1)
+        });
+        ensure!(
+            sizes::unify_shapes(values.shape(), &wanted).is_some(),
+            "{name} is {}, and must be {}",
+            Shown(values.shape()),
+            Shown(&wanted)
+        );
+        match block {
+            Some(block) => values.picked(axis, &(0..size).map(|index| index / block).collect::<Vec<_>>()),
+            None => values.reshaped(&with_size(&vec![1; self.rank()], axis, size)),
+        }
+    }
+}

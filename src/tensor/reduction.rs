@@ -1,0 +1,185 @@
+//! Reductions and `argmax`.
+
+use bon::bon;
+
+use super::{Tensor, emit, example};
+use crate::error::ensure;
+use crate::types::sizes::{self, Sizes};
+use crate::{ElementType, Result};
+
+/// How [`Tensor::reduce`] combines elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// The sum.
+    Sum,
+    /// The mean; of integers, rounded towards zero.
+    Mean,
+    /// The product.
+    Product,
+    /// The maximum; of bools, whether any is true.
+    Max,
+    /// The minimum; of bools, whether all are true.
+    Min,
+}
+
+impl Reduction {
+    fn call_name(self) -> &'static str {
+        match self {
+            Self::Sum => "reduce_sum",
+            Self::Mean => "reduce_mean",
+            Self::Product => "reduce_prod",
+            Self::Max => "reduce_max",
+            Self::Min => "reduce_min",
+        }
+    }
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $name:ident $reduction:ident;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&self) -> TensorReduceBuilder<'c, '_> {
+            self.reduce(Reduction::$reduction)
+        }
+    )*};
+}
+
+impl<'c> Tensor<'c> {
+    reductions! {
+        /// Sums over some axes.
+        ///
+        #[doc = example! {
+            "let x = f32s(&[2, 2], &[1.0, 2.0, 4.0, 3.0]);"
+            "assert_eq!(values(&x.reduce_sum().call()?), [10.0]);"
+            "assert_eq!(values(&x.reduce_mean().axes(&[-1]).keepdims(false).call()?), [1.5, 3.5]);"
+            "assert_eq!(values(&x.reduce_prod().axes(&[0]).call()?), [4.0, 6.0]);"
+            "assert_eq!(values(&x.reduce_max().call()?.sub(x.reduce_min().call()?)?), [3.0]);"
+            "assert_eq!(values(&x.argmax().axis(1).call()?), [1.0, 0.0]);"
+        }]
+        reduce_sum Sum;
+        /// Averages over some axes. See [`reduce_sum`](Self::reduce_sum).
+        reduce_mean Mean;
+        /// Multiplies over some axes. See [`reduce_sum`](Self::reduce_sum).
+        reduce_prod Product;
+        /// Takes the maximum over some axes. See [`reduce_sum`](Self::reduce_sum).
+        reduce_max Max;
+        /// Takes the minimum over some axes. See [`reduce_sum`](Self::reduce_sum).
+        reduce_min Min;
+    }
+
+    fn collapsed(&self, axis: usize, reduction: Reduction) -> Result<Self> {
+        // TOSA has no integer `reduce_product`, and constants that are sizes should stay constants.
+        let integer = self.element_type().is_integer();
+        if integer && (reduction == Reduction::Product || self.as_constant().is_some()) {
+            let size = self.size(axis)?;
+            if size < 2 {
+                return Ok(self.clone());
+            }
+            let (left, right) = (self.narrowed(axis, 0, size / 2)?, self.narrowed(axis, size / 2, size / 2)?);
+            let pairs = match reduction {
+                Reduction::Sum | Reduction::Mean => left.add(right),
+                Reduction::Product => left.mul(right),
+                Reduction::Max => left.maximum(right),
+                Reduction::Min => left.minimum(right),
+            };
+            return Self::joined(&[pairs?, self.narrowed(axis, size / 2 * 2, size % 2)?], axis)?
+                .collapsed(axis, reduction);
+        }
+        self.beneath(axis, |base, axis| {
+            let (input, axis) = (base.value(), axis as i32);
+            match (reduction, base.element_type() == ElementType::Bool) {
+                (Reduction::Max, true) => emit!(base, ReduceAnyOperation.input(input).with_axis(axis)),
+                (Reduction::Min, true) => emit!(base, ReduceAllOperation.input(input).with_axis(axis)),
+                (Reduction::Max, _) => emit!(base, ReduceMaxOperation.input(input).with_axis(axis)),
+                (Reduction::Min, _) => emit!(base, ReduceMinOperation.input(input).with_axis(axis)),
+                (Reduction::Product, _) => emit!(base, ReduceProductOperation.input(input).with_axis(axis)),
+                (Reduction::Sum | Reduction::Mean, _) => {
+                    emit!(base, ReduceSumOperation.input(input).with_axis(axis))
+                }
+            }
+        })
+    }
+
+    fn without_axes(&self, axes: &[usize]) -> Result<Self> {
+        self.reshaped(
+            &(0..self.rank())
+                .filter(|axis| !axes.contains(axis))
+                .map(|axis| self.shape()[axis])
+                .collect::<Sizes>(),
+        )
+    }
+}
+
+#[bon]
+impl<'c> Tensor<'c> {
+    /// Combines the elements along some axes. See [`reduce_sum`](Self::reduce_sum).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn reduce<'a>(
+        &'a self,
+        #[builder(start_fn)] reduction: Reduction,
+        /// The axes to reduce: all by default, and none for an empty list.
+        axes: Option<&'a [i64]>,
+        /// Whether the reduced axes stay, with size 1.
+        #[builder(default = true)]
+        keepdims: bool,
+    ) -> Result<Self> {
+        self.call(reduction.call_name(), &[], || {
+            let axes = self.axes(axes)?;
+            ensure!(Unsupported: !self.is_empty(), "TOSA has no empty tensors");
+            let collapse = |input: &Self| {
+                axes.iter()
+                    .filter(|&&axis| self.shape()[axis] != 1)
+                    .try_fold(input.clone(), |input, &axis| input.collapsed(axis, reduction))
+            };
+            let reduced = if matches!(reduction, Reduction::Max | Reduction::Min) {
+                self.in_order(collapse)?
+            } else {
+                self.require_number()?;
+                let mut total = collapse(&self.widened()?.at_least_f32()?)?;
+                if reduction == Reduction::Mean {
+                    total = total.div(sizes::product(
+                        &axes.iter().map(|&axis| self.size(axis)).collect::<Result<Sizes>>()?,
+                    ) as f64)?;
+                }
+                total.cast(self.element_type())?
+            };
+            if keepdims { Ok(reduced) } else { reduced.without_axes(&axes) }
+        })
+    }
+
+    /// Finds where the maximum is, as `I32`. See [`reduce_sum`](Self::reduce_sum).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn argmax(
+        &self,
+        /// The axis to search.
+        #[builder(default)]
+        axis: i64,
+        /// Whether that axis stays, with size 1.
+        #[builder(default = true)]
+        keepdims: bool,
+        /// Whether the last of equal maxima counts, and not the first.
+        #[builder(default)]
+        select_last_index: bool,
+    ) -> Result<Self> {
+        self.call("argmax", &[], || {
+            self.require_number()?;
+            let position = self.axis(axis)?;
+            let searched = match self.element_type() {
+                ElementType::U8 => self.flipped()?,
+                // TOSA's `argmax` takes no wider integers.
+                ElementType::U16 | ElementType::I32 => {
+                    self.equal(self.reduce_max().axes(&[axis]).call()?)?.cast(ElementType::I8)?
+                }
+                _ => self.clone(),
+            };
+            let searched = if select_last_index { searched.reversed(position)? } else { searched };
+            let mut index = emit!(self, ArgMaxOperation.input(searched.value()).with_axis(position as i32))?;
+            if select_last_index {
+                index = index.filled(&[], (self.size(position)? - 1) as f64)?.sub(&index)?;
+            }
+            if keepdims { index.unsqueeze(&[position as i64]) } else { Ok(index) }
+        })
+    }
+}

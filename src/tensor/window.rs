@@ -1,0 +1,173 @@
+//! The geometry that convolutions and pools share.
+
+use super::Tensor;
+use crate::Result;
+use crate::error::ensure;
+use crate::types::sizes::{self, Shown};
+
+/// How a convolution or a pool chooses its padding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AutoPad {
+    /// As `pads` says.
+    #[default]
+    NotSet,
+    /// So that only the stride changes the size. An odd amount has its extra at the end.
+    SameUpper,
+    /// The same, with the extra at the beginning.
+    SameLower,
+    /// No padding.
+    Valid,
+}
+
+impl AutoPad {
+    /// Shares a total between the beginning and the end.
+    pub(super) fn split(self, total: i64) -> [i64; 2] {
+        let half = total.div_euclid(2);
+        if self == Self::SameUpper { [half, total - half] } else { [total - half, half] }
+    }
+
+    pub(super) fn is_same(self) -> bool {
+        matches!(self, Self::SameUpper | Self::SameLower)
+    }
+}
+
+/// The options as the user gave them.
+pub struct Options<'a> {
+    pub auto_pad: AutoPad,
+    pub pads: Option<&'a [i64]>,
+    pub strides: Option<&'a [i64]>,
+    pub dilations: Option<&'a [i64]>,
+}
+
+/// One spatial axis.
+#[derive(Clone, Copy)]
+pub struct Axis {
+    pub size: i64,
+    pub kernel: i64,
+    pub stride: i64,
+    pub dilation: i64,
+    pub pads: [i64; 2],
+    pub output: i64,
+}
+
+impl Axis {
+    /// Lets a 1-D op run as a 2-D one.
+    pub const UNIT: Self = Self { size: 1, kernel: 1, stride: 1, dilation: 1, pads: [0, 0], output: 1 };
+
+    pub fn window(self) -> i64 {
+        (self.kernel - 1) * self.dilation + 1
+    }
+
+    /// The padding after which the last window ends exactly, as TOSA demands. It may be negative.
+    pub fn exact_end(self) -> i64 {
+        (self.output - 1) * self.stride + self.window() - self.size - self.pads[0]
+    }
+}
+
+/// `count` values of at least `least`, which is also their default.
+pub fn list(name: &str, values: Option<&[i64]>, count: usize, least: i64) -> Result<Vec<i64>> {
+    let values = values.map_or_else(|| vec![least; count], <[i64]>::to_vec);
+    ensure!(values.len() == count, "{name} has {} values, and needs {count}", values.len());
+    ensure!(
+        values.iter().all(|&value| value >= least),
+        "{name} is {values:?}, but each must be at least {least}"
+    );
+    values.into_iter().map(|value| sizes::narrow(value.into())).collect()
+}
+
+pub fn signed(values: &[usize]) -> Vec<i64> {
+    values.iter().map(|&value| value.try_into().unwrap_or(i64::MAX)).collect()
+}
+
+impl Options<'_> {
+    /// The axes with their given padding, and no output size yet.
+    pub fn axes(&self, input: &Tensor, kernel: &[i64]) -> Result<Vec<Axis>> {
+        let count = input.spatial_rank()?;
+        let kernel = list("kernel_shape", Some(kernel), count, 1)?;
+        let (pads, strides, dilations) = (
+            list("pads", self.pads, 2 * count, 0)?,
+            list("strides", self.strides, count, 1)?,
+            list("dilations", self.dilations, count, 1)?,
+        );
+        ensure!(
+            self.auto_pad == AutoPad::NotSet || pads.iter().all(|&pad| pad == 0),
+            "pads and auto_pad exclude each other"
+        );
+        let axis = |index: usize| {
+            sizes::narrow(i128::from(kernel[index]) * i128::from(dilations[index]))?;
+            let (size, pads) = (input.size(index + 2)?, [pads[index], pads[count + index]]);
+            Ok(Axis {
+                size,
+                kernel: kernel[index],
+                stride: strides[index],
+                dilation: dilations[index],
+                pads,
+                output: 0,
+            })
+        };
+        (0..count).map(axis).collect()
+    }
+
+    /// The axes of a window that slides over the input.
+    pub fn sliding(&self, input: &Tensor, kernel: &[i64], ceil_mode: bool) -> Result<Vec<Axis>> {
+        let mut axes = self.axes(input, kernel)?;
+        for axis in &mut axes {
+            if self.auto_pad.is_same() {
+                axis.output = (axis.size - 1) / axis.stride + 1;
+                axis.pads = self.auto_pad.split(axis.exact_end().max(0));
+                continue;
+            }
+            let padded = axis.size + axis.pads[0] + axis.pads[1];
+            let rounding = if ceil_mode && self.auto_pad == AutoPad::NotSet { axis.stride - 1 } else { 0 };
+            axis.output = (padded - axis.window() + rounding).div_euclid(axis.stride) + 1;
+            // A window that rounding up adds must start before the padding at the end.
+            if rounding > 0 && (axis.output - 1) * axis.stride >= axis.size + axis.pads[0] {
+                axis.output -= 1;
+            }
+            ensure!(axis.output > 0, "a window of {} does not fit a padded input of {padded}", axis.window());
+        }
+        Ok(axes)
+    }
+}
+
+impl<'c> Tensor<'c> {
+    pub(super) fn spatial_rank(&self) -> Result<usize> {
+        ensure!(
+            self.rank() >= 3,
+            "the input must be [N, C, ...] with a spatial axis, not {}",
+            Shown(self.shape())
+        );
+        ensure!(Unsupported: !self.is_empty(), "the input is {}, and TOSA has no empty tensors", Shown(self.shape()));
+        Ok(self.rank() - 2)
+    }
+
+    pub(super) fn channels_last(&self) -> Result<Self> {
+        self.transposed(&[0].into_iter().chain(2..self.rank()).chain([1]).collect::<Vec<_>>())
+    }
+
+    pub(super) fn channels_first(&self) -> Result<Self> {
+        self.transposed(&[0, self.rank() - 1].into_iter().chain(1..self.rank() - 1).collect::<Vec<_>>())
+    }
+
+    /// Cuts from a channels-last tensor what no window reaches. Returns it with TOSA's `pad`.
+    pub(super) fn trimmed(&self, axes: &[Axis], fill: f64) -> Result<(Self, Vec<i64>)> {
+        let (mut explicit, mut implicit) = (vec![[0, 0]; self.rank()], Vec::new());
+        for (index, axis) in axes.iter().enumerate() {
+            let (before, after) = (axis.pads[0], axis.exact_end());
+            let only_padding = axis.size + after <= 0;
+            explicit[index + 1] = [if only_padding { before } else { 0 }, after.min(0)];
+            implicit.extend([if only_padding { 0 } else { before }, after.max(0)]);
+        }
+        Ok((self.padded(&explicit, fill)?, implicit))
+    }
+}
+
+/// One option of each axis, as a TOSA attribute.
+pub fn each<const N: usize>(axes: &[Axis], option: impl Fn(&Axis) -> i64) -> [i64; N] {
+    std::array::from_fn(|index| option(&axes[index]))
+}
+
+pub fn array<const N: usize>(values: &[i64]) -> [i64; N] {
+    std::array::from_fn(|index| values[index])
+}

@@ -1,0 +1,269 @@
+//! The tensor layer's ownership, errors and output.
+
+use std::collections::HashMap;
+
+use melior_tosa::attributes::{Extension, Profile};
+use melior_tosa::ops::{DimOperation, TileOperation};
+use melior_tosa::tensor::PadMode;
+use melior_tosa::{ElementType, ErrorKind, Graph, Target, Tensor};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::support::{Bench, assert_fails, counting, numbers};
+use crate::windows::seeded;
+
+#[test]
+fn tensors_outlive_scopes_graphs_and_source_buffers() {
+    fn doubled<'c>(graph: &Graph<'c>, x: &Tensor<'c>) -> Tensor<'c> {
+        let source = vec![2.0f32; 3];
+        x.mul(graph.constant(&[3], &source).unwrap()).unwrap()
+    }
+    let context = melior_tosa::context();
+    let (bench, mut kept) = (Bench::new(&context), HashMap::new());
+    kept.insert("y", doubled(&bench.graph, &bench.input(&[3], &counting(3))));
+    bench.check([(Ok(kept["y"].clone()), "2 4 6")]);
+    drop(bench);
+    assert!(kept["y"].graph().to_module(&[&kept["y"].exp().unwrap()]).is_ok());
+}
+
+#[test]
+fn a_mistake_names_the_call_and_its_line_and_leaves_the_graph_usable() {
+    let (context, foreign) = (melior_tosa::context(), melior_tosa::context());
+    let bench = Bench::new(&context);
+    let (x, weight) = (bench.input(&[1, 1, 3], &counting(3)), bench.constant(&[1, 1, 1], &[2.0]));
+    let (outcome, line) = (x.conv().weight(&weight).strides(&[0]).call(), line!());
+    assert_fails(
+        outcome,
+        &format!("conv: strides is [0], but each must be at least 1 (at {}:{line}:", file!()),
+    );
+    let (outcome, line) = (&x + bench.constant(&[2], &[1.0, 2.0]), line!());
+    assert_fails(outcome, &format!("add: shapes 1x1x3 and 2 do not broadcast (at {}:{line}:", file!()));
+    assert_fails(
+        bench.graph.with_label("layer 1", || x.softmax(3)),
+        "softmax: axis 3 is outside rank 3 (at \"layer 1\", tests",
+    );
+    for other in [&context, &foreign] {
+        let stranger = Graph::new(other, "other").input("x", ElementType::F32, &[1]).unwrap();
+        assert_fails(x.add(&stranger), "another graph");
+        assert_fails(bench.graph.to_module(&[&stranger]), "another graph");
+    }
+    assert_fails(bench.input(&[1], &[1]).add(0.5), "0.5 is not a value of i32");
+    assert_eq!(
+        assert_fails(bench.graph.input("x", ElementType::I64, &[1]), "no tensors of i64").kind(),
+        ErrorKind::Unsupported
+    );
+    bench.check([(x.conv().weight(&weight).call(), "2 4 6")]);
+}
+
+#[test]
+fn the_module_has_only_what_an_expert_would_write() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (image, weight) =
+        (bench.input(&[1, 2, 6, 6], &counting(72)), bench.constant(&[2, 2, 3, 3], &counting(36)));
+    let conv = |x| Tensor::conv(&x).weight(&weight).pads(&[1; 4]).call().unwrap();
+    let first = conv(image).relu().unwrap();
+    first.exp().unwrap();
+    let second = conv(first.max_pool().kernel_shape(&[1, 1]).call().unwrap()).add(&first).unwrap();
+    let module = bench.graph.to_module(&[&Tensor::concat(&[&second, &first], 1).unwrap()]).unwrap();
+    let text = module.as_operation().to_string();
+    let counts =
+        ["tosa.transpose", "tosa.exp", "tosa.const\"", "tosa.reshape"].map(|name| text.matches(name).count());
+    assert_eq!(counts, [2, 0, 2, 0], "{text}");
+    Target::new([Profile::ProFp]).validate(&module).unwrap();
+}
+
+#[test]
+fn a_dynamic_batch_goes_through() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (x, identity) =
+        (bench.batch(&[2, 2, 2], &counting(8)), bench.constant(&[2, 2], &[1.0, 0.0, 0.0, 1.0]));
+    bench.check([
+        (x.matmul(&identity), "1 2 3 4 5 6 7 8"),
+        (identity.matmul(&x), "1 2 3 4 5 6 7 8"),
+        (x.matmul(&x), "7 10 15 22 67 78 91 106"),
+        (x.fully_connected().weight(&bench.constant(&[1, 2], &[1.0, 10.0])).call(), "21 43 65 87"),
+        (x.gather(&bench.input(&[1], &[1]), 2), "2 4 6 8"),
+        (x.slice().starts(&[0, 1]).ends(&[i64::MAX, 2]).call(), "3 4 7 8"),
+        (
+            x.pad()
+                .pads(&[1, 0])
+                .axes(&[2])
+                .mode(PadMode::Edge)
+                .call()
+                .and_then(|x| x.global_avg_pool()?.mul(3.0)?.add(0.5)?.floor()),
+            "4 10 16 22",
+        ),
+    ]);
+    assert_eq!(x.reduce_mean().call().unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn bodies_capture_nest_and_end() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (graph, limit, step) = (&bench.graph, bench.input(&[], &[7]), bench.input(&[2, 1], &[1, 10]));
+    let (start, mut escaped) = (graph.constant(&[], &[0]).unwrap(), None);
+    let sums = graph.while_loop(
+        &[&start, &step],
+        |state| state[0].less(&limit),
+        |state| {
+            let is_odd = state[0].and(1)?.equal(1)?;
+            let next =
+                graph.cond(&is_odd, || Ok(vec![state[1].add(&step)?]), || Ok(vec![state[1].clone()]))?;
+            escaped = Some(next[0].transpose(&[1, 0])?);
+            Ok(vec![state[0].add(1)?, next[0].clone()])
+        },
+    );
+    assert_fails(escaped.as_ref().unwrap().abs(), "made in a body that has ended");
+    escaped.unwrap().value();
+    let truth = limit.greater(0).unwrap();
+    assert_fails(
+        graph.cond(&truth, || Ok(vec![limit.abs()?]), || Ok(vec![step.clone()])),
+        "cond: the else branch gives [Tensor(2x1 of i32)]",
+    );
+    assert_fails(
+        graph.cond(&truth, || Ok(vec![limit.abs()?.exp()?]), || Ok(vec![])),
+        "exp: the input must be f32",
+    );
+    let sums = sums.unwrap();
+    bench.check([(Ok(sums[1].clone()), "4 40")]);
+    Target::new([Profile::ProInt])
+        .extensions([Extension::Controlflow])
+        .validate(&graph.to_module(&[&sums[1]]).unwrap())
+        .unwrap();
+}
+
+#[test]
+fn generated_builders_join_in() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (graph, x) = (&bench.graph, bench.batch(&[3], &counting(3)));
+    let size = graph
+        .push(
+            DimOperation::builder(&context, graph.location())
+                .input_1(x.value())
+                .with_axis(0)
+                .try_build()
+                .unwrap(),
+        )
+        .unwrap();
+    let seven = graph.constant(&[1], &[7]).unwrap();
+    let repeated =
+        TileOperation::builder(&context, graph.location()).input_1(seven.value()).multiples(size[0].value());
+    bench.check([(Ok(graph.push(repeated.try_build().unwrap()).unwrap().remove(0)), "7 7 7")]);
+    let other = Graph::new(&context, "other");
+    assert_fails(
+        other.push(
+            DimOperation::builder(&context, other.location())
+                .input_1(x.value())
+                .with_axis(0)
+                .try_build()
+                .unwrap(),
+        ),
+        "another graph",
+    );
+}
+
+#[test]
+fn every_cast_agrees_with_the_same_cast_of_a_constant() {
+    use ElementType::*;
+    let (context, types) = (melior_tosa::context(), [Bool, I8, U8, I16, U16, I32, F16, BF16, F32]);
+    let values = [0.0f32, 1.0, 2.75, 100.0, 127.0];
+    let casts = |folded: bool| -> Vec<Vec<f64>> {
+        let bench = Bench::new(&context);
+        let x = if folded { bench.constant(&[5], &values) } else { bench.input(&[5], &values) };
+        let all: Vec<_> =
+            types.iter().flat_map(|&from| types.map(|to| x.cast(from).unwrap().cast(to).unwrap())).collect();
+        let all: Vec<_> = all.iter().collect();
+        Target::new([Profile::ProInt, Profile::ProFp])
+            .extensions([Extension::Bf16])
+            .validate(&bench.graph.to_module(&all).unwrap())
+            .unwrap();
+        bench.run(&all).iter().map(numbers).collect()
+    };
+    assert_eq!(casts(false), casts(true));
+}
+
+#[test]
+fn wild_arguments_never_panic() {
+    let number =
+        || select(&[0, 0, 1, 1, 1, 2, 2, 3, -1, -2, 5, 1 << 33, i64::MAX, i64::MIN, i64::MIN + 1][..]);
+    let shape = prop::collection::vec(select(&[1, 1, 2, 3, 4, 0, melior_tosa::types::DYNAMIC][..]), 0..5);
+    let element = select(
+        &[
+            ElementType::F32,
+            ElementType::F32,
+            ElementType::I32,
+            ElementType::U8,
+            ElementType::Bool,
+            ElementType::I48,
+            ElementType::F8E5M2,
+        ][..],
+    );
+    let lists = prop::array::uniform3(prop::collection::vec(number(), 0..5));
+    let context = melior_tosa::context();
+    seeded(
+        1500,
+        (shape.clone(), shape, element, lists, number(), any::<bool>()),
+        |(shape, other, element, [a, b, c], n, constant)| {
+            let graph = Graph::new(&context, "main");
+            let make = |shape: &[i64]| {
+                let count = shape.iter().map(|&size| size.max(0)).product::<i64>();
+                let values = graph.constant(shape, &counting(count)).and_then(|values| values.cast(element));
+                values.ok().filter(|_| constant).unwrap_or_else(|| graph.input("x", element, shape).unwrap())
+            };
+            let (x, y, counts) =
+                (make(&shape), make(&other), a.iter().map(|&value| value as usize).collect::<Vec<_>>());
+            let scales: Vec<_> = a.iter().map(|&value| value as f32).collect();
+            let outcomes = [
+                x.reshape(&a),
+                x.transpose(&a),
+                x.squeeze(&a),
+                x.unsqueeze(&a),
+                x.tile(&a),
+                x.expand(&a),
+                x.flatten(n),
+                x.softmax(n),
+                x.add(&y),
+                x.pow(&y),
+                x.div(&y),
+                x.matmul(&y),
+                x.gather(&y, n),
+                x.less(&y),
+                x.prelu(&y),
+                x.abs(),
+                x.not(),
+                x.clamp(n as f64, 1.0),
+                Tensor::concat(&[&x, &y], n),
+                x.depth_to_space(n as usize, Default::default()),
+                x.argmax().axis(n).select_last_index(true).call(),
+                x.split(n, &a).map(|_| x.clone()),
+                x.split_evenly(0, n as usize).map(|_| x.clone()),
+                x.slice().starts(&a).ends(&b).steps(&c).call(),
+                x.reduce_prod().axes(&a).keepdims(false).call(),
+                x.reduce_mean().axes(&a).call(),
+                x.pad().pads(&a).call(),
+                x.pad().pads(&a).mode(PadMode::Reflect).call(),
+                x.resize().scales(&scales).axes(&b).call(),
+                x.resize().sizes(&a).call(),
+                x.conv().weight(&y).strides(&a).group(n as usize).call(),
+                x.conv().weight(&y).pads(&a).dilations(&b).call(),
+                x.conv_transpose().weight(&y).strides(&a).call(),
+                x.conv_transpose().weight(&y).output_shape(&a).dilations(&b).call(),
+                x.max_pool().kernel_shape(&counts).strides(&b).ceil_mode(true).call(),
+                x.avg_pool().kernel_shape(&counts).pads(&b).count_include_pad(true).call(),
+                x.gemm().b(&y).c(&x).call(),
+                x.fully_connected().weight(&y).call(),
+                x.layer_norm().scale(&y).axis(n).call(),
+                x.quantize().scale(&y).axis(n).block_size(n as usize).call(),
+                x.rescale().scale(&[n as f64]).output_type(element).call(),
+            ];
+            let valid: Vec<_> =
+                outcomes.iter().flatten().filter(|tensor| !tensor.shape().contains(&0)).collect();
+            graph.to_module(&valid).map_err(|error| TestCaseError::fail(error.to_string()))?;
+            Ok(())
+        },
+    );
+}
