@@ -19,9 +19,9 @@ setup:
 
 lint: setup $(VENV)
 	cargo fmt --all --check
-	cargo fmt --check --manifest-path benches/Cargo.toml
 	cargo check
 	cargo clippy --all-targets -- -D warnings
+	cargo clippy -p tosa-bench --features peer -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 	$(PYTHON) -m ruff check --no-cache scripts benches
 	$(PYTHON) -m ruff format --no-cache --check scripts benches
@@ -41,7 +41,7 @@ valgrind: setup
 
 bench: setup $(VENV) $(RESNET) $(MINILM)
 	$(PROGRAMS)
-	$(PYTHON) benches/run.py $(RESNET) $(MINILM) $(ONLY)
+	$(PYTHON) benches/run.py $(CORPUS) $(RESNET) $(MINILM) $(ONLY)
 
 test-install: setup
 	scripts/test_install.sh

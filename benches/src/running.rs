@@ -1,0 +1,76 @@
+//! The cost of compiling and running.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use melior::ir::Module;
+use melior::pass::PassManager;
+use melior::{Context, ExecutionEngine, utility};
+use melior_tosa::jit::{Array, Executable};
+use melior_tosa::{Constant, ElementType};
+
+fn read<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>> {
+    Ok(melior_tosa::read_module(context, &std::fs::read(path)?)?)
+}
+
+/// Bytes that are ordinary numbers of every type; for indices, zeros.
+fn inputs(executable: &Executable) -> Result<Vec<Array>> {
+    let arrays = executable.input_types("main")?.iter().map(|r#type| {
+        let (element, shape) = (r#type.element_type(), r#type.shape().unwrap_or_default());
+        let length = shape.iter().product::<i64>() as usize * element.bits() as usize / 8;
+        let bytes: Vec<_> = (0..length).map(|at| if element == ElementType::I32 { 0 } else { 0x3c + (at % 3) as u8 }).collect();
+        Ok(Constant::from_bytes(element, shape, bytes)?.try_into()?)
+    });
+    arrays.collect()
+}
+
+pub fn time(path: &Path) -> Result<()> {
+    let executable = Executable::compile(&read(&melior_tosa::context(), path)?)?;
+    let inputs = inputs(&executable)?;
+    for line in std::io::stdin().lines() {
+        let (end, mut best) = (Instant::now() + Duration::from_secs_f64(line?.parse()?), Duration::MAX);
+        while Instant::now() < end {
+            let start = Instant::now();
+            executable.run("main", &inputs)?;
+            best = best.min(start.elapsed());
+        }
+        println!("{}", best.as_secs_f64());
+    }
+    Ok(())
+}
+
+pub fn compile(path: &Path, pipeline: Option<&str>) -> Result<()> {
+    let context = melior_tosa::context();
+    let mut module = read(&context, path)?;
+    let start = Instant::now();
+    if let Some(pipeline) = pipeline {
+        utility::register_all_passes();
+        utility::register_all_llvm_translations(&context);
+        let passes = PassManager::new(&context);
+        utility::parse_pass_pipeline(passes.as_operation_pass_manager(), pipeline)?;
+        passes.run(&mut module)?;
+        ensure!(!ExecutionEngine::new(&module, 3, &[], false, false).lookup("main").is_null(), "the peer did not compile");
+    } else {
+        Executable::compile(&module)?;
+    }
+    println!("{}", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+pub fn memory(path: &Path) -> Result<()> {
+    let context = melior_tosa::context();
+    let module = read(&context, path)?;
+    let executable = Executable::compile(&module)?;
+    let inputs = inputs(&executable)?;
+    // The first tenth fills the allocator's pools.
+    let growth = |count: usize, work: &dyn Fn() -> melior_tosa::Result<()>| -> Result<()> {
+        for rounds in [count / 10, count] {
+            (0..rounds).try_for_each(|_| work())?;
+            print!("{} ", crate::status("VmRSS")?);
+        }
+        Ok(())
+    };
+    growth(10_000, &|| executable.run("main", &inputs).map(drop))?;
+    growth(200, &|| Executable::compile(&module).map(drop))
+}
