@@ -1,4 +1,12 @@
 //! Build, check and run MLIR TOSA from Rust.
+//!
+//! | to | start at |
+//! |---|---|
+//! | turn a model into TOSA with framework-style calls | [`tensor`] |
+//! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
+//! | check a module | [`verify()`], [`Target`] |
+//! | read and write files | [`read_module`], [`write_bytecode`], [`write_text`] |
+//! | see the numbers | [`jit`] |
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
@@ -30,3 +38,11 @@ pub use target::Target;
 pub use tensor::{AutoPad, Graph, Tensor};
 pub use types::{Element, ElementType};
 pub use verify::verify;
+
+/// Runs the code in the manual as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/builders.md")]
+#[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/tensor.md")]
+struct Manual;

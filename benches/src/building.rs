@@ -46,29 +46,71 @@ pub fn chain(route: Route, kind: Kind, count: usize) -> Result<()> {
 
 fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Result<()> {
     let (location, block) = (Location::unknown(context), Block::new(&[]));
-    let argument = |shape: &[i64]| Ok::<_, anyhow::Error>(block.add_argument(TensorType::new(ElementType::F32, shape)?.to_type(context), location));
+    let argument = |shape: &[i64]| {
+        Ok::<_, anyhow::Error>(
+            block.add_argument(TensorType::new(ElementType::F32, shape)?.to_type(context), location),
+        )
+    };
     let (mut x, weight, bias) = (argument(&[1, 8, 8, 4])?, argument(&[4, 3, 3, 4])?, argument(&[4])?);
-    let zero: Value = block.append_operation(ConstOperation::from_slice(context, location, &[1], &[0.0f32])?.into()).result(0)?.into();
-    let (pad, ones) = (DenseI64ArrayAttribute::new(context, &[1; 4]).into(), DenseI64ArrayAttribute::new(context, &[1; 2]).into());
+    let zero: Value = block
+        .append_operation(ConstOperation::from_slice(context, location, &[1], &[0.0f32])?.into())
+        .result(0)?
+        .into();
+    let (pad, ones) = (
+        DenseI64ArrayAttribute::new(context, &[1; 4]).into(),
+        DenseI64ArrayAttribute::new(context, &[1; 2]).into(),
+    );
     let (output, accumulator) = (x.r#type(), TypeAttribute::new(Type::float32(context)));
-    let named: [(_, Attribute); 4] = [("pad", pad), ("stride", ones), ("dilation", ones), ("acc_type", accumulator.into())];
-    let named = named.map(|(name, value)| MlirNamedAttribute { name: Identifier::new(context, name).to_raw(), attribute: value.to_raw() });
+    let named: [(_, Attribute); 4] =
+        [("pad", pad), ("stride", ones), ("dilation", ones), ("acc_type", accumulator.into())];
+    let named = named.map(|(name, value)| MlirNamedAttribute {
+        name: Identifier::new(context, name).to_raw(),
+        attribute: value.to_raw(),
+    });
 
     for _ in 0..count {
         let add = || AddOperation::builder(context, location).input_1(x).input_2(x);
         let conv = || {
-            let operands = Conv2DOperation::builder(context, location).input(x).weight(weight).bias(bias).input_zp(zero).weight_zp(zero);
+            let operands = Conv2DOperation::builder(context, location)
+                .input(x)
+                .weight(weight)
+                .bias(bias)
+                .input_zp(zero)
+                .weight_zp(zero);
             operands.pad(pad).stride(ones).dilation(ones).acc_type(accumulator.into())
         };
         let operation: Operation = match (route, kind) {
             #[cfg(feature = "peer")]
-            (Route::Melior, Kind::Add) => melior::dialect::ods::tosa::add(context, output, x, x, location).into(),
-            #[cfg(feature = "peer")]
-            (Route::Melior, Kind::Conv2d) => {
-                melior::dialect::ods::tosa::conv_2_d(context, output, x, weight, bias, zero, zero, pad, ones, ones, accumulator, location).into()
+            (Route::Melior, Kind::Add) => {
+                melior::dialect::ods::tosa::add(context, output, x, x, location).into()
             }
-            (Route::Verified, Kind::Add) => verified(context, "tosa.add", location, output, &[x.to_raw(); 2], &[]),
-            (Route::Verified, Kind::Conv2d) => verified(context, "tosa.conv2d", location, output, &[x, weight, bias, zero, zero].map(|value| value.to_raw()), &named),
+            #[cfg(feature = "peer")]
+            (Route::Melior, Kind::Conv2d) => melior::dialect::ods::tosa::conv_2_d(
+                context,
+                output,
+                x,
+                weight,
+                bias,
+                zero,
+                zero,
+                pad,
+                ones,
+                ones,
+                accumulator,
+                location,
+            )
+            .into(),
+            (Route::Verified, Kind::Add) => {
+                verified(context, "tosa.add", location, output, &[x.to_raw(); 2], &[])
+            }
+            (Route::Verified, Kind::Conv2d) => verified(
+                context,
+                "tosa.conv2d",
+                location,
+                output,
+                &[x, weight, bias, zero, zero].map(|value| value.to_raw()),
+                &named,
+            ),
             (Route::Build, Kind::Add) => add().output(output).build().into(),
             (Route::Build, Kind::Conv2d) => conv().output(output).build().into(),
             (_, Kind::Add) => add().try_build()?.into(),
@@ -79,7 +121,14 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
     Ok(())
 }
 
-fn verified<'c>(context: &'c Context, name: &str, location: Location, output: Type, operands: &[MlirValue], named: &[MlirNamedAttribute]) -> Operation<'c> {
+fn verified<'c>(
+    context: &'c Context,
+    name: &str,
+    location: Location,
+    output: Type,
+    operands: &[MlirValue],
+    named: &[MlirNamedAttribute],
+) -> Operation<'c> {
     unsafe extern "C" fn ignore(_: MlirDiagnostic, _: *mut std::ffi::c_void) -> MlirLogicalResult {
         MlirLogicalResult { value: 1 }
     }
@@ -92,7 +141,8 @@ fn verified<'c>(context: &'c Context, name: &str, location: Location, output: Ty
             mlirOperationStateAddAttributes(&mut state, named.len() as isize, named.as_ptr());
         }
         let operation = mlirOperationCreate(&mut state);
-        let handler = mlirContextAttachDiagnosticHandler(context.to_raw(), Some(ignore), std::ptr::null_mut(), None);
+        let handler =
+            mlirContextAttachDiagnosticHandler(context.to_raw(), Some(ignore), std::ptr::null_mut(), None);
         assert!(mlirOperationVerify(operation));
         mlirContextDetachDiagnosticHandler(context.to_raw(), handler);
         Operation::from_raw(operation)

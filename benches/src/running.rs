@@ -19,7 +19,9 @@ fn inputs(executable: &Executable) -> Result<Vec<Array>> {
     let arrays = executable.input_types("main")?.iter().map(|r#type| {
         let (element, shape) = (r#type.element_type(), r#type.shape().unwrap_or_default());
         let length = shape.iter().product::<i64>() as usize * element.bits() as usize / 8;
-        let bytes: Vec<_> = (0..length).map(|at| if element == ElementType::I32 { 0 } else { 0x3c + (at % 3) as u8 }).collect();
+        let bytes: Vec<_> = (0..length)
+            .map(|at| if element == ElementType::I32 { 0 } else { 0x3c + (at % 3) as u8 })
+            .collect();
         Ok(Constant::from_bytes(element, shape, bytes)?.try_into()?)
     });
     arrays.collect()
@@ -50,7 +52,10 @@ pub fn compile(path: &Path, pipeline: Option<&str>) -> Result<()> {
         let passes = PassManager::new(&context);
         utility::parse_pass_pipeline(passes.as_operation_pass_manager(), pipeline)?;
         passes.run(&mut module)?;
-        ensure!(!ExecutionEngine::new(&module, 3, &[], false, false).lookup("main").is_null(), "the peer did not compile");
+        ensure!(
+            !ExecutionEngine::new(&module, 3, &[], false, false).lookup("main").is_null(),
+            "the peer did not compile"
+        );
     } else {
         Executable::compile(&module)?;
     }

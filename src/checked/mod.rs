@@ -5,11 +5,11 @@ mod node;
 mod results;
 mod walk;
 
-use melior::ir::Type;
+use melior::ir::{Type, Value};
 
 use crate::Result;
 use crate::mlir::cache::Cache;
-use crate::ops::draft::{Draft, Operands, ResultTypes};
+use crate::ops::draft::{Draft, ResultTypes};
 
 pub use node::{Subject, constant_attribute, known_values};
 pub use walk::{check_contents, check_detached, inferred_types};
@@ -19,20 +19,15 @@ pub use walk::{check_contents, check_detached, inferred_types};
 pub fn result_types<'c>(
     cache: &Cache<'c>,
     draft: &Draft<'c>,
-    operands: &Operands<'c>,
+    operands: &[Value<'c, 'c>],
+    given: Option<&[Type<'c>]>,
 ) -> Result<ResultTypes<'c>> {
-    let variadic = draft.given_results();
-    let single = draft.results.map(|slot| slot.get());
-    let given: smallvec::SmallVec<[Option<Type>; 2]> = match &variadic {
-        Some(all) => all.iter().copied().map(Some).collect(),
-        None => single.into_iter().collect(),
-    };
     let mut subject = Subject::new(cache, draft.definition, operands, &draft.attributes);
-    subject.first_result = given.first().copied().flatten();
+    subject.first_result = given.map_or(draft.results[0].get(), |all| all.first().copied());
     subject.result_element = draft.result_element.get();
     if !draft.definition.regions.is_empty() {
         subject.regions = draft.regions().collect();
         subject.regions.iter().try_for_each(|&region| walk::check_detached_region(cache, region))?;
     }
-    subject.result_types(&given, variadic.is_some())
+    subject.result_types(given, &draft.results)
 }

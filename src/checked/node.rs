@@ -13,7 +13,7 @@ use crate::mlir::cache::Cache;
 use crate::mlir::creation::Slot;
 use crate::mlir::{ir, types};
 use crate::ops::definition::{Arity, Definition, name_at};
-use crate::ops::draft::{Attributes, Operands};
+use crate::ops::draft::Attributes;
 use crate::types::sizes::Sizes;
 use crate::{Constant, Result, ops};
 
@@ -61,7 +61,7 @@ impl<'c, 's> Subject<'c, 's> {
         work: impl FnOnce(&mut Subject<'c, '_>) -> Result<T>,
     ) -> Result<Option<T>> {
         let Some(definition) = ops::definition(ir::name_of(operation)) else { return Ok(None) };
-        let operands: Operands = ir::operands(operation).map(crate::mlir::creation::unbind).collect();
+        let operands: SmallVec<[_; 5]> = ir::operands(operation).map(crate::mlir::creation::unbind).collect();
         for (role, fields, count) in [
             ("operands", definition.operands, operands.len()),
             ("results", definition.results, ir::results(operation).len()),
@@ -96,8 +96,11 @@ impl<'c, 's> Subject<'c, 's> {
     /// MLIR's verifier reads these operands' values, and traps on any but `dense<..>`.
     #[inline]
     fn refuse_unreadable_constants(&self) -> Result<()> {
+        let mut checked = None;
         for (&(name, _), &operand) in self.definition.operands.iter().zip(self.operands).skip(1) {
-            if name.ends_with("_zp") || matches!(name, "shift" | "start" | "size") {
+            let is_read = matches!(name.as_bytes(), [.., b'_', b'z', b'p'] | b"shift" | b"start" | b"size");
+            // Both zero points are usually one constant.
+            if is_read && checked.replace(ir::id(operand)) != Some(ir::id(operand)) {
                 let readable = constant_attribute(operand).is_none_or(|values| values.is_dense_elements());
                 ensure!(Unsupported: readable, "{name} must be a `dense<..>` constant, because MLIR cannot verify a resource here");
             }
@@ -121,25 +124,36 @@ impl<'c, 's> Subject<'c, 's> {
             .filter(|&last| ir::name_of(last) == ops::YieldOperation::NAME)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn type_of(&self, source: Source) -> Option<Type<'c>> {
         match source {
             Source::Operand(index) => self.operands.get(index).copied().map(ir::type_of),
-            Source::Values => self.attribute("values").map(|(_, values)| values.r#type()),
+            _ => self.type_within(source),
+        }
+    }
+
+    #[inline(never)]
+    fn type_within(&self, source: Source) -> Option<Type<'c>> {
+        match source {
             Source::Argument { region, index } => {
                 ir::arguments(self.block(region)?).nth(index).map(ir::type_of)
             }
             Source::Yielded { region, index } => {
                 ir::operands(self.terminator(region)?).nth(index).map(ir::type_of)
             }
+            _ => self.attribute("values").map(|(_, values)| values.r#type()),
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn describe(cache: &Cache, r#type: Type) -> Described {
-    if let Some((element, shape)) = types::split_tensor(r#type) {
-        Described::Tensor(Tensor { element: types::recognise_element(cache, element), shape })
+    let tensor = |element, shape: Option<&[i64]>| Tensor {
+        element: types::recognise_element(cache, element),
+        shape: shape.map(Sizes::from_slice),
+    };
+    if let Some(tensor) = types::with_tensor(cache, r#type, tensor) {
+        Described::Tensor(tensor)
     } else if types::recognise_element(cache, r#type).is_some() {
         Described::Scalar
     } else {

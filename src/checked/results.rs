@@ -6,34 +6,38 @@ use super::node::{Subject, describe};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::infer::{Described, Element, Inferred, Source, Tensor};
+use crate::mlir::creation::Slot;
 use crate::mlir::types;
 use crate::ops::definition::name_at;
 use crate::ops::draft::ResultTypes;
 use crate::types::{ShapeType, sizes};
 
 impl<'c> Subject<'c, '_> {
-    /// Checks the given result types and infers the rest. With `complete`, `given` is all of them.
+    /// Checks the given result types, which are `complete` or else those in `partial`, and infers the rest.
     #[inline]
-    pub fn result_types(&self, given: &[Option<Type<'c>>], complete: bool) -> Result<ResultTypes<'c>> {
-        let Some(inferred) = self.infer()? else {
-            ensure!(
-                complete,
-                "the result types do not follow from the op; give `{}`",
-                self.definition.results[0].0
-            );
-            return Ok(given.iter().flatten().copied().collect());
+    pub fn result_types(
+        &self,
+        complete: Option<&[Type<'c>]>,
+        partial: &[Slot<Type<'c>>],
+    ) -> Result<ResultTypes<'c>> {
+        let Some(inferred) = &self.infer()? else {
+            let missing = || {
+                error!(
+                    Invalid,
+                    "the result types do not follow from the op; give `{}`", self.definition.results[0].0
+                )
+            };
+            return complete.map(ResultTypes::from_slice).ok_or_else(missing);
         };
         let count = inferred.len();
-        ensure!(
-            !complete || given.len() == count,
-            "{} result types are given for {count} results",
-            given.len()
-        );
+        if let Some(given) = complete {
+            ensure!(given.len() == count, "{} result types are given for {count} results", given.len());
+        }
         let mut all = ResultTypes::new();
         for (index, inferred) in inferred.iter().enumerate() {
             let name = || name_at(self.definition.results, index, count);
             let asked = self.result_element.filter(|_| index == 0);
-            all.push(match given.get(index).copied().flatten() {
+            all.push(match complete.map(|all| all[index]).or_else(|| partial.get(index)?.get()) {
                 Some(given) => {
                     self.check_given(inferred, given, &name)?;
                     let element = types::split_tensor(given).map(|(element, _)| element);
@@ -68,7 +72,7 @@ impl<'c> Subject<'c, '_> {
                         "the result's element type is a choice; give it with `result_element_type`"
                     )
                 })?;
-                types::tensor(element, shape.as_deref())
+                types::tensor_like(self.cache, self.type_of(Source::Operand(0)), element, shape.as_deref())
             }
             Inferred::Shape(values) => types::shape(self.cache, ShapeType::new(values.len())?),
             Inferred::Scalar(element) => asked.unwrap_or_else(|| types::element(self.cache, *element)),
@@ -89,7 +93,7 @@ impl<'c> Subject<'c, '_> {
 
     #[inline]
     fn element_of(&self, source: Source) -> Option<Type<'c>> {
-        types::element_of(self.type_of(source)?)
+        types::with_tensor(self.cache, self.type_of(source)?, |element, _| element)
     }
 
     fn check_given(&self, inferred: &Inferred, given: Type<'c>, name: &dyn Fn() -> String) -> Result<()> {

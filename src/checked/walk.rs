@@ -58,8 +58,8 @@ fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -
             && ir::operands(operation).all(|operand| operand.belongs_to(cache));
         ensure!(at_home, "the op or one of its operands belongs to another context");
         let given: SmallVec<[_; 2]> =
-            ir::results(operation).map(|result| Some(ir::type_of(result.into()))).collect();
-        Subject::with(cache, operation, |subject| subject.result_types(&given, true))?;
+            ir::results(operation).map(|result| ir::type_of(result.into())).collect();
+        Subject::with(cache, operation, |subject| subject.result_types(Some(&given), &[]))?;
         if ir::name_of(operation) == ops::TransposeConv2DOperation::NAME {
             ensure!(
                 ir::attribute(operation, "dilation").is_none(),
@@ -98,7 +98,8 @@ pub fn inferred_types<'c>(
     let inferred = Subject::with(cache, operation, |subject| {
         let make = |(inferred, present): (&Inferred, Type<'c>)| match inferred {
             Inferred::Tensor(Element::Like(_) | Element::Exactly(_), _) => subject.make(inferred, None),
-            _ => subject.make(inferred, types::element_of(present).or(Some(present))),
+            _ => subject
+                .make(inferred, types::with_tensor(cache, present, |element, _| element).or(Some(present))),
         };
         subject.infer()?.map(|all| all.iter().zip(present).map(make).collect()).transpose()
     });

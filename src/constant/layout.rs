@@ -100,8 +100,8 @@ impl Constant {
     }
 
     fn strided(&self, shape: &[i64], offset: i64, strides: &[i64]) -> Result<Self> {
-        if self.is_splat() {
-            return Ok(Self { shape: shape.into(), ..self.clone() });
+        if self.is_splat() || self.count() == 1 {
+            return Ok(Self { shape: shape.into(), form: Form::Splat, ..self.clone() });
         }
         let mut axes: Vec<_> =
             shape.iter().copied().zip(strides.iter().copied()).filter(|&(size, _)| size != 1).collect();

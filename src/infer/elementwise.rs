@@ -57,7 +57,7 @@ pub fn table(node: &dyn Node) -> Outcome {
 }
 
 /// Operands `first` and `first + 1`, of one element type, broadcast together.
-#[inline]
+#[inline(always)]
 fn pair(node: &dyn Node, first: usize) -> Result<Tensor> {
     let (left, right) = (node.tensor(first)?, node.tensor(first + 1)?);
     node.same_element((first, &left), (first + 1, &right))?;

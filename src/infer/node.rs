@@ -67,7 +67,7 @@ impl dyn Node + '_ {
     }
 
     /// A tensor within the limits.
-    #[inline]
+    #[inline(always)]
     pub fn tensor_at(&self, source: Source) -> Result<Tensor> {
         let Described::Tensor(tensor) = self.describe(source) else {
             return Err(error!(Invalid, "{} must be a tensor", self.name(source)));
@@ -143,6 +143,26 @@ impl dyn Node + '_ {
         let rank = input.shape.as_ref().map_or(crate::limits::MAX_RANK, |shape| shape.len());
         ensure!((axis as usize) < rank, "axis is {axis}, but the input is {input}");
         Ok(axis as usize)
+    }
+
+    /// Refuses a product whose first two operands and result are not all floats or all integers.
+    #[inline]
+    pub fn same_family(&self, left: &Tensor, right: &Tensor) -> Result<()> {
+        let elements = [left.element, right.element, self.given_element()];
+        let floats = elements.iter().flatten().filter(|element| element.is_float()).count();
+        ensure!(
+            floats == 0 || floats == elements.iter().flatten().count(),
+            "the operands and the result mix floats and integers"
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub fn given_element(&self) -> Option<ElementType> {
+        match self.given_result() {
+            Some(Described::Tensor(result)) => result.element,
+            _ => None,
+        }
     }
 
     /// Refuses two operands of different element types.

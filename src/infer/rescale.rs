@@ -9,10 +9,8 @@ use crate::types::{DYNAMIC, ElementType};
 
 pub fn rescale(node: &dyn Node) -> Outcome {
     let input = node.tensor(0)?;
-    let output = match node.given_result() {
-        Some(Described::Tensor(output)) => output.element,
-        _ => None,
-    };
+    let output = node.given_element();
+    ensure!(output.is_none_or(|output| output.bits() <= 32), "the output has at most 32 bits");
     let [scale32, input_unsigned, output_unsigned] =
         ["scale32", "input_unsigned", "output_unsigned"].map(|name| node.flag(name));
     let is_wide = |element: Option<ElementType>| element.is_some_and(|element| element.bits() >= 32);

@@ -20,7 +20,7 @@ pub fn conv3d(node: &dyn Node) -> Outcome {
 }
 
 fn convolution<const RANK: usize>(node: &dyn Node) -> Outcome {
-    let (mut shape, weight) = (node.sizes::<RANK>(0)?, node.sizes::<RANK>(1)?);
+    let (mut shape, weight) = input_and_weight::<RANK>(node)?;
     let last = RANK - 1;
     input_channels(shape[last], weight[last])?;
     shape[last] = output_channels(node, weight[0])?;
@@ -29,7 +29,7 @@ fn convolution<const RANK: usize>(node: &dyn Node) -> Outcome {
 }
 
 pub fn depthwise_conv2d(node: &dyn Node) -> Outcome {
-    let (mut shape, weight) = (node.sizes::<4>(0)?, node.sizes::<4>(1)?);
+    let (mut shape, weight) = input_and_weight::<4>(node)?;
     let channels = input_channels(shape[3], weight[2])?;
     let outputs = if weight[3] == DYNAMIC {
         DYNAMIC
@@ -42,7 +42,7 @@ pub fn depthwise_conv2d(node: &dyn Node) -> Outcome {
 }
 
 pub fn transpose_conv2d(node: &dyn Node) -> Outcome {
-    let (mut shape, weight) = (node.sizes::<4>(0)?, node.sizes::<4>(1)?);
+    let (mut shape, weight) = input_and_weight::<4>(node)?;
     input_channels(shape[3], weight[3])?;
     shape[3] = output_channels(node, weight[0])?;
     let (stride, pad) = (node.at_least("stride", 1)?, node.integers("out_pad"));
@@ -71,6 +71,13 @@ pub fn pool2d(node: &dyn Node) -> Outcome {
     ensure!(inside, "pad {pad:?} must be smaller than the kernel {kernel:?}");
     slide(node, &mut shape[1..3], &kernel, &Sizes::from_elem(1, 2))?;
     ranked(LIKE_INPUT, &shape)
+}
+
+#[inline]
+fn input_and_weight<const RANK: usize>(node: &dyn Node) -> Result<([i64; RANK], [i64; RANK])> {
+    let (input, weight) = (node.tensor(0)?, node.tensor(1)?);
+    node.same_family(&input, &weight)?;
+    Ok((node.sizes_of(0, &input)?, node.sizes_of(1, &weight)?))
 }
 
 #[inline]

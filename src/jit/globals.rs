@@ -63,12 +63,7 @@ pub fn hoist_constants(module: &Module) -> Result<Vec<(String, Storage)>> {
         // The stock lowering of `rescale` reads its multipliers itself.
         let read_by_a_pass = ir::users(result).any(|user| ir::name_of(user) == "tosa.rescale");
         let Some(constant) = evaluate(&cache, result, MAX_DEPTH)? else { continue };
-        // MLIR folds a product with zero to zero, which is wrong for infinities and NaN.
-        let misleads = constant.element_type().is_float()
-            && constant.is_splat()
-            && constant.first() == Some(0.0)
-            && ir::users(result).any(|user| ir::name_of(user) == "tosa.mul");
-        if !misleads && (read_by_a_pass || constant.is_splat() || constant.count() <= LARGEST_INLINE) {
+        if read_by_a_pass || constant.is_splat() || constant.count() <= LARGEST_INLINE {
             continue;
         }
         let (name, r#type) = (format!("__tosa_weight_{}", globals.len()), tensor_type(result)?);

@@ -1,6 +1,7 @@
 //! MLIR's own passes, from TOSA to linalg and on to the LLVM dialect.
 
 use melior::ir::attribute::FloatAttribute;
+use melior::ir::operation::OperationBuilder;
 use melior::ir::{AttributeLike, Module, Value};
 
 use super::rewriter::{Declared, Rewriter, element_of};
@@ -10,7 +11,7 @@ use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, diagnostics, edit, ir, passes};
-use crate::{ElementType, ErrorKind, Result, verify};
+use crate::{ElementType, ErrorKind, Result, ops, verify};
 
 /// Returns a copy of `module` in `linalg`, `tensor`, `arith` and `scf`, for a back end of your own.
 ///
@@ -80,6 +81,7 @@ pub(super) fn normalize(module: &Module) -> Result<()> {
 }
 
 pub(super) fn tosa_to_linalg(module: &Module) -> Result<()> {
+    hide_operands_from_folders(module)?;
     // After `tosa-to-linalg`, `tosa-to-scf` fails on scatter and on control flow.
     run(module, "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg)")?;
     start_extrema_at_infinity(module);
@@ -106,6 +108,27 @@ pub(super) fn linalg_to_llvm(module: &Module) -> Result<()> {
         ),
     )?;
     refuse_leftovers(module, |name| name.starts_with("llvm."))
+}
+
+/// MLIR tries an op's folder before its lowering, and several of TOSA's change the result:
+/// `inf * 0` becomes 0, `-(-x)` loses its saturation, and a product of i8 constants wraps.
+/// They cannot see through a cast that changes nothing, which `canonicalize` removes afterwards.
+fn hide_operands_from_folders(module: &Module) -> Result<()> {
+    for operation in ir::descendants(module.as_operation()) {
+        let mut operands: Vec<_> = ir::operands(operation).collect();
+        let Some(definition) = ops::definition(ir::name_of(operation)) else { continue };
+        for (operand, (name, _)) in operands.iter_mut().zip(definition.operands) {
+            if name.starts_with("input") && !name.ends_with("_zp") {
+                let cast =
+                    OperationBuilder::new("tensor.cast", ir::location(operation)).add_operands(&[*operand]);
+                let cast =
+                    edit::insert_before(operation, cast.add_results(&[ir::type_of(*operand)]).build()?);
+                *operand = ir::results(cast).next().expect("a cast has a result").into();
+            }
+        }
+        edit::set_operands(operation, &operands);
+    }
+    Ok(())
 }
 
 fn refuse_leftovers(module: &Module, is_lowered: fn(&str) -> bool) -> Result<()> {

@@ -88,9 +88,9 @@ fn element_with_lowering(cache: &Cache, r#type: Type) -> Result<ElementType> {
     }
     let plain = TensorType::try_from(r#type).ok().filter(|plain| plain.to_type(cache.context()) == r#type);
     let element = plain.map(|plain| plain.element_type());
-    let lowers = |element: &ElementType| {
-        !matches!(element, ElementType::MxInt8 | ElementType::Index)
-            && !(element.is_float() && element.bits() < 16)
+    let lowers = |element: &ElementType| match element {
+        ElementType::MxInt8 | ElementType::Index => false,
+        _ => !element.is_float() || element.bits() >= 16,
     };
     element.filter(lowers).ok_or_else(|| error!(Unsupported, "there is no lowering for {type}"))
 }

@@ -1,8 +1,7 @@
 //! What the library remembers about a context: that TOSA is loaded, and often-used handles.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::c_void;
-use std::marker::PhantomData;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,8 +27,7 @@ impl Key {
 }
 
 /// A context in which TOSA is loaded.
-#[derive(Clone)]
-pub struct Cache<'c>(Rc<Entry>, PhantomData<&'c Context>);
+pub struct Cache<'c>(&'c Entry);
 
 struct Entry {
     context: MlirContext,
@@ -40,6 +38,16 @@ struct Entry {
     identifiers: Slots,
     attributes: Slots,
     types: Slots,
+    tensors: [RefCell<Option<RecentTensor>>; RECENT_TENSORS],
+}
+
+const RECENT_TENSORS: usize = 256;
+
+/// The parts of a tensor type, which take a call into MLIR each.
+pub(super) struct RecentTensor {
+    pub r#type: *const c_void,
+    pub element: MlirType,
+    pub shape: Option<smallvec::SmallVec<[i64; 6]>>,
 }
 
 #[derive(Default)]
@@ -91,10 +99,14 @@ impl<'c> Cache<'c> {
     #[inline]
     fn find(context: MlirContext) -> Self {
         let known = ENTRIES.with_borrow(|entries| {
-            let mut entries = entries.iter().rev();
-            entries.find(|entry| entry.context.ptr == context.ptr && entry.is_alive()).cloned()
+            entries
+                .iter()
+                .rev()
+                .find(|entry| entry.context.ptr == context.ptr && entry.is_alive())
+                .map(Rc::as_ptr)
         });
-        Self(known.unwrap_or_else(|| Entry::register(context)), PhantomData)
+        // SAFETY: an entry stays in this thread's list for as long as its context lives.
+        Self(unsafe { &*known.unwrap_or_else(|| Entry::register(context)) })
     }
 
     #[inline]
@@ -106,8 +118,13 @@ impl<'c> Cache<'c> {
     pub fn context(&self) -> &'c Context {
         const { assert!(size_of::<Context>() == size_of::<MlirContext>()) };
         // SAFETY: a `Context` is its raw handle and nothing else, and a reference never drops it.
-        // The entry stays in this thread's list for as long as the context lives.
         unsafe { &*(&raw const self.0.context).cast() }
+    }
+
+    /// The slot that a type shares with others, and that may hold any of them.
+    #[inline]
+    pub(super) fn recent_tensor(&self, r#type: Type) -> RefMut<'_, Option<RecentTensor>> {
+        self.0.tensors[r#type.to_raw().ptr.addr() / 8 % RECENT_TENSORS].borrow_mut()
     }
 
     /// MLIR makes a repeated name unique by trying suffixes in turn, which takes quadratic time.
@@ -164,7 +181,7 @@ impl Entry {
     }
 
     #[cold]
-    fn register(context: MlirContext) -> Rc<Self> {
+    fn register(context: MlirContext) -> *const Self {
         unsafe extern "C" fn pass_on(_: MlirDiagnostic, _: *mut c_void) -> MlirLogicalResult {
             MlirLogicalResult { value: 0 }
         }
@@ -187,13 +204,14 @@ impl Entry {
             identifiers: Slots::default(),
             attributes: Slots::default(),
             types: Slots::default(),
+            tensors: [const { RefCell::new(None) }; _],
         });
         ENTRIES.with_borrow_mut(|entries| {
             entries.retain(|entry| entry.is_alive());
             entries.push(entry.clone());
         });
         // An op created before its dialect is loaded is left with a dangling name.
-        crate::version::load_dialects(Cache(entry.clone(), PhantomData).context());
-        entry
+        crate::version::load_dialects(Cache(&entry).context());
+        Rc::as_ptr(&entry)
     }
 }

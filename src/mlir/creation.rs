@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use melior::ir::{
@@ -62,6 +63,7 @@ handle!(Value<'_, '_>, MlirValue, |value| mlirTypeGetContext(mlirValueGetType(va
 
 /// An optional handle in one word, which keeps a builder cheap to move.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Slot<T>(*const c_void, PhantomData<T>);
 
 impl<T: Handle> Slot<T> {
@@ -70,6 +72,17 @@ impl<T: Handle> Slot<T> {
     #[inline]
     pub fn new(handle: T) -> Self {
         Self(handle.pointer(), PhantomData)
+    }
+
+    /// The handles themselves, if every slot has one.
+    #[inline(always)]
+    pub fn all(slots: &[Self]) -> Option<&[T]> {
+        const { assert!(size_of::<T>() == size_of::<Self>()) };
+        // SAFETY: a handle is its pointer and nothing else, and each was stored by `new`.
+        slots
+            .iter()
+            .all(|slot| !slot.0.is_null())
+            .then(|| unsafe { std::slice::from_raw_parts(slots.as_ptr().cast(), slots.len()) })
     }
 
     #[inline]
@@ -87,7 +100,7 @@ pub fn unbind<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
 }
 
 /// Creates an op of a loaded dialect. Every handle belongs to the context of `cache`.
-#[inline]
+#[inline(always)]
 pub fn create<'c>(
     cache: &Cache<'c>,
     name: &str,
@@ -96,23 +109,18 @@ pub fn create<'c>(
     attributes: impl Iterator<Item = (Key, Attribute<'c>)>,
     regions: impl Iterator<Item = Region<'c>>,
 ) -> Operation<'c> {
-    const { assert!(size_of::<Type>() == size_of::<MlirType>() && size_of::<Value>() == size_of::<MlirValue>()) };
-    let mut named = [const { std::mem::MaybeUninit::<MlirNamedAttribute>::uninit() }; MAX_ATTRIBUTES];
+    let mut named = [MaybeUninit::<MlirNamedAttribute>::uninit(); MAX_ATTRIBUTES];
     let mut count = 0;
     for (key, attribute) in attributes {
         named[count].write(MlirNamedAttribute { name: cache.identifier(key), attribute: attribute.to_raw() });
         count += 1;
     }
-    // SAFETY: a melior handle is its raw handle and nothing else, as asserted above. The first
-    // `count` attributes are written. MLIR copies the arrays and takes over the regions.
+    // SAFETY: the first `count` attributes are written. MLIR frees the state's arrays, and takes
+    // over the regions.
     unsafe {
         let mut state = mlirOperationStateGet(string::to_raw(name), location.to_raw());
-        if !results.is_empty() {
-            mlirOperationStateAddResults(&mut state, results.len() as isize, results.as_ptr().cast());
-        }
-        if !operands.is_empty() {
-            mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
-        }
+        (state.nResults, state.results) = (results.len() as isize, c_array(results).cast());
+        (state.nOperands, state.operands) = (operands.len() as isize, c_array(operands).cast());
         if count > 0 {
             mlirOperationStateAddAttributes(&mut state, count as isize, named.as_ptr().cast());
         }
@@ -121,6 +129,22 @@ pub fn create<'c>(
         }
         Operation::from_raw(mlirOperationCreate(&mut state))
     }
+}
+
+/// The handles in memory from `malloc`, as an operation state owns it. The C API's own functions
+/// for this cost twice as much.
+#[inline(always)]
+fn c_array<T: Handle>(handles: &[T]) -> *mut *const c_void {
+    unsafe extern "C" {
+        safe fn malloc(size: usize) -> *mut *const c_void;
+    }
+    let array = malloc(size_of_val(handles).max(1));
+    assert!(!array.is_null(), "out of memory");
+    for (index, handle) in handles.iter().enumerate() {
+        // SAFETY: the array has room for each handle. Volatile keeps a short loop from becoming a call.
+        unsafe { array.add(index).write_volatile(handle.pointer()) };
+    }
+    array
 }
 
 /// Verifies a detached terminator, which MLIR accepts only at the end of a block.

@@ -4,7 +4,7 @@ use melior::Context;
 use melior::ir::{Type, TypeLike};
 use mlir_sys::*;
 
-use super::cache::Cache;
+use super::cache::{Cache, RecentTensor};
 use crate::error::error;
 use crate::types::sizes::Sizes;
 use crate::types::{ElementType, ShapeType, TensorType};
@@ -21,11 +21,35 @@ pub fn recognise_element(cache: &Cache, r#type: Type) -> Option<ElementType> {
     ElementType::ALL.iter().copied().find(|&known| element(cache, known).to_raw().ptr == handle)
 }
 
+/// Lends `read` the element type and shape of a tensor type. `read` must not come back here.
 #[inline]
-pub fn element_of(tensor: Type) -> Option<Type> {
-    let raw = tensor.to_raw();
-    // SAFETY: only a tensor is asked for its element type.
-    unsafe { mlirTypeIsATensor(raw).then(|| Type::from_raw(mlirShapedTypeGetElementType(raw))) }
+pub fn with_tensor<'c, T>(
+    cache: &Cache<'c>,
+    r#type: Type<'c>,
+    read: impl FnOnce(Type<'c>, Option<&[i64]>) -> T,
+) -> Option<T> {
+    let mut recent = cache.recent_tensor(r#type);
+    if recent.as_ref().is_none_or(|recent| recent.r#type != r#type.to_raw().ptr) {
+        let (element, shape) = split_tensor(r#type)?;
+        *recent = Some(RecentTensor { r#type: r#type.to_raw().ptr, element: element.to_raw(), shape });
+    }
+    // SAFETY: the element type was read from a type of this context, which keeps it for good.
+    recent.as_ref().map(|recent| read(unsafe { Type::from_raw(recent.element) }, recent.shape.as_deref()))
+}
+
+/// Like `tensor`, but without a look-up in the context where the answer is `likely`.
+#[inline]
+pub fn tensor_like<'c>(
+    cache: &Cache<'c>,
+    likely: Option<Type<'c>>,
+    element: Type<'c>,
+    shape: Option<&[i64]>,
+) -> Type<'c> {
+    let is_same =
+        |other: Type, sizes: Option<&[i64]>| other.to_raw().ptr == element.to_raw().ptr && sizes == shape;
+    likely
+        .filter(|&likely| with_tensor(cache, likely, is_same) == Some(true))
+        .unwrap_or_else(|| tensor(element, shape))
 }
 
 /// A tensor type from a valid element type and a checked shape.

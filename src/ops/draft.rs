@@ -1,5 +1,6 @@
 //! The core behind every builder: the fields so far, and their way into an op.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use melior::Context;
@@ -16,7 +17,6 @@ use crate::mlir::{diagnostics, ir};
 use crate::version::MAX_ATTRIBUTES;
 use crate::{Result, version};
 
-pub type Operands<'c> = SmallVec<[Value<'c, 'c>; MAX_OPERANDS]>;
 pub type ResultTypes<'c> = SmallVec<[Type<'c>; MAX_RESULTS]>;
 pub type Attributes<'c> = [Slot<Attribute<'c>>; MAX_ATTRIBUTES];
 
@@ -95,26 +95,17 @@ impl<'c> Draft<'c> {
         self.rare.iter().flat_map(|rare| rare.regions.iter().flatten()).map(ir::borrow_region)
     }
 
-    /// The result types, if all are given.
-    #[inline]
-    pub fn given_results(&self) -> Option<ResultTypes<'c>> {
-        let variadic = self.rare.as_ref().and_then(|rare| rare.results.as_deref());
-        flatten(self.definition.results, &self.results, variadic)
-    }
-
     #[track_caller]
-    pub fn build(mut self) -> Operation<'c> {
-        let cache = Cache::of(self.context);
-        match self.check(&cache) {
-            Ok(operands) => {
-                let results = self.given_results().expect("the builder's type has every result set");
-                self.create(&cache, &results, &operands)
-            }
-            Err(error) => panic!("{}: {}", self.definition.name, error.message()),
+    pub fn build(&mut self) -> Operation<'c> {
+        let (cache, operands, results) = (Cache::of(self.context), self.operands, self.results);
+        let (operands, results) = (self.all_operands(&operands), self.all_results(&results));
+        if let Err(error) = self.check(&cache, &operands) {
+            panic!("{}: {}", self.definition.name, error.message());
         }
+        self.create(&cache, &results.expect("the builder's type has every result set"), &operands)
     }
 
-    pub fn try_build(mut self) -> Result<Operation<'c>> {
+    pub fn try_build(&mut self) -> Result<Operation<'c>> {
         let cache = Cache::of(self.context);
         self.create_verified(&cache).map_err(|error| match error.operation() {
             Some(_) => error,
@@ -124,8 +115,10 @@ impl<'c> Draft<'c> {
 
     #[inline]
     fn create_verified(&mut self, cache: &Cache<'c>) -> Result<Operation<'c>> {
-        let operands = self.check(cache)?;
-        let results = version::result_types(cache, self, &operands)?;
+        let (operands, results) = (self.operands, self.results);
+        let (operands, given) = (self.all_operands(&operands), self.all_results(&results));
+        self.check(cache, &operands)?;
+        let results = version::result_types(cache, self, &operands, given.as_deref())?;
         let operation = self.create(cache, &results, &operands);
         if self.definition.terminator {
             creation::verify_terminator(cache, &operation)?;
@@ -135,15 +128,24 @@ impl<'c> Draft<'c> {
         Ok(operation)
     }
 
-    /// Refuses what MLIR would drop or corrupt, and returns the operands in order.
     #[inline(always)]
-    fn check(&mut self, cache: &Cache<'c>) -> Result<Operands<'c>> {
+    fn all_operands<'s>(&self, slots: &'s [Slot<Value<'c, 'c>>]) -> Cow<'s, [Value<'c, 'c>]> {
+        let variadic = self.rare.as_ref().map(|rare| &rare.operands[..]);
+        flatten(self.definition.operands, slots, variadic).expect("the builder's type has every operand set")
+    }
+
+    /// None unless all are given.
+    #[inline(always)]
+    fn all_results<'s>(&self, slots: &'s [Slot<Type<'c>>]) -> Option<Cow<'s, [Type<'c>]>> {
+        flatten(self.definition.results, slots, self.rare.as_ref().and_then(|rare| rare.results.as_deref()))
+    }
+
+    /// Refuses what MLIR would drop or corrupt.
+    #[inline(always)]
+    fn check(&mut self, cache: &Cache<'c>, operands: &[Value<'c, 'c>]) -> Result<()> {
         let definition = self.definition;
         ensure!(self.location.belongs_to(cache), "the location belongs to another context");
-        let variadic = self.rare.as_ref().map(|rare| &rare.operands[..]);
-        let operands: Operands = flatten(definition.operands, &self.operands, variadic)
-            .expect("the builder's type has every operand set");
-        check_context(cache, definition.operands, &operands)?;
+        check_context(cache, definition.operands, operands)?;
         for (slot, (name, _)) in self.results.iter().zip(definition.results) {
             ensure!(
                 slot.get().is_none_or(|given| given.belongs_to(cache)),
@@ -165,7 +167,7 @@ impl<'c> Draft<'c> {
                 })?);
             }
         }
-        Ok(operands)
+        Ok(())
     }
 
     #[inline(always)]
@@ -185,12 +187,20 @@ impl<'c> Draft<'c> {
 
 /// The handles of all fields in TableGen's order; none if a required one is unset.
 #[inline(always)]
-fn flatten<T: Handle, A: smallvec::Array<Item = T>>(
+fn flatten<'s, T: Handle>(
     fields: &Values,
-    slots: &[Slot<T>],
+    slots: &'s [Slot<T>],
     variadic: Option<&[T]>,
-) -> Option<SmallVec<A>> {
-    let mut all = SmallVec::new();
+) -> Option<Cow<'s, [T]>> {
+    match Slot::all(&slots[..fields.len()]) {
+        Some(all) => Some(Cow::Borrowed(all)),
+        None => flatten_varying(fields, slots, variadic).map(Cow::Owned),
+    }
+}
+
+#[cold]
+fn flatten_varying<T: Handle>(fields: &Values, slots: &[Slot<T>], variadic: Option<&[T]>) -> Option<Vec<T>> {
+    let mut all = Vec::new();
     for (&(_, arity), slot) in fields.iter().zip(slots) {
         match (slot.get(), arity) {
             (Some(handle), _) => all.push(handle),

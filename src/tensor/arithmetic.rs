@@ -1,6 +1,7 @@
 //! Arithmetic on two operands.
 
 use super::elementwise::{Fold, aligned};
+use super::handle::Inexact;
 use super::{Operand, Tensor, emit, example};
 use crate::Result;
 use crate::error::error;
@@ -64,12 +65,19 @@ impl<'c> Tensor<'c> {
     /// TOSA multiplies floats by the reciprocal, so the last bit can differ from a true division.
     #[track_caller]
     pub fn div(&self, other: impl Operand<'c>) -> Result<Self> {
-        let fold = Fold { integers: i64::checked_div, floats: |left, right| left / right };
-        self.numeric("div", other, self.element_type(), fold, |left, right| {
-            match left.element_type().is_float() {
-                true => left.in_f32(|left| left.mul(right.at_least_f32()?.reciprocal()?)),
-                false => emit!(left, IntDivOperation.input_1(left.value()).input_2(right.value())),
-            }
+        self.call("div", &[], || {
+            let (other, is_float) = (other.to_tensor(self)?, self.element_type().is_float());
+            let fold = Fold { integers: i64::checked_div, floats: |left, right| left / right };
+            let quotient =
+                self.numeric("", &other, self.element_type(), fold, |left, right| match is_float {
+                    true => left.in_f32(|left| left.mul(right.at_least_f32()?.reciprocal()?)),
+                    false => emit!(left, IntDivOperation.input_1(left.value()).input_2(right.value())),
+                })?;
+            Ok(if is_float {
+                quotient.approximating(Inexact::Quotient(self.plain(), other.plain()))
+            } else {
+                quotient
+            })
         })
     }
 

@@ -40,7 +40,8 @@ impl<'c> Tensor<'c> {
                 (_, Bool) if from.is_float() => self.equal(0.0)?.not(),
                 // `tosa.cast` rounds to the nearest.
                 _ if from.is_float() && to.is_integer() => {
-                    self.less(0.0)?.select(&self.ceil()?, self.floor()?)?.converted(to)
+                    let exact = self.exact_where_whole()?;
+                    exact.less(0.0)?.select(&exact.ceil()?, exact.floor()?)?.converted(to)
                 }
                 _ => self.converted(to),
             }

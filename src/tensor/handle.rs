@@ -30,6 +30,14 @@ struct Node<'c> {
     source: Source<'c>,
     location: Location<'c>,
     value: OnceCell<Value<'c, 'c>>,
+    approximates: Option<Inexact<'c>>,
+}
+
+/// A result that TOSA can compute only to within its last bit. Its operands record no such
+/// history themselves, so a chain of tensors never keeps more than one step alive.
+pub(super) enum Inexact<'c> {
+    Quotient(Tensor<'c>, Tensor<'c>),
+    Root(Tensor<'c>),
 }
 
 /// All but `Emitted` wait, so that the next call can fold or cancel them.
@@ -58,6 +66,7 @@ impl<'c> Tensor<'c> {
             source,
             location,
             value: OnceCell::new(),
+            approximates: None,
         }))
     }
 
@@ -167,6 +176,22 @@ impl<'c> Tensor<'c> {
     /// A tensor of the same scope and element type.
     pub(super) fn derived(&self, shape: &[i64], source: Source<'c>) -> Self {
         Self::new(self.graph(), &self.0.scope, self.0.element, shape, source)
+    }
+
+    /// A copy that has no record of what it approximates.
+    pub(super) fn plain(&self) -> Self {
+        self.derived(self.shape(), self.source().clone())
+    }
+
+    pub(super) fn approximating(&self, inexact: Inexact<'c>) -> Self {
+        let mut copy = self.plain();
+        Rc::get_mut(&mut copy.0).expect("the copy is new").approximates =
+            self.as_constant().is_none().then_some(inexact);
+        copy
+    }
+
+    pub(super) fn approximates(&self) -> Option<&Inexact<'c>> {
+        self.0.approximates.as_ref()
     }
 
     /// The same bits as a signed or an unsigned type.

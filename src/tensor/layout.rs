@@ -34,7 +34,10 @@ impl<'c> Tensor<'c> {
 
     /// A constant of this tensor's element type.
     pub(super) fn filled(&self, shape: &[i64], value: f64) -> Result<Self> {
-        self.folded(Constant::from_floats(self.element_type(), shape, &[value]))
+        // In an empty tensor a dynamic size makes no difference, and a constant cannot have one.
+        let shape: Sizes =
+            shape.iter().map(|&size| if size == DYNAMIC && shape.contains(&0) { 1 } else { size }).collect();
+        self.folded(Constant::from_floats(self.element_type(), &shape, &[value]))
     }
 
     /// The order of a waiting transpose.
@@ -253,7 +256,9 @@ impl<'c> Tensor<'c> {
         match self.source() {
             _ if multiples.iter().all(|&multiple| multiple == 1) => Ok(self.clone()),
             _ if shape.contains(&0) => self.filled(&shape, 0.0),
-            Source::Constant(constant) if constant.is_splat() || worth_folding(&shape, &[constant]) => {
+            Source::Constant(constant)
+                if constant.is_splat() || constant.count() == 1 || worth_folding(&shape, &[constant]) =>
+            {
                 self.folded(constant.tiled(multiples))
             }
             Source::Transposed(_, order) => {

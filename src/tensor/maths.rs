@@ -1,6 +1,7 @@
 //! Functions of one operand.
 
 use super::elementwise::aligned;
+use super::handle::Inexact;
 use super::{Tensor, emit, example};
 use crate::error::ensure;
 use crate::{ElementType, Result};
@@ -39,10 +40,6 @@ impl<'c> Tensor<'c> {
         sin SinOperation.input_1 Some(f64::sin);
         /// Takes the cosine. See [`exp`](Self::exp).
         cos CosOperation.input_1 Some(f64::cos);
-        /// Rounds up. See [`exp`](Self::exp).
-        ceil CeilOperation.input_1 Some(f64::ceil);
-        /// Rounds down. See [`exp`](Self::exp).
-        floor FloorOperation.input_1 Some(f64::floor);
         /// Takes the error function. See [`exp`](Self::exp).
         erf ErfOperation.input None;
         /// Takes the logistic function. See [`relu`](Self::relu).
@@ -54,7 +51,42 @@ impl<'c> Tensor<'c> {
     /// Takes the square root. See [`exp`](Self::exp).
     #[track_caller]
     pub fn sqrt(&self) -> Result<Self> {
-        self.unary("sqrt", Some(f64::sqrt), |input| input.in_f32(|input| input.rsqrt()?.reciprocal()))
+        let root =
+            self.unary("sqrt", Some(f64::sqrt), |input| input.in_f32(|input| input.rsqrt()?.reciprocal()))?;
+        Ok(root.approximating(Inexact::Root(self.plain())))
+    }
+
+    /// Rounds up. See [`exp`](Self::exp).
+    #[track_caller]
+    pub fn ceil(&self) -> Result<Self> {
+        self.call("ceil", &[], || {
+            self.exact_where_whole()?
+                .unary("", Some(f64::ceil), |input| emit!(input, CeilOperation.input_1(input.value())))
+        })
+    }
+
+    /// Rounds down. See [`exp`](Self::exp).
+    #[track_caller]
+    pub fn floor(&self) -> Result<Self> {
+        self.call("floor", &[], || {
+            self.exact_where_whole()?
+                .unary("", Some(f64::floor), |input| emit!(input, FloorOperation.input_1(input.value())))
+        })
+    }
+
+    /// Before rounding, the last bit of a quotient or a root decides between 1 and 0 for 41 / 41.
+    pub(super) fn exact_where_whole(&self) -> Result<Self> {
+        let Some(inexact) = self.approximates() else { return Ok(self.clone()) };
+        let whole = self.add(0.5)?.floor()?;
+        let (factor, product) = match inexact {
+            Inexact::Quotient(dividend, divisor) => (divisor, dividend),
+            Inexact::Root(square) => (&whole, square),
+        };
+        whole
+            .at_least_f32()?
+            .mul(factor.at_least_f32()?)?
+            .equal(product.at_least_f32()?)?
+            .select(&whole, self)
     }
 
     /// Takes the absolute value. See [`exp`](Self::exp).

@@ -2,6 +2,7 @@
 
 use bon::bon;
 
+use super::layout::with_size;
 use super::{Tensor, emit, example};
 use crate::error::ensure;
 use crate::types::sizes::{self, Sizes};
@@ -13,7 +14,7 @@ use crate::{ElementType, Result};
 pub enum Reduction {
     /// The sum.
     Sum,
-    /// The mean; of integers, rounded towards zero.
+    /// The mean. That of integers is their 32-bit sum, divided towards zero.
     Mean,
     /// The product.
     Product,
@@ -86,6 +87,18 @@ impl<'c> Tensor<'c> {
                 .collapsed(axis, reduction);
         }
         self.beneath(axis, |base, axis| {
+            // One long running sum stops growing by small terms, so it is taken in runs.
+            const RUN: i64 = 4096;
+            let is_sum = matches!(reduction, Reduction::Sum | Reduction::Mean);
+            if is_sum && !integer && base.shape()[axis] > RUN && sizes::is_static(&base.shape()[1..]) {
+                let [outer, size, inner] = base.around(axis)?;
+                let (runs, padding) = ((size - 1) / RUN + 1, (-size).rem_euclid(RUN));
+                let sums = base
+                    .padded_along(axis, [0, padding], 0.0)?
+                    .reshaped(&[outer, runs, RUN, inner])?
+                    .collapsed(2, reduction)?;
+                return sums.collapsed(1, reduction)?.reshaped(&with_size(base.shape(), axis, 1));
+            }
             let (input, axis) = (base.value(), axis as i32);
             match (reduction, base.element_type() == ElementType::Bool) {
                 (Reduction::Max, true) => emit!(base, ReduceAnyOperation.input(input).with_axis(axis)),

@@ -31,7 +31,7 @@ pub enum CoordinateMode {
     HalfPixelSymmetric,
     /// The same as `HalfPixel`, but at 0 for a result of size 1.
     PytorchHalfPixel,
-    /// So that the first and last elements stay in place.
+    /// So that the first and last elements stay in place, where the scaled size is whole.
     AlignCorners,
     /// At `i / scale`.
     Asymmetric,
@@ -113,11 +113,15 @@ impl<'c> Tensor<'c> {
                 self.targets(&self.axes(axes)?, scales, sizes, keep_aspect_ratio_policy)?
             {
                 let size = self.shape()[axis];
-                let places: Vec<_> = (0..output)
-                    .map(|index| coordinate_transformation_mode.place(index, size, output, scale))
+                let place =
+                    |index, round| coordinate_transformation_mode.place(index, size, output, scale, round);
+                // A scale such as 0.8 is not exact, and only f32 steps land on the element that it means.
+                let round: fn(f64) -> f64 =
+                    if scales.is_some() { |value| (value as f32).into() } else { |value| value };
+                let places = (0..output).map(|index| place(index, |value| value)).collect();
+                let nearest = (0..output)
+                    .map(|index| nearest_mode.index(place(index, round)).clamp(0, size - 1))
                     .collect();
-                let nearest =
-                    places.iter().map(|&place| nearest_mode.index(place).clamp(0, size - 1)).collect();
                 changed.push(Samples { axis, size, places, nearest });
             }
             if mode == Interpolation::Linear {
@@ -262,15 +266,17 @@ impl Samples {
 }
 
 impl CoordinateMode {
-    fn place(self, index: i64, size: i64, output: i64, scale: f64) -> f64 {
+    fn place(self, index: i64, size: i64, output: i64, scale: f64, round: fn(f64) -> f64) -> f64 {
         let [index, size, output] = [index, size, output].map(|value| value as f64);
-        let half_pixel = (index + 0.5) / scale - 0.5;
+        let half_pixel = round(round((index + 0.5) / scale) - 0.5);
         match self {
             Self::AlignCorners | Self::PytorchHalfPixel if output == 1.0 => 0.0,
             Self::HalfPixel | Self::PytorchHalfPixel => half_pixel,
-            Self::HalfPixelSymmetric => half_pixel + (size - output / scale) / 2.0,
-            Self::AlignCorners => index * (size - 1.0) / (scale * size - 1.0),
-            Self::Asymmetric => index / scale,
+            Self::HalfPixelSymmetric => {
+                round(half_pixel + size / 2.0 * round(1.0 - round(output / round(scale * size))))
+            }
+            Self::AlignCorners => index * (size - 1.0) / (round(scale * size) - 1.0),
+            Self::Asymmetric => round(index / scale),
         }
     }
 }

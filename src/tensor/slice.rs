@@ -49,7 +49,12 @@ impl<'c> Tensor<'c> {
                 }
                 let size = self.size(axis)?;
                 let from_front = |position: i64| if position < 0 { position + size } else { position };
-                let (start, end) = (from_front(starts[index]), from_front(ends[index]));
+                // Exporters write these two for "to the end", whichever way the step goes.
+                let backwards_to_the_end = step < 0 && [i32::MAX.into(), i64::MAX].contains(&ends[index]);
+                let (start, end) = (
+                    from_front(starts[index]),
+                    if backwards_to_the_end { -1 } else { from_front(ends[index]) },
+                );
                 let (start, span) = match step > 0 {
                     true => (start.clamp(0, size), end.clamp(0, size) - start.clamp(0, size)),
                     false => {

@@ -27,6 +27,12 @@ impl fmt::Display for Shown<'_> {
 /// Refuses negative sizes and shapes beyond the limits. Products within a checked shape fit `i64`.
 #[inline]
 pub fn check(shape: &[i64]) -> Result<()> {
+    // Most shapes are so small that their sizes' bits settle it.
+    if shape.len() <= 4
+        && shape.iter().fold(0, |bits, size| bits | size) as u64 >> (MAX_ELEMENTS.ilog2() / 4) == 0
+    {
+        return Ok(());
+    }
     ensure!(Limit: shape.len() <= MAX_RANK, "rank {} is beyond the limit of {MAX_RANK}", shape.len());
     let mut count = 1i64;
     for &size in shape {

@@ -126,6 +126,39 @@ fn what_mlir_miscompiles_is_right() {
 }
 
 #[test]
+fn folders_and_narrow_floats_change_no_result() {
+    assert_eq!(run(&one_op("mul", &["100 : 1xi8", "-100 : 1xi8", "0 : 1xi8"], "", "1xi32"), &[]), [-10000.0]);
+    assert!(
+        run(&one_op("add", &["1xf32", "0.0 : 1xf32"], "", "1xf32"), &[array(&[1], &[-0.0f32])])[0]
+            .is_sign_positive()
+    );
+    let negate = "tosa.negate %v0, %v1, %v2 {} : (tensor<1xi8>, tensor<1xi8>, tensor<1xi8>) -> tensor<1xi8>";
+    let twice = one_op("negate", &["1xi8", "0 : 1xi8", "0 : 1xi8"], "", "1xi8")
+        .replace("return %y", &format!("%z = {}\nreturn %z", negate.replace("%v0", "%y")));
+    assert_eq!(run(&twice, &[array(&[1], &[i8::MIN])]), [-127.0]);
+
+    let search = one_op("argmax", &["2xf32"], "axis = 0 : i32, nan_mode = IGNORE", "i32");
+    assert_eq!(run(&search, &[array(&[2], &[f32::NAN, f32::NEG_INFINITY])]), [1.0]);
+    let small = [array(&[1], &[f16::from_f32(-12.0)])];
+    assert_eq!(
+        run(&one_op("sigmoid", &["1xf16"], "", "1xf16"), &small),
+        [f16::from_f64(1.0 / (1.0 + 12f64.exp())).to_f64()]
+    );
+    assert_eq!(run(&one_op("cast", &["1xf16"], "", "1xbf16"), &small), [-12.0]);
+
+    assert_fails(compile(&one_op("argmax", &["300xf32"], "axis = 0 : i32", "i8")), "must hold i32 or i64");
+    assert_fails(
+        compile(&one_op(
+            "matmul",
+            &["1x1x1xf32", "1x1x1xf32", "0.0 : 1xf32", "0.0 : 1xf32"],
+            "",
+            "1x1x1xi32",
+        )),
+        "mix floats and integers",
+    );
+}
+
+#[test]
 fn narrow_and_wide_types_keep_their_values() {
     let sum = one_op(
         "matmul",

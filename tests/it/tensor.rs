@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use melior_tosa::attributes::{Extension, Profile};
 use melior_tosa::ops::{DimOperation, TileOperation};
-use melior_tosa::tensor::PadMode;
+use melior_tosa::tensor::{CoordinateMode, NearestMode, PadMode};
 use melior_tosa::{ElementType, ErrorKind, Graph, Target, Tensor};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -97,6 +97,27 @@ fn a_dynamic_batch_goes_through() {
         ),
     ]);
     assert_eq!(x.reduce_mean().call().unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn rounding_errors_do_not_become_whole_ones() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (x, ramp) = (bench.input(&[3], &[41.0f32, 82.0, 49.0]), bench.input(&[10], &counting(10)));
+    let tenths = bench.input(&[1 << 20], &vec![0.1f32; 1 << 20]);
+    let shrunk = ramp
+        .resize()
+        .scales(&[0.8])
+        .coordinate_transformation_mode(CoordinateMode::Asymmetric)
+        .nearest_mode(NearestMode::Floor);
+    bench.check([
+        (x.div(41.0).unwrap().floor(), "1 2 1"),
+        (x.div(&x).unwrap().cast(ElementType::I32), "1 1 1"),
+        (x.sqrt().unwrap().floor(), "6 9 7"),
+        (tenths.reduce_mean().call().and_then(|mean| mean.mul(1e4)?.add(0.5)?.floor()), "1000"),
+        (shrunk.call(), "1 2 3 4 6 7 8 9"),
+        (x.slice().starts(&[-1]).ends(&[i64::MAX]).steps(&[-1]).call(), "49 82 41"),
+    ]);
 }
 
 #[test]

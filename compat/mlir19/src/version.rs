@@ -1,12 +1,12 @@
 //! What the shared core needs from MLIR 19. `src/version.rs` is its twin for MLIR 22.
 
 use melior::Context;
-use melior::ir::Location;
+use melior::ir::{Location, Type, Value};
 
 use crate::Result;
 use crate::error::error;
 use crate::mlir::cache::Cache;
-use crate::ops::draft::{Draft, Operands, ResultTypes};
+use crate::ops::draft::{Draft, ResultTypes};
 
 /// The most attributes that an op has.
 pub const MAX_ATTRIBUTES: usize = 7;
@@ -18,8 +18,8 @@ pub fn load_dialects(context: &Context) {
     context.get_or_load_dialect("func");
 }
 
-pub(crate) fn result_types<'c>(_: &Cache<'c>, draft: &Draft<'c>, _: &Operands<'c>) -> Result<ResultTypes<'c>> {
-    draft.given_results().ok_or_else(|| {
+pub(crate) fn result_types<'c>(_: &Cache<'c>, draft: &Draft<'c>, _: &[Value], given: Option<&[Type<'c>]>) -> Result<ResultTypes<'c>> {
+    given.map(ResultTypes::from_slice).ok_or_else(|| {
         let names: Vec<_> = draft.definition.results.iter().map(|(name, _)| format!("`{name}`")).collect();
         error!(Invalid, "give {}: result types are inferred only with MLIR 22", names.join(" and "))
     })

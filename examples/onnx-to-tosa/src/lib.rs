@@ -132,9 +132,13 @@ impl<'c> Converter<'c, '_> {
             }
             Some(operator) => {
                 Node::new(proto, self.graph, &self.values, self.opset, self.folder).and_then(|node| {
+                    let narrow = |_| {
+                        node.keeps_int64.set(false);
+                        operator(&node)
+                    };
                     let outcome = self
                         .graph
-                        .with_label(&name, || operator(&node))
+                        .with_label(&name, || operator(&node).or_else(narrow))
                         .and_then(|outputs| node.finish(outputs));
                     self.needs_sizes |=
                         outcome.is_err() && node.inputs().any(|input| input.shape().contains(&DYNAMIC));

@@ -1,6 +1,6 @@
 //! One node's inputs and attributes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -16,6 +16,8 @@ pub struct Node<'c, 'a> {
     proto: &'a NodeProto,
     folder: &'a Path,
     inputs: Vec<Option<Tensor<'c>>>,
+    /// Cleared for a second try where a result was too large to fold.
+    pub keeps_int64: Cell<bool>,
     /// An attribute that nothing has asked for could change the result, so it is refused.
     unread: RefCell<Vec<&'a str>>,
 }
@@ -58,7 +60,7 @@ impl<'c, 'a> Node<'c, 'a> {
             .filter_map(|attribute| attribute.name.as_deref())
             .collect::<Vec<_>>()
             .into();
-        Ok(Self { graph, opset, proto, folder, inputs, unread })
+        Ok(Self { graph, opset, proto, folder, inputs, keeps_int64: Cell::new(true), unread })
     }
 
     pub fn finish(&self, outputs: Vec<Tensor<'c>>) -> Result<Vec<Tensor<'c>>> {
@@ -92,7 +94,7 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     pub fn optional_input(&self, index: usize) -> Result<Option<Tensor<'c>>> {
-        let folds = self.inputs().all(|input| input.as_constant().is_some());
+        let folds = self.keeps_int64.get() && self.inputs().all(|input| input.as_constant().is_some());
         self.inputs
             .get(index)
             .and_then(Option::as_ref)

@@ -164,11 +164,11 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
             /// The message names the op, the field and the kind wanted.
             #[inline]
             #[track_caller]
-            pub fn build(self) -> #wrapper<'c> where #(#complete),* { #wrapper(self.0.build()) }
+            pub fn build(mut self) -> #wrapper<'c> where #(#complete),* { #wrapper(self.0.build()) }
 
             #[doc = try_build_doc!()]
             #[inline]
-            pub fn try_build(self) -> Result<#wrapper<'c>, Error> where #(#inferable),* {
+            pub fn try_build(mut self) -> Result<#wrapper<'c>, Error> where #(#inferable),* {
                 self.0.try_build().map(#wrapper)
             }
         }

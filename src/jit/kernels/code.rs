@@ -147,15 +147,21 @@ impl Code {
         self.range(&start, &end, step, body);
     }
 
-    /// Covers `0..total` in pieces of `width`, then in one narrower piece. `body` gets each start and width.
-    pub fn pieces(&mut self, total: i64, width: i64, mut body: impl FnMut(&mut Self, &str, i64)) {
-        let whole = total / width * width;
-        if whole > 0 {
-            self.steps(whole, width, |code, start| body(code, start, width));
-        }
-        if whole < total {
-            let start = self.index(whole);
-            body(self, &start, total - whole);
+    /// Covers `0..total` in as many pieces of each of `widths` as fit. `body` gets each start and width.
+    pub fn pieces(
+        &mut self,
+        total: i64,
+        widths: impl IntoIterator<Item = i64>,
+        mut body: impl FnMut(&mut Self, &str, i64),
+    ) {
+        let mut done = 0;
+        for width in widths.into_iter().filter(|&width| width > 0) {
+            let covered = (total - done) / width * width;
+            if covered > 0 {
+                let (start, end) = (self.index(done), self.index(done + covered));
+                self.range(&start, &end, width, |code, start| body(code, start, width));
+                done += covered;
+            }
         }
     }
 }

@@ -77,11 +77,15 @@ impl Gemm {
             code.steps(rows, block, |code, first| {
                 let end = code.with("addi", first, block);
                 let end = code.with("minui", &end, rows);
-                code.pieces(self.columns, tile.columns, |code, column, width| {
-                    code.range(first, &end, tile.rows, |code, row| {
-                        self.write_tile(code, epilogue, (batch, row, column), width)
-                    });
-                });
+                code.pieces(
+                    self.columns,
+                    [tile.columns, self.columns % tile.columns],
+                    |code, column, width| {
+                        code.range(first, &end, tile.rows, |code, row| {
+                            self.write_tile(code, epilogue, (batch, row, column), width)
+                        });
+                    },
+                );
             });
         });
         code
@@ -106,14 +110,24 @@ impl Gemm {
         let padded_columns = (self.columns + tile.columns - 1) / tile.columns * tile.columns;
         let panel = code.offset(&[(batch, padded_columns * depth), (column, depth)]);
 
-        let vector = Vector((width + tile.lanes - 1) / tile.lanes * tile.lanes, self.accumulator);
-        let zeros = vec![code.splat(0.0, vector); starts.len()];
+        // One register each: LLVM spills a wider vector whose length is no power of two.
+        let (vector, per_row) =
+            (Vector(tile.lanes, self.accumulator), ((width - 1) / tile.lanes + 1) as usize);
+        let zeros = vec![code.splat(0.0, vector); starts.len() * per_row];
         let sums = self.write_taps(code, &self.taps, (&starts, &panel), zeros, vector);
-        for (number, sum) in numbers.iter().zip(sums) {
-            let kept = Vector(width, self.accumulator);
-            let sum = code.value(format_args!("vector.extract_strided_slice {sum} {{offsets = [0], sizes = [{width}], strides = [1]}} : {vector} to {kept}"));
-            let position = code.offset(&[(batch, rows * self.columns), (number, self.columns), (column, 1)]);
-            epilogue.store(code, sum, width, &position, column);
+        for (number, sums) in numbers.iter().zip(sums.chunks(per_row)) {
+            for (first, sum) in (0..width).step_by(tile.lanes as usize).zip(sums) {
+                let (kept, channel) = (
+                    Vector(tile.lanes.min(width - first), self.accumulator),
+                    code.with("addi", column, first),
+                );
+                let part = format!("{{offsets = [0], sizes = [{}], strides = [1]}}", kept.0);
+                let sum = code
+                    .value(format_args!("vector.extract_strided_slice {sum} {part} : {vector} to {kept}"));
+                let position =
+                    code.offset(&[(batch, rows * self.columns), (number, self.columns), (&channel, 1)]);
+                epilogue.store(code, sum, kept.0, &position, &channel);
+            }
         }
     }
 
@@ -150,11 +164,16 @@ impl Gemm {
             if let [_, inner @ ..] = taps {
                 return self.write_taps(code, inner, (&starts, &panel), sums, vector);
             }
-            let weights = code.load("%in1", &panel, Vector(vector.0 * group, self.operand));
-            starts
-                .iter()
+            let (loaded, per_row) = (Vector(vector.0 * group, self.operand), sums.len() / starts.len());
+            let load = |position| {
+                let at = code.with("addi", &panel, position * loaded.0);
+                code.load("%in1", &at, loaded)
+            };
+            let weights: Vec<_> = (0..per_row as i64).map(load).collect();
+            let pairs = starts.iter().flat_map(|start| weights.iter().map(move |weights| (start, weights)));
+            pairs
                 .zip(sums)
-                .map(|(start, sum)| self.write_product(code, start, &weights, &sum, vector))
+                .map(|((start, weights), sum)| self.write_product(code, start, weights, &sum, vector))
                 .collect()
         })
     }

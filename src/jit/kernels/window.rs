@@ -92,12 +92,14 @@ pub fn kernel<'c: 'a, 'a>(
     };
     let epilogue = Epilogue::after(rewriter, element, bias)?;
     let (mut body, strides) = (Code::default(), sizes::strides(&output));
+    // Powers of two, because LLVM spills vectors of other lengths.
+    let widths = (0..=(host.registers / 2 * host.lanes(element)).ilog2()).rev().map(|bits| 1 << bits);
     body.steps(output[0], 1, |code, batch| {
         code.steps(output[1], 1, |code, y| {
             let rows = window.span(code, 0, y);
             code.steps(output[2], 1, |code, x| {
                 let columns = window.span(code, 1, x);
-                code.pieces(output[3], host.registers / 2 * host.lanes(element), |code, channel, width| {
+                code.pieces(output[3], widths.clone(), |code, channel, width| {
                     let value =
                         window.reduce(code, (batch, channel), (&rows, &columns), Vector(width, element));
                     let position =

@@ -6,13 +6,14 @@ mod transposed;
 pub mod variables;
 
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::{Module, OperationRef};
+use melior::ir::{Module, OperationRef, Value};
 
 use super::rewriter::{Rewriter, element_of, emit, tensor_type};
+use crate::attributes::NanPropagationMode;
 use crate::checked::constant_attribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, ir, resource};
-use crate::ops::TosaOperationRef;
+use crate::ops::{ArgMaxOperationRef, TosaOperationRef};
 use crate::{Constant, ElementType, Result};
 
 pub fn correct(module: &Module) -> Result<()> {
@@ -27,13 +28,15 @@ pub fn correct(module: &Module) -> Result<()> {
                 let end = ir::blocks(repeat.cond_graph()?).flat_map(ir::operations).last();
                 end.map_or(Ok(()), |end| scalar_condition(&cache, end))
             }
+            ArgMax(search) => argmax_past_nan(rewriter, search),
+            Cast(cast) => between_narrow_floats(&rewriter, cast.input()?),
             Rescale(rescale) => dense_multiplier(&rewriter, rescale.multiplier()?),
             Resize(resize) => resize::lower(rewriter, &cache, resize),
             TransposeConv2D(conv) => {
                 accumulate_in_f32(&rewriter).and_then(|()| transposed::lower(rewriter, conv))
             }
             AvgPool2d(_) | Conv2D(_) | Conv3D(_) | DepthwiseConv2D(_) | MatMul(_) | ReduceProduct(_)
-            | ReduceSum(_) => accumulate_in_f32(&rewriter),
+            | ReduceSum(_) | Sigmoid(_) => accumulate_in_f32(&rewriter),
             _ => Ok(()),
         };
         outcome.map_err(|error| ir::blame(operation, error))?;
@@ -50,8 +53,34 @@ fn scalar_condition<'c>(cache: &Cache<'c>, user: OperationRef<'c, '_>) -> Result
     Ok(())
 }
 
+/// MLIR's search starts at index 0 and `-inf`, so an ignored NaN there beats a real `-inf`.
+fn argmax_past_nan<'c, 'a>(rewriter: Rewriter<'c, 'a>, search: ArgMaxOperationRef<'c, 'a>) -> Result<()> {
+    let (input, properties) = (search.input()?, search.properties()?);
+    if properties.nan_mode == NanPropagationMode::Ignore && element_of(input)?.is_float() {
+        let maximum = emit!(
+            rewriter,
+            ReduceMaxOperation.input(input).with_axis(properties.axis).with_nan_mode(properties.nan_mode)
+        )?;
+        let is_maximum = emit!(rewriter, EqualOperation.input_1(input).input_2(maximum))?;
+        rewriter.set_operand(0, rewriter.cast(is_maximum, ElementType::I8)?);
+    }
+    Ok(())
+}
+
+/// `arith` has no cast between f16 and bf16.
+fn between_narrow_floats<'c, 'a>(rewriter: &Rewriter<'c, 'a>, input: Value<'c, 'a>) -> Result<()> {
+    if is_narrow(input) && is_narrow(rewriter.result()) {
+        rewriter.set_operand(0, rewriter.cast(input, ElementType::F32)?);
+    }
+    Ok(())
+}
+
+fn is_narrow(value: Value) -> bool {
+    element_of(value).is_ok_and(|element| matches!(element, ElementType::F16 | ElementType::BF16))
+}
+
 /// The lowering reads only `dense<..>` multipliers.
-fn dense_multiplier(rewriter: &Rewriter, multiplier: melior::ir::Value) -> Result<()> {
+fn dense_multiplier(rewriter: &Rewriter, multiplier: Value) -> Result<()> {
     if let Some(values) = constant_attribute(multiplier).filter(|&values| resource::is_resource(values)) {
         let constant = Constant::from_attribute(values)?;
         let dense = Constant::from_integers(
@@ -64,11 +93,8 @@ fn dense_multiplier(rewriter: &Rewriter, multiplier: melior::ir::Value) -> Resul
     Ok(())
 }
 
-/// MLIR sums 16-bit floats in their own type, where 2048 + 1 is 2048.
+/// MLIR sums 16-bit floats in their own type, where 2048 + 1 is 2048, and `sigmoid` overflows there.
 fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
-    let is_narrow = |value| {
-        element_of(value).is_ok_and(|element| matches!(element, ElementType::F16 | ElementType::BF16))
-    };
     let (operation, result, context) = (rewriter.anchor, rewriter.result(), rewriter.context());
     if !ir::operands(operation).take(1).all(is_narrow) {
         return Ok(());

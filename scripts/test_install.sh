@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Builds the README's example in a new crate outside the checkout: once against a git URL, and once
+# against the output of `cargo package`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+checkout=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# Shared, so that the dependencies are not compiled again.
+export CARGO_TARGET_DIR=$checkout/target
+
+run_with() {
+  rm -rf "$scratch/app"
+  cargo new --quiet --vcs none "$scratch/app"
+  mkdir "$scratch/app/.cargo"
+  cp .cargo/config.toml "$scratch/app/.cargo/"
+  cp Cargo.lock "$scratch/app/"
+  awk '/^```/ && inside {exit} inside; /^```rust/ {inside = 1}' README.md >"$scratch/app/src/main.rs"
+  printf '%s\n[profile.dev.package."*"]\ndebug = false\n' "$1" >>"$scratch/app/Cargo.toml"
+  (cd "$scratch/app" && cargo run --quiet | grep tosa.transpose_conv2d >/dev/null)
+}
+
+git clone --quiet "$checkout" "$scratch/repository"
+run_with "melior-tosa = { git = \"file://$scratch/repository\" }"
+echo "The README's example runs from a git URL."
+
+cargo package --quiet --allow-dirty --no-verify -p melior-tosa-macros -p melior-tosa
+for crate in melior-tosa-macros melior-tosa; do
+  mkdir "$scratch/$crate"
+  tar -xzf "$CARGO_TARGET_DIR/package/$crate"-[0-9]*.crate --strip-components=1 -C "$scratch/$crate"
+done
+run_with "melior-tosa = { path = \"$scratch/melior-tosa\" }
+[patch.crates-io]
+melior-tosa-macros = { path = \"$scratch/melior-tosa-macros\" }"
+echo "The README's example runs from the packaged crates."
