@@ -48,7 +48,7 @@ class Model:
 
 
 def weight(*shape: int) -> Array:
-    return (RANDOM.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
+    return np.asarray(RANDOM.standard_normal(shape) / np.sqrt(np.prod(shape[1:])), np.float32)
 
 
 def conv(model: Model, x: str, shape: tuple[int, int, int], stride: int, group: int = 1) -> str:

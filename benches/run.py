@@ -29,7 +29,7 @@ def call(*command: object, cwd: Path | None = None) -> str:
 
 
 def report(what: str, ours: float, peer: float, unit: str) -> None:
-    print(f"{what:48}{ours:10.5g} /{peer:10.5g} {unit:13}= {ours / peer:.2f}", flush=True)
+    print(f"{what:56}{ours:10.5g} /{peer:10.5g} {unit:13}= {ours / peer:.2f}", flush=True)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -1,7 +1,11 @@
 //! Prints a TOSA file's ops, the size of its weights, and what a target would reject.
 
+#[path = "support/report.rs"]
+mod report;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -25,7 +29,11 @@ struct Arguments {
     level: Level,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    report::exit(run())
+}
+
+fn run() -> Result<()> {
     let Arguments { model, profiles, extensions, level } = Arguments::parse();
     let context = melior_tosa::context();
     let unreadable = || format!("cannot read {}", model.display());

@@ -2,9 +2,12 @@
 
 #[path = "support/npy.rs"]
 mod npy;
+#[path = "support/report.rs"]
+mod report;
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -21,7 +24,11 @@ struct Arguments {
     output: PathBuf,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    report::exit(run())
+}
+
+fn run() -> Result<()> {
     let Arguments { model, inputs, output } = Arguments::parse();
     let context = melior_tosa::context();
     let unreadable = || format!("cannot read {}", model.display());

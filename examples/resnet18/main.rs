@@ -3,8 +3,11 @@
 mod network;
 #[path = "../support/output.rs"]
 mod output;
+#[path = "../support/report.rs"]
+mod report;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Parser};
@@ -32,7 +35,11 @@ struct Arguments {
     image: Option<PathBuf>,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    report::exit(run())
+}
+
+fn run() -> Result<()> {
     let arguments = Arguments::parse();
     let unusable = || format!("cannot use {} as ResNet-18's weights", arguments.weights.display());
     let bytes = std::fs::read(&arguments.weights).with_context(unusable)?;

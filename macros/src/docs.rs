@@ -30,7 +30,7 @@ pub fn field_table(operation: &Operation) -> String {
     for field in &operation.attributes {
         row(&field.name, "attribute", &attribute(field));
     }
-    table
+    table + "\nThe [module's page](crate::ops#layouts) gives the order of axes and of pads."
 }
 
 /// An attribute's constraint and default.

@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::sync::{Mutex, PoisonError};
 
 use melior::ir::Module;
 use mlir_sys::*;
 
 use super::globals::Storage;
+use super::pool::{self, Pool};
 use crate::constant::Aligned;
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
@@ -42,6 +44,8 @@ pub struct Engine {
     pub outputs: Vec<TensorType>,
     /// What the code's external globals point to.
     globals: Vec<(String, Storage)>,
+    /// One for each run that has been under way at once.
+    pools: Mutex<Vec<Pool>>,
 }
 
 // SAFETY: compiled code keeps no state but its globals. Constants are only read, and
@@ -68,8 +72,13 @@ impl Engine {
         if raw.ptr.is_null() {
             return Err(diagnostics::to_error(crate::ErrorKind::Unsupported, &errors));
         }
-        let mut engine = Self { raw, entry: None, inputs, outputs, globals };
-        let functions = [(REPORT, report as *mut c_void), ("__truncsfbf2", round_to_bf16 as *mut c_void)];
+        let mut engine = Self { raw, entry: None, inputs, outputs, globals, pools: Mutex::default() };
+        let functions = [
+            (REPORT, report as *mut c_void),
+            ("__truncsfbf2", round_to_bf16 as *mut c_void),
+            ("_mlir_memref_to_llvm_alloc", pool::allocate as *mut c_void),
+            ("_mlir_memref_to_llvm_free", pool::release as *mut c_void),
+        ];
         let globals = engine.globals.iter().map(|(name, storage)| (name.as_str(), storage.address()));
         // SAFETY: the engine owns the globals for as long as the code lives. The packed form of a
         // function has the signature of `entry`, and a missing one is null, which is `None`.
@@ -112,9 +121,12 @@ impl Engine {
             words.iter_mut().map(|word: &mut i64| (&raw mut *word).cast()).collect();
         let entry = self.entry.ok_or_else(|| error!(Unsupported, "there is no compiled code"))?;
         FIRST_FAULT.set(None);
+        let pools = || self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = pools().pop().unwrap_or_default();
         // SAFETY: each buffer has the size that the code was compiled for. The code only reads its
         // inputs, and every shape, index and divisor in it has been checked or is guarded.
-        unsafe { entry(arguments.as_mut_ptr()) };
+        let pool = pool.serve(|| unsafe { entry(arguments.as_mut_ptr()) });
+        pools().push(pool);
         Ok(FIRST_FAULT.take().map_or(Ok(outputs), Err))
     }
 }

@@ -40,7 +40,7 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
 pub fn lower_to_llvm<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     let copy = lower_to_linalg(module)?;
     run(&copy, "func.func(llvm-request-c-wrappers)")?;
-    linalg_to_llvm(&copy)?;
+    linalg_to_llvm(&copy, Allocator::Malloc)?;
     Ok(copy)
 }
 
@@ -89,7 +89,13 @@ pub(super) fn tosa_to_linalg(module: &Module) -> Result<()> {
     refuse_leftovers(module, |name| !name.starts_with("tosa."))
 }
 
-pub(super) fn linalg_to_llvm(module: &Module) -> Result<()> {
+#[derive(PartialEq)]
+pub(super) enum Allocator {
+    Malloc,
+    Pool,
+}
+
+pub(super) fn linalg_to_llvm(module: &Module, allocator: Allocator) -> Result<()> {
     // No `cse` before bufferization: it would merge reads of a buffer across writes to it.
     run(
         module,
@@ -100,11 +106,13 @@ pub(super) fn linalg_to_llvm(module: &Module) -> Result<()> {
         ),
     )?;
     copy_with_loops(module)?;
+    let pooled = allocator == Allocator::Pool;
     run(
         module,
-        concat!(
-            "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,canonicalize,cse,",
-            "convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,convert-to-llvm,reconcile-unrealized-casts",
+        &format!(
+            "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,canonicalize,cse,\
+         convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,\
+         finalize-memref-to-llvm{{use-generic-functions={pooled}}},convert-to-llvm,reconcile-unrealized-casts"
         ),
     )?;
     refuse_leftovers(module, |name| name.starts_with("llvm."))

@@ -22,6 +22,7 @@ mod executable;
 mod globals;
 mod kernels;
 mod lowering;
+mod pool;
 mod program;
 mod rewriter;
 mod rewrites;

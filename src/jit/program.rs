@@ -46,7 +46,7 @@ impl Program {
         globals.extend(names.into_iter().zip(state.iter().cloned()));
 
         lowering::tosa_to_linalg(&module)?;
-        lowering::linalg_to_llvm(&module)?;
+        lowering::linalg_to_llvm(&module, lowering::Allocator::Pool)?;
         Ok(Self { engine: Engine::new(&module, inputs.to_vec(), outputs, globals)?, faults })
     }
 

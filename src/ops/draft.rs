@@ -145,15 +145,26 @@ impl<'c> Draft<'c> {
     fn check(&mut self, cache: &Cache<'c>, operands: &[Value<'c, 'c>]) -> Result<()> {
         let definition = self.definition;
         ensure!(self.location.belongs_to(cache), "the location belongs to another context");
-        check_context(cache, definition.operands, operands)?;
-        for (slot, (name, _)) in self.results.iter().zip(definition.results) {
-            ensure!(
-                slot.get().is_none_or(|given| given.belongs_to(cache)),
-                "`{name}` belongs to another context"
-            );
+        // Neighbouring fields often have one type, which then needs asking only once.
+        let mut previous = std::ptr::null();
+        let mut at_home = |r#type: Type| {
+            std::mem::replace(&mut previous, r#type.pointer()) == previous || r#type.belongs_to(cache)
+        };
+        let foreign = |fields, position, total| {
+            error!(Invalid, "`{}` belongs to another context", name_at(fields, position, total))
+        };
+        if let Some(position) = operands.iter().position(|&operand| !at_home(ir::type_of(operand))) {
+            return Err(foreign(definition.operands, position, operands.len()));
         }
-        if let Some(rare) = &self.rare {
-            check_context(cache, definition.results, rare.results.as_deref().unwrap_or_default())?;
+        if let Some(position) =
+            self.results.iter().position(|slot| slot.get().is_some_and(|given| !at_home(given)))
+        {
+            return Err(foreign(definition.results, position, definition.results.len()));
+        }
+        if let Some(given) = self.rare.as_ref().and_then(|rare| rare.results.as_ref())
+            && let Some(position) = given.iter().position(|&given| !at_home(given))
+        {
+            return Err(foreign(definition.results, position, given.len()));
         }
         for (index, (field, slot)) in definition.attributes.iter().zip(&mut self.attributes).enumerate() {
             let Some(value) = slot.get() else { continue };
@@ -210,18 +221,6 @@ fn flatten_varying<T: Handle>(fields: &Values, slots: &[Slot<T>], variadic: Opti
         }
     }
     Some(all)
-}
-
-#[inline(always)]
-fn check_context<T: Handle>(cache: &Cache, fields: &Values, handles: &[T]) -> Result<()> {
-    for (position, handle) in handles.iter().enumerate() {
-        ensure!(
-            handle.belongs_to(cache),
-            "`{}` belongs to another context",
-            name_at(fields, position, handles.len())
-        );
-    }
-    Ok(())
 }
 
 impl fmt::Debug for Draft<'_> {

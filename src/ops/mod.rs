@@ -7,6 +7,21 @@
 //! | `XOperationRef` | borrows an op inside a block; [`TosaOperationRef`] covers every op |
 //! | `XProperties` | the op's attributes as Rust values |
 //!
+//! # Layouts
+//!
+//! TableGen gives ranks, and leaves the order of axes to the specification:
+//!
+//! | op | `input` and `output` | `weight` |
+//! |---|---|---|
+//! | `conv2d`, `transpose_conv2d` | `[N, H, W, C]` | `[output channels, KH, KW, C]` |
+//! | `conv3d` | `[N, D, H, W, C]` | `[output channels, KD, KH, KW, C]` |
+//! | `depthwise_conv2d` | `[N, H, W, C]` | `[KH, KW, C, outputs for each channel]` |
+//! | `avg_pool2d`, `max_pool2d`, `resize` | `[N, H, W, C]` | |
+//!
+//! `pad` lists before and after for each axis in turn, as in `[top, bottom, left, right]`. A `bias`
+//! has one value, or one for each output channel. A zero point is a constant of shape `[1]` and of
+//! its operand's element type, and is 0 unless that is `i8`.
+//!
 //! # Values do not keep their block alive
 //!
 //! As in melior, an op does not borrow the block that its operands come from. Keep that block

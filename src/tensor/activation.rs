@@ -28,7 +28,7 @@ impl<'c> Tensor<'c> {
     /// Scales negative values by `alpha`. See [`relu`](Self::relu).
     #[track_caller]
     pub fn leaky_relu(&self, alpha: f32) -> Result<Self> {
-        self.unary("leaky_relu", None, |input| input.prelu(&input.filled(&[], alpha.into())?))
+        self.unary("leaky_relu", None, &|input| input.prelu(&input.filled(&[], alpha.into())?))
     }
 
     /// Scales negative values by `slope`, which broadcasts. See [`relu`](Self::relu).
@@ -40,16 +40,16 @@ impl<'c> Tensor<'c> {
     /// Takes the exact GELU. See [`relu`](Self::relu).
     #[track_caller]
     pub fn gelu(&self) -> Result<Self> {
-        self.unary("gelu", None, |input| {
-            input.in_f32(|x| x.mul(FRAC_1_SQRT_2)?.erf()?.add(1.0)?.mul(x)?.mul(0.5))
+        self.unary("gelu", None, &|input| {
+            input.in_f32(&|x| x.mul(FRAC_1_SQRT_2)?.erf()?.add(1.0)?.mul(x)?.mul(0.5))
         })
     }
 
     /// Takes GELU's `tanh` approximation. See [`relu`](Self::relu).
     #[track_caller]
     pub fn gelu_tanh(&self) -> Result<Self> {
-        self.unary("gelu_tanh", None, |input| {
-            input.in_f32(|x| {
+        self.unary("gelu_tanh", None, &|input| {
+            input.in_f32(&|x| {
                 x.pow(3)?.mul(0.044715)?.add(x)?.mul(FRAC_2_PI.sqrt())?.tanh()?.add(1.0)?.mul(x)?.mul(0.5)
             })
         })
@@ -58,13 +58,13 @@ impl<'c> Tensor<'c> {
     /// Clamps `alpha * x + beta` to `0..=1`. See [`relu`](Self::relu).
     #[track_caller]
     pub fn hard_sigmoid(&self, alpha: f32, beta: f32) -> Result<Self> {
-        self.unary("hard_sigmoid", None, |input| input.in_f32(|x| x.mul(alpha)?.add(beta)?.clamp(0, 1)))
+        self.unary("hard_sigmoid", None, &|input| input.in_f32(&|x| x.mul(alpha)?.add(beta)?.clamp(0, 1)))
     }
 
     /// Takes `x * hard_sigmoid(x)` with an alpha of 1/6. See [`relu`](Self::relu).
     #[track_caller]
     pub fn hard_swish(&self) -> Result<Self> {
-        self.unary("hard_swish", None, |input| input.in_f32(|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
+        self.unary("hard_swish", None, &|input| input.in_f32(&|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
     }
 
     /// Scales the exponentials along `axis` to a sum of 1.
@@ -77,7 +77,7 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn softmax(&self, axis: i64) -> Result<Self> {
         self.call("softmax", &[], || {
-            self.in_f32(|x| {
+            self.in_f32(&|x| {
                 let powers = x.below_maximum(axis)?.exp()?;
                 powers.div(powers.reduce_sum().axes(&[axis]).call()?)
             })
@@ -88,7 +88,7 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn log_softmax(&self, axis: i64) -> Result<Self> {
         self.call("log_softmax", &[], || {
-            self.in_f32(|x| {
+            self.in_f32(&|x| {
                 let shifted = x.below_maximum(axis)?;
                 shifted.sub(shifted.exp()?.reduce_sum().axes(&[axis]).call()?.log()?)
             })

@@ -27,7 +27,7 @@ impl<'c> Tensor<'c> {
             integers: |left, right| Some(left.wrapping_add(right)),
             floats: |left, right| left + right,
         };
-        self.numeric("add", other, self.element_type(), fold, |left, right| {
+        self.numeric("add", other, self.element_type(), fold, &|left, right| {
             emit!(left, AddOperation.input_1(left.value()).input_2(right.value()))
         })
     }
@@ -39,7 +39,7 @@ impl<'c> Tensor<'c> {
             integers: |left, right| Some(left.wrapping_sub(right)),
             floats: |left, right| left - right,
         };
-        self.numeric("sub", other, self.element_type(), fold, |left, right| {
+        self.numeric("sub", other, self.element_type(), fold, &|left, right| {
             emit!(left, SubOperation.input_1(left.value()).input_2(right.value()))
         })
     }
@@ -51,7 +51,7 @@ impl<'c> Tensor<'c> {
             integers: |left, right| Some(left.wrapping_mul(right)),
             floats: |left, right| left * right,
         };
-        self.numeric("mul", other, self.element_type(), fold, |left, right| {
+        self.numeric("mul", other, self.element_type(), fold, &|left, right| {
             if right.scalar() == Some(1.0) {
                 return Ok(left.clone());
             }
@@ -69,8 +69,8 @@ impl<'c> Tensor<'c> {
             let (other, is_float) = (other.to_tensor(self)?, self.element_type().is_float());
             let fold = Fold { integers: i64::checked_div, floats: |left, right| left / right };
             let quotient =
-                self.numeric("", &other, self.element_type(), fold, |left, right| match is_float {
-                    true => left.in_f32(|left| left.mul(right.at_least_f32()?.reciprocal()?)),
+                self.numeric("", &other, self.element_type(), fold, &|left, right| match is_float {
+                    true => left.in_f32(&|left| left.mul(right.at_least_f32()?.reciprocal()?)),
                     false => emit!(left, IntDivOperation.input_1(left.value()).input_2(right.value())),
                 })?;
             Ok(if is_float {
@@ -88,7 +88,7 @@ impl<'c> Tensor<'c> {
             integers: |left, right| Some(left.max(right)),
             floats: |left, right| if left > right || left.is_nan() { left } else { right },
         };
-        self.numeric("maximum", other, self.element_type(), fold, |left, right| {
+        self.numeric("maximum", other, self.element_type(), fold, &|left, right| {
             emit!(left, MaximumOperation.input_1(left.value()).input_2(right.value()))
         })
     }
@@ -100,7 +100,7 @@ impl<'c> Tensor<'c> {
             integers: |left, right| Some(left.min(right)),
             floats: |left, right| if left < right || left.is_nan() { left } else { right },
         };
-        self.numeric("minimum", other, self.element_type(), fold, |left, right| {
+        self.numeric("minimum", other, self.element_type(), fold, &|left, right| {
             emit!(left, MinimumOperation.input_1(left.value()).input_2(right.value()))
         })
     }
@@ -118,7 +118,7 @@ impl<'c> Tensor<'c> {
                 Some(whole) => self.with_rank(self.rank().max(exponent.rank()))?.multiplied_out(whole as u32),
                 None if self.element_type().is_float() => {
                     let fold = Fold { integers: |_, _| None, floats: f64::powf };
-                    self.in_f32(|base| base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, signed_power))
+                    self.in_f32(&|base| base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &signed_power))
                 }
                 None => Err(error!(Unsupported, "TOSA can raise an integer only to a constant power from 1 to {LARGEST_MULTIPLIED_EXPONENT}")),
             }
@@ -138,7 +138,7 @@ impl<'c> Tensor<'c> {
 /// TOSA leaves the power of a negative base open, so its sign is worked out apart.
 fn signed_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>> {
     let power = |base: &Tensor<'c>| {
-        aligned([base, exponent], |[base, exponent]| {
+        aligned([base, exponent], &|[base, exponent]| {
             emit!(base, PowOperation.input_1(base.value()).input_2(exponent.value()))
         })
     };

@@ -50,7 +50,7 @@ impl<'c> Tensor<'c> {
 
     /// `tosa.cast` itself.
     pub(super) fn converted(&self, to: ElementType) -> Result<Self> {
-        aligned([self], |[input]| emit!(input, CastOperation.input(input.value()).result_element_type(to)))
+        aligned([self], &|[input]| emit!(input, CastOperation.input(input.value()).result_element_type(to)))
     }
 
     /// Moves `u8` by 128 into `i8`, or `i8` back into `u8`. The order of values is kept.
@@ -60,7 +60,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// Runs `work`, which only compares and moves values, on a signed form of the tensor.
-    pub(super) fn in_order(&self, work: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+    pub(super) fn in_order(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
         match self.element_type() {
             ElementType::U8 => work(&self.flipped()?)?.flipped(),
             ElementType::U16 => work(&self.widened()?)?.cast(ElementType::U16),

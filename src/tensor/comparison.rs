@@ -15,7 +15,7 @@ macro_rules! comparisons {
                 self.require_like("the other operand", &other)?;
                 let fold = Fold { integers: |left, right| Some((left $symbol right).into()), floats: |left, right| (left $symbol right).into() };
                 let number = |tensor: &Self| if tensor.element_type() == ElementType::Bool { tensor.cast(ElementType::I32) } else { Ok(tensor.clone()) };
-                number(self)?.numeric("", number(&other)?, ElementType::Bool, fold, |$left, $right| {
+                number(self)?.numeric("", number(&other)?, ElementType::Bool, fold, &|$left, $right| {
                     emit!($left, $operation.input_1($first.value()).input_2($second.value()))
                 })
             })
@@ -32,7 +32,7 @@ macro_rules! logic {
                 let element = self.element_type();
                 ensure!(!element.is_float(), "the input must hold bools or integers, not {element}");
                 let fold = Fold { integers: |left, right| Some(left $symbol right), floats: |_, _| f64::NAN };
-                self.binary(&other.to_tensor(self)?, element, fold, |left, right| match element {
+                self.binary(&other.to_tensor(self)?, element, fold, &|left, right| match element {
                     ElementType::Bool => emit!(left, $logical.input_1(left.value()).input_2(right.value())),
                     _ => Ok(emit!(left, $bitwise.input_1(left.value()).input_2(right.value()))?.retyped(element)),
                 })
@@ -77,7 +77,7 @@ impl<'c> Tensor<'c> {
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
             ElementType::Bool if self.as_constant().is_none() => {
-                aligned([self], |[input]| emit!(input, LogicalNotOperation.input_1(input.value())))
+                aligned([self], &|[input]| emit!(input, LogicalNotOperation.input_1(input.value())))
             }
             element => self.xor(self.folded(Constant::from_integers(element, &[], &[-1]))?),
         })
@@ -111,7 +111,7 @@ impl<'c> Tensor<'c> {
                 return self
                     .folded(Ok(both.taken(0, &picks.collect::<Vec<_>>())?.reshaped(condition.shape())));
             }
-            aligned([self, if_true, &if_false], |[condition, first, second]| {
+            aligned([self, if_true, &if_false], &|[condition, first, second]| {
                 Ok(emit!(
                     condition,
                     SelectOperation.input_1(condition.value()).input_2(first.value()).input_3(second.value())

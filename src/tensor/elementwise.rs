@@ -1,4 +1,6 @@
 //! Broadcasting, widening and constant folding, for every call that works element by element.
+//!
+//! These take their work as `&dyn Fn`, so that each is compiled once and not for every call.
 
 use super::layout::{inverse, worth_folding};
 use super::{Operand, Tensor};
@@ -7,6 +9,7 @@ use crate::types::sizes::{self, Shown, Sizes};
 use crate::{Constant, ElementType, Result};
 
 /// What a binary call does to two numbers. A missing answer leaves the work to the op.
+#[derive(Clone, Copy)]
 pub struct Fold {
     pub integers: fn(i64, i64) -> Option<i64>,
     pub floats: fn(f64, f64) -> f64,
@@ -49,7 +52,7 @@ pub fn constants<const N: usize>(operands: [&Tensor; N]) -> Result<Option<[Const
 /// Gives `work` the operands at one rank, beneath the waiting transpose of a full-sized one.
 pub fn aligned<'c, const N: usize>(
     operands: [&Tensor<'c>; N],
-    work: impl FnOnce(&[Tensor<'c>; N]) -> Result<Tensor<'c>>,
+    work: &dyn Fn(&[Tensor<'c>; N]) -> Result<Tensor<'c>>,
 ) -> Result<Tensor<'c>> {
     let shape =
         operands.iter().try_fold(Sizes::new(), |shape, operand| broadcast_shape(&shape, operand.shape()))?;
@@ -75,7 +78,7 @@ impl<'c> Tensor<'c> {
         other: &Self,
         result: ElementType,
         fold: Fold,
-        work: impl FnOnce(&Self, &Self) -> Result<Self>,
+        work: &dyn Fn(&Self, &Self) -> Result<Self>,
     ) -> Result<Self> {
         self.require_like("the other operand", other)?;
         if let Some([left, right]) = constants([self, other])? {
@@ -94,7 +97,7 @@ impl<'c> Tensor<'c> {
                 return self.folded(Constant::from_floats(result, left.shape(), &values));
             }
         }
-        aligned([self, other], |[left, right]| work(left, right))
+        aligned([self, other], &|[left, right]| work(left, right))
     }
 
     /// A public binary call on numbers. TOSA computes with 32-bit integers only, so narrower ones
@@ -106,11 +109,11 @@ impl<'c> Tensor<'c> {
         other: impl Operand<'c>,
         result: ElementType,
         fold: Fold,
-        work: impl FnOnce(&Self, &Self) -> Result<Self>,
+        work: &dyn Fn(&Self, &Self) -> Result<Self>,
     ) -> Result<Self> {
         self.call(name, &[], || {
             self.require_number()?;
-            self.binary(&other.to_tensor(self)?, result, fold, |left, right| {
+            self.binary(&other.to_tensor(self)?, result, fold, &|left, right| {
                 work(&left.widened()?, &right.widened()?)?.cast(result)
             })
         })
@@ -122,7 +125,7 @@ impl<'c> Tensor<'c> {
         &self,
         name: &str,
         fold: Option<fn(f64) -> f64>,
-        work: impl FnOnce(&Self) -> Result<Self>,
+        work: &dyn Fn(&Self) -> Result<Self>,
     ) -> Result<Self> {
         self.call(name, &[], || {
             self.require_float()?;
@@ -136,7 +139,7 @@ impl<'c> Tensor<'c> {
                     &values.into_iter().map(fold).collect::<Vec<_>>(),
                 ));
             }
-            aligned([self], |[input]| work(input))
+            aligned([self], &|[input]| work(input))
         })
     }
 
@@ -156,7 +159,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// Runs several steps of `work` in f32, so that a 16-bit float is rounded only once.
-    pub(super) fn in_f32(&self, work: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+    pub(super) fn in_f32(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
         self.require_float()?;
         work(&self.at_least_f32()?)?.cast(self.element_type())
     }

@@ -68,7 +68,7 @@ impl<'c> Tensor<'c> {
         if self.element_type() == ElementType::Bool {
             return self.cast(ElementType::I8)?.looked_up(axis, indices)?.cast(ElementType::Bool);
         }
-        self.beneath(axis, |base, axis| {
+        self.beneath(axis, &|base, axis| {
             let ([outer, size, inner], count) = (base.around(axis)?, indices.shape()[0]);
             let gather = |values: &Self, indices: &Self| {
                 Ok::<_, crate::Error>(

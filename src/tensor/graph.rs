@@ -23,7 +23,7 @@ use crate::mlir::{diagnostics, edit, ir};
 use crate::ops::{ConstShapeOperation, VariableOperation, YieldOperation};
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType, TensorType};
-use crate::{Constant, Element, ElementType, Result, checked};
+use crate::{Constant, Element, ElementType, Error, Result, checked};
 
 /// One function of TOSA ops. Its [`Tensor`]s share it, and so do its clones.
 ///
@@ -191,14 +191,17 @@ impl<'c> Graph<'c> {
     /// Runs a public call. Its errors get its name and the user's line, also from calls inside it.
     #[track_caller]
     pub(super) fn call<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.0.call.get().is_some() {
-            return work();
+        let outer = self.0.call.replace(Some(self.location()));
+        let mut outcome = work();
+        self.end_call(name, outer, outcome.as_mut().err());
+        outcome
+    }
+
+    /// Apart from `call`, which is compiled once for each of its users.
+    fn end_call(&self, name: &str, outer: Option<Location<'c>>, error: Option<&mut Error>) {
+        if let (Some(location), None, Some(error)) = (self.0.call.replace(outer), outer, error) {
+            *error = error.clone().in_operation(name).at(diagnostics::describe(location));
         }
-        let location = self.location();
-        self.0.call.set(Some(location));
-        let outcome = work();
-        self.0.call.set(None);
-        outcome.map_err(|error| error.in_operation(name).at(diagnostics::describe(location)))
     }
 
     pub(super) fn function(&self) -> OperationRef<'c, '_> {

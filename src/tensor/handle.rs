@@ -213,9 +213,13 @@ impl<'c> Tensor<'c> {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         self.graph().call(name, || {
-            others.iter().flatten().chain([&self]).try_for_each(|tensor| self.graph().admit(tensor))?;
+            self.admit_with(others)?;
             work()
         })
+    }
+
+    fn admit_with(&self, others: &[Option<&Self>]) -> Result<()> {
+        others.iter().flatten().chain([&self]).try_for_each(|tensor| self.graph().admit(tensor))
     }
 
     pub(super) fn axis(&self, axis: i64) -> Result<usize> {

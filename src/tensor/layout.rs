@@ -49,11 +49,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// Applies `work` to the tensor beneath a waiting transpose, and to where `axis` is there.
-    pub(super) fn beneath(
-        &self,
-        axis: usize,
-        work: impl FnOnce(&Self, usize) -> Result<Self>,
-    ) -> Result<Self> {
+    pub(super) fn beneath(&self, axis: usize, work: &dyn Fn(&Self, usize) -> Result<Self>) -> Result<Self> {
         match self.waiting_order() {
             Some(order) => work(&self.transposed(&inverse(order))?, order[axis])?.transposed(order),
             None => work(self, axis),
@@ -241,7 +237,7 @@ impl<'c> Tensor<'c> {
     }
 
     pub(super) fn reversed(&self, axis: usize) -> Result<Self> {
-        self.beneath(axis, |base, axis| match base.as_constant() {
+        self.beneath(axis, &|base, axis| match base.as_constant() {
             _ if base.shape()[axis] == 1 || base.is_empty() => Ok(base.clone()),
             Some(constant) => base.folded(constant.reversed(axis)),
             None => Ok(emit!(base, ReverseOperation.input_1(base.value()).with_axis(axis as i32))?
@@ -284,7 +280,7 @@ impl<'c> Tensor<'c> {
         if step == 1 || count < 2 {
             return self.narrowed(axis, start, count);
         }
-        self.beneath(axis, |base, axis| {
+        self.beneath(axis, &|base, axis| {
             let [outer, size, inner] = base.around(axis)?;
             // Rows of `step` elements, placed so that no padding is needed if that can be.
             let first = start.min(size - count * step).max(start - step + 1).max(0);
@@ -300,7 +296,7 @@ impl<'c> Tensor<'c> {
         if step == 1 || self.shape()[axis] == 1 {
             return Ok(self.clone());
         }
-        self.beneath(axis, |base, axis| {
+        self.beneath(axis, &|base, axis| {
             let [outer, size, inner] = base.around(axis)?;
             let rows = base.reshaped(&[outer, size, 1, inner])?.padded_along(2, [0, step - 1], value)?;
             rows.reshaped(&with_size(base.shape(), axis, size * step))?.narrowed(

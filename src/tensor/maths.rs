@@ -11,7 +11,7 @@ macro_rules! functions {
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&self) -> Result<Self> {
-            self.unary(stringify!($name), $fold, |input| emit!(input, $operation.$input(input.value())))
+            self.unary(stringify!($name), $fold, &|input| emit!(input, $operation.$input(input.value())))
         }
     )*};
 }
@@ -52,7 +52,7 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn sqrt(&self) -> Result<Self> {
         let root =
-            self.unary("sqrt", Some(f64::sqrt), |input| input.in_f32(|input| input.rsqrt()?.reciprocal()))?;
+            self.unary("sqrt", Some(f64::sqrt), &|input| input.in_f32(&|input| input.rsqrt()?.reciprocal()))?;
         Ok(root.approximating(Inexact::Root(self.plain())))
     }
 
@@ -61,7 +61,7 @@ impl<'c> Tensor<'c> {
     pub fn ceil(&self) -> Result<Self> {
         self.call("ceil", &[], || {
             self.exact_where_whole()?
-                .unary("", Some(f64::ceil), |input| emit!(input, CeilOperation.input_1(input.value())))
+                .unary("", Some(f64::ceil), &|input| emit!(input, CeilOperation.input_1(input.value())))
         })
     }
 
@@ -70,7 +70,7 @@ impl<'c> Tensor<'c> {
     pub fn floor(&self) -> Result<Self> {
         self.call("floor", &[], || {
             self.exact_where_whole()?
-                .unary("", Some(f64::floor), |input| emit!(input, FloorOperation.input_1(input.value())))
+                .unary("", Some(f64::floor), &|input| emit!(input, FloorOperation.input_1(input.value())))
         })
     }
 
@@ -94,7 +94,7 @@ impl<'c> Tensor<'c> {
     pub fn abs(&self) -> Result<Self> {
         self.call("abs", &[], || match self.element_type() {
             element if element.is_float() => {
-                self.unary("", Some(f64::abs), |input| emit!(input, AbsOperation.input_1(input.value())))
+                self.unary("", Some(f64::abs), &|input| emit!(input, AbsOperation.input_1(input.value())))
             }
             element if element.is_unsigned() => Ok(self.clone()),
             _ => self.maximum(self.neg()?),
@@ -109,7 +109,7 @@ impl<'c> Tensor<'c> {
             if !self.element_type().is_float() {
                 return zero.reshaped(&[])?.sub(self);
             }
-            self.unary("", Some(|value| -value), |input| {
+            self.unary("", Some(|value| -value), &|input| {
                 emit!(
                     input,
                     NegateOperation.input_1(input.value()).input1_zp(zero.value()).output_zp(zero.value())
@@ -135,7 +135,7 @@ impl<'c> Tensor<'c> {
             {
                 return self.maximum(min)?.minimum(max);
             }
-            aligned([self], |[input]| {
+            aligned([self], &|[input]| {
                 emit!(input, ClampOperation.input(input.value()).with_min_val(min).with_max_val(max))
             })
         })

@@ -38,7 +38,7 @@ impl<'c> Tensor<'c> {
         epsilon: f32,
     ) -> Result<Self> {
         self.call("batch_norm", &[scale, bias, mean, variance].map(Some), || {
-            self.in_f32(|x| {
+            self.in_f32(&|x| {
                 let factor = x
                     .channels("variance", variance)?
                     .add(epsilon)?
@@ -63,7 +63,7 @@ impl<'c> Tensor<'c> {
         epsilon: f32,
     ) -> Result<Self> {
         self.call("instance_norm", &[scale, bias].map(Some), || {
-            self.in_f32(|x| {
+            self.in_f32(&|x| {
                 x.standardized(2, epsilon)?.mul(x.channels("scale", scale)?)?.add(x.channels("bias", bias)?)
             })
         })
@@ -86,7 +86,7 @@ impl<'c> Tensor<'c> {
         epsilon: f32,
     ) -> Result<Self> {
         self.call("layer_norm", &[Some(scale), bias], || {
-            let scaled = self.in_f32(|x| x.standardized(axis, epsilon))?.mul(scale)?;
+            let scaled = self.in_f32(&|x| x.standardized(axis, epsilon))?.mul(scale)?;
             bias.map_or(Ok(scaled.clone()), |bias| scaled.add(bias))
         })
     }

@@ -52,7 +52,7 @@ impl<'c> Tensor<'c> {
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            self.in_order(|input| input.channels_last()?.pooled(Pool::Max, &axes)?.channels_first())
+            self.in_order(&|input| input.channels_last()?.pooled(Pool::Max, &axes)?.channels_first())
         })
     }
 
@@ -182,6 +182,6 @@ impl<'c> Tensor<'c> {
         }
         let ones =
             self.folded(Constant::splat(&with_size(&vec![1; self.rank()], position, axis.size), 1.0f32))?;
-        self.in_f32(|input| taps(input, 0.0)?.div(taps(&ones, 0.0)?.maximum(1.0)?))
+        self.in_f32(&|input| taps(input, 0.0)?.div(taps(&ones, 0.0)?.maximum(1.0)?))
     }
 }

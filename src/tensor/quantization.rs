@@ -84,7 +84,7 @@ impl<'c> Tensor<'c> {
                     block_size,
                 )?)?;
             }
-            scale.in_f32(|scale| {
+            scale.in_f32(&|scale| {
                 levels.cast(scale.element_type())?.mul(self.parameter("scale", scale, axis, block_size)?)
             })
         })

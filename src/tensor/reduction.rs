@@ -86,7 +86,7 @@ impl<'c> Tensor<'c> {
             return Self::joined(&[pairs?, self.narrowed(axis, size / 2 * 2, size % 2)?], axis)?
                 .collapsed(axis, reduction);
         }
-        self.beneath(axis, |base, axis| {
+        self.beneath(axis, &|base, axis| {
             // One long running sum stops growing by small terms, so it is taken in runs.
             const RUN: i64 = 4096;
             let is_sum = matches!(reduction, Reduction::Sum | Reduction::Mean);
@@ -146,7 +146,7 @@ impl<'c> Tensor<'c> {
                     .try_fold(input.clone(), |input, &axis| input.collapsed(axis, reduction))
             };
             let reduced = if matches!(reduction, Reduction::Max | Reduction::Min) {
-                self.in_order(collapse)?
+                self.in_order(&collapse)?
             } else {
                 self.require_number()?;
                 let mut total = collapse(&self.widened()?.at_least_f32()?)?;

@@ -221,7 +221,7 @@ impl<'c> Tensor<'c> {
         }
         let places: Vec<_> = places.iter().map(|place| place.clamp(0.0, (size - 1) as f64)).collect();
         let shape = with_size(&vec![1; self.rank()], axis, places.len() as i64);
-        self.in_f32(|input| {
+        self.in_f32(&|input| {
             let part = |round: fn(f64) -> f64, weight: fn(f64) -> f64| {
                 let (indices, weights): (Vec<_>, Vec<_>) =
                     places.iter().map(|&place| (round(place) as i64, weight(place.fract()))).unzip();

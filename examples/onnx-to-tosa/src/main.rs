@@ -2,8 +2,11 @@
 
 #[path = "../../support/output.rs"]
 mod output;
+#[path = "../../support/report.rs"]
+mod report;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -29,7 +32,11 @@ fn dimension(text: &str) -> Result<(String, i64)> {
     ))
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    report::exit(run())
+}
+
+fn run() -> Result<()> {
     let Arguments { model, output, dimensions } = Arguments::parse();
     let context = melior_tosa::context();
     let folder = model.parent().unwrap_or(&model);

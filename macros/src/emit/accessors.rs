@@ -16,6 +16,7 @@ pub fn getters(operation: &Operation, items: &Items, lifetime: TokenStream) -> T
         let name = names::member(name);
         tokens.extend(quote! {
             #[doc = #doc]
+            #[inline]
             pub fn #name(&self) -> #output { self.fields().#call }
         });
     };
@@ -44,6 +45,7 @@ pub fn getters(operation: &Operation, items: &Items, lifetime: TokenStream) -> T
     quote! {
         #tokens
         /// Returns every attribute as a Rust value, with defaults applied.
+        #[inline]
         pub fn properties(&self) -> Result<#properties, Error> { #name::read(self.fields()) }
     }
 }
@@ -61,6 +63,7 @@ pub fn mutators(operation: &Operation) -> TokenStream {
         tokens.extend(quote! {
             #[doc = #doc]
             #[track_caller]
+            #[inline]
             pub fn #set(&mut self, value: Attribute<'c>) { self.fields().set_attribute(#index, value) }
         });
         if attribute.presence != Presence::Required {
@@ -68,6 +71,7 @@ pub fn mutators(operation: &Operation) -> TokenStream {
             let doc = format!("Removes the `{name}` attribute, or fails if the op has none.");
             tokens.extend(quote! {
                 #[doc = #doc]
+                #[inline]
                 pub fn #remove(&mut self) -> Result<(), Error> { self.fields().remove_attribute(#index) }
             });
         }

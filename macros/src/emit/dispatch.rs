@@ -29,6 +29,7 @@ pub fn emit(dialect: &Dialect) -> TokenStream {
             pub const NAMES: &'static [&'static str] = &[#(#names),*];
 
             /// Views `operation`, unless it belongs to another dialect.
+            #[inline]
             pub fn new(operation: OperationRef<'c, 'a>) -> Option<Self> {
                 Some(match name_of(operation) {
                     #(#names => Self::#variants(#views(operation)),)*
@@ -37,9 +38,11 @@ pub fn emit(dialect: &Dialect) -> TokenStream {
             }
 
             /// Returns the op's name, with its dialect.
+            #[inline]
             pub fn name(&self) -> &'c str { name_of(self.as_operation()) }
 
             /// Returns the op as melior's untyped operation.
+            #[inline]
             pub fn as_operation(&self) -> OperationRef<'c, 'a> {
                 match self { #(Self::#variants(view) => view.0),* }
             }

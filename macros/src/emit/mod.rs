@@ -1,4 +1,6 @@
 //! The model as tokens. Nothing here can fail: `ods` has refused what has no Rust form.
+//!
+//! Generated functions are `#[inline]`, so that only those in use are compiled to machine code.
 
 mod accessors;
 mod attributes;

@@ -47,6 +47,7 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
 
         impl<'c> #properties {
             #[allow(unused_variables)]
+            #[inline]
             fn read(fields: Fields<'c, '_>) -> Result<Self, Error> { Ok(Self { #(#reads),* }) }
         }
     }

@@ -33,11 +33,14 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
             }
 
             /// Returns the op as melior's untyped operation.
+            #[inline]
             pub fn as_operation(&self) -> &Operation<'c> { &self.0 }
 
             /// Returns a borrowed view.
+            #[inline]
             pub fn view(&self) -> #view<'c, '_> { #view(borrow(&self.0)) }
 
+            #[inline]
             fn fields(&self) -> Fields<'c, '_> { Fields::new(&#definition, borrow(&self.0)) }
 
             #wrapper_getters
@@ -53,6 +56,7 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
             /// An op of another kind is handed back.
             type Error = Operation<'c>;
 
+            #[inline]
             fn try_from(operation: Operation<'c>) -> Result<Self, Operation<'c>> {
                 #definition.claim(operation).map(Self)
             }
@@ -64,13 +68,16 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
 
         impl<'c, 'a> #view<'c, 'a> {
             /// Views `operation`, unless it is of another kind.
+            #[inline]
             pub fn new(operation: OperationRef<'c, 'a>) -> Option<Self> {
                 if #definition.describes(operation) { Some(Self(operation)) } else { None }
             }
 
             /// Returns the op as melior's untyped operation.
+            #[inline]
             pub fn as_operation(&self) -> OperationRef<'c, 'a> { self.0 }
 
+            #[inline]
             fn fields(&self) -> Fields<'c, 'a> { Fields::new(&#definition, self.0) }
 
             #view_getters
