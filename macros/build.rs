@@ -1,7 +1,7 @@
 //! Finds MLIR, checks its version and tells the generator where its TableGen files are.
 //!
 //! The check is here because Cargo runs the build script of `melior-tosa` only after that of
-//! `mlir-sys`, which fails first and says less.
+//! `mlir-sys`, which would always fail first, and says less.
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -139,14 +139,14 @@ macro_rules! error {
 
 /// Returns an error unless the condition holds. The kind is `Invalid` unless one is named first.
 macro_rules! ensure {
-    ($kind:ident: $condition:expr, $($message:tt)+) => {
+    (kind = $kind:ident, $condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
             return Err($crate::error::error!($kind, $($message)+));
         }
     };
     ($condition:expr, $($message:tt)+) => {
-        $crate::error::ensure!(Invalid: $condition, $($message)+)
+        $crate::error::ensure!(kind = Invalid, $condition, $($message)+)
     };
 }
 

@@ -26,9 +26,9 @@ const BEFORE_TOSA_1: [&str; 7] =
 pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
     let is_text = !bytes.starts_with(BYTECODE_MAGIC);
     let source = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    ensure!(Parse: !source.trim_ascii().is_empty(), "the input is empty");
+    ensure!(kind = Parse, !source.trim_ascii().is_empty(), "the input is empty");
     if is_text {
-        ensure!(Parse: !source.contains(&0), "the input is neither MLIR bytecode nor UTF-8 text");
+        ensure!(kind = Parse, !source.contains(&0), "the input is neither MLIR bytecode nor UTF-8 text");
         check_nesting(source)?;
     }
     serial::parse(&Cache::of(context), source).map_err(|error| explain(error, source, is_text))
@@ -68,7 +68,7 @@ fn check_nesting(text: &[u8]) -> Result<()> {
             (_, b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
             _ => {}
         }
-        ensure!(Limit: depth <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
+        ensure!(kind = Limit, depth <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
         previous = byte;
     }
     Ok(())

@@ -105,7 +105,8 @@ impl Target {
         let (profiles, extensions) =
             (option("profiles", &self.profiles), option("extensions", &self.extensions));
         let pipeline = format!(
-            "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},tosa-validate{{strict-op-spec-alignment}}",
+            "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},\
+             tosa-validate{{strict-op-spec-alignment}}",
             self.version,
         );
         passes::run(copy.as_operation(), &pipeline).err().unwrap_or_default()

@@ -102,7 +102,11 @@ impl<'c, 's> Subject<'c, 's> {
             // Both zero points are usually one constant.
             if is_read && checked.replace(ir::id(operand)) != Some(ir::id(operand)) {
                 let readable = constant_attribute(operand).is_none_or(|values| values.is_dense_elements());
-                ensure!(Unsupported: readable, "{name} must be a `dense<..>` constant, because MLIR cannot verify a resource here");
+                ensure!(
+                    kind = Unsupported,
+                    readable,
+                    "{name} must be a `dense<..>` constant, because MLIR cannot verify a resource here"
+                );
             }
         }
         Ok(())

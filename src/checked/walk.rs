@@ -53,7 +53,7 @@ pub fn check_detached_region<'c>(cache: &Cache<'c>, region: RegionRef<'c, '_>) -
 
 fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -> Result<()> {
     let here = || {
-        ensure!(Limit: depth <= MAX_NESTING, "regions nest deeper than the limit of {MAX_NESTING}");
+        ensure!(kind = Limit, depth <= MAX_NESTING, "regions nest deeper than the limit of {MAX_NESTING}");
         let at_home = ir::location(operation).belongs_to(cache)
             && ir::operands(operation).all(|operand| operand.belongs_to(cache));
         ensure!(at_home, "the op or one of its operands belongs to another context");

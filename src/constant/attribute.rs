@@ -19,7 +19,12 @@ const SMALLEST_RESOURCE: usize = 1024;
 impl Constant {
     /// Returns the values as an elements attribute.
     pub fn to_attribute<'c>(&self, context: &'c Context) -> Result<Attribute<'c>> {
-        ensure!(Unsupported: self.element != ElementType::MxInt8, "MLIR's C API cannot make constants of {}", self.element);
+        ensure!(
+            kind = Unsupported,
+            self.element != ElementType::MxInt8,
+            "MLIR's C API cannot make constants of {}",
+            self.element
+        );
         let r#type = TensorType::new(self.element, &self.shape)?.to_type(context);
         let (width, bits) = (self.element.width(), self.element.bits() as usize);
         let length = self.count() * width;
@@ -41,7 +46,11 @@ impl Constant {
         let (element, shape) = (r#type.element_type(), r#type.shape().ok_or_else(unreadable)?);
         let count = sizes::count(shape)?;
         if resource::is_resource(attribute) {
-            ensure!(Unsupported: !matches!(element, ElementType::I4 | ElementType::I48), "a resource of {element} has no fixed layout");
+            ensure!(
+                kind = Unsupported,
+                !matches!(element, ElementType::I4 | ElementType::I48),
+                "a resource of {element} has no fixed layout"
+            );
             let bytes = resource::with_bytes(attribute, Aligned::copy_of).ok_or_else(unreadable)??;
             return Self::from_bytes(element, shape, bytes);
         }

@@ -90,7 +90,7 @@ impl Engine {
             engine.entry =
                 std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn(*mut *mut c_void)>>(entry);
         }
-        ensure!(Unsupported: engine.entry.is_some(), "LLVM could not link the compiled code");
+        ensure!(kind = Unsupported, engine.entry.is_some(), "LLVM could not link the compiled code");
         Ok(engine)
     }
 

@@ -101,8 +101,10 @@ pub(super) fn linalg_to_llvm(module: &Module, allocator: Allocator) -> Result<()
         module,
         concat!(
             "convert-elementwise-to-linalg,linalg-fuse-elementwise-ops,",
-            "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map allow-return-allocs-from-loops},",
-            "canonicalize,buffer-deallocation-pipeline,convert-bufferization-to-memref,func.func(optimize-allocation-liveness)",
+            "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops ",
+            "function-boundary-type-conversion=identity-layout-map},",
+            "canonicalize,buffer-deallocation-pipeline,convert-bufferization-to-memref,",
+            "func.func(optimize-allocation-liveness)",
         ),
     )?;
     copy_with_loops(module)?;

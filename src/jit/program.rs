@@ -1,9 +1,11 @@
 //! One function, compiled for one set of input shapes.
 
+use std::hint::black_box;
 use std::sync::LazyLock;
 
 use melior::Context;
 use melior::ir::attribute::{ArrayAttribute, StringAttribute};
+use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, Module, OperationRef, Type};
 
 use super::engine::{ENTRY, Engine};
@@ -11,7 +13,7 @@ use super::globals::{self, Storage};
 use super::rewriter::{Declared, Rewriter, memref, tensor_type};
 use super::rewrites::{self, guards, variables};
 use super::{kernels, lowering, specialize};
-use crate::error::{ensure, error};
+use crate::error::error;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, function, ir, serial};
 use crate::types::{TensorType, sizes};
@@ -81,9 +83,7 @@ fn isolate<'c, 'a>(context: &'c Context, module: &'a Module<'c>, name: &str) -> 
     {
         return Err(ir::blame(call, error!(Unsupported, "there is no lowering for a recursive call")));
     }
-    for attribute in
-        melior::ir::operation::OperationLike::attributes(&entry).map(|(name, _)| name).collect::<Vec<_>>()
-    {
+    for attribute in entry.attributes().map(|(name, _)| name).collect::<Vec<_>>() {
         if let Ok(name) = attribute.as_string_ref().as_str()
             && name != "function_type"
         {
@@ -102,17 +102,16 @@ fn isolate<'c, 'a>(context: &'c Context, module: &'a Module<'c>, name: &str) -> 
 
 /// Compiled code cannot survive a failed allocation, so the largest one is tried here.
 fn check_memory(entry: OperationRef) -> Result<()> {
+    const SURELY_AVAILABLE: usize = 1 << 28;
     for operation in ir::descendants(entry) {
         for r#type in ir::results(operation).filter_map(|result| tensor_type(result.into()).ok()) {
             let bytes =
                 sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width();
-            let available = || {
-                let mut trial = Vec::<u8>::new();
-                ensure!(Limit: bytes < 1 << 28 || std::hint::black_box(trial.try_reserve_exact(bytes)).is_ok(), "there is no memory for {type}");
-                std::hint::black_box(trial);
-                Ok(())
-            };
-            available().map_err(|error| ir::blame(operation, error))?;
+            // Through `black_box`, because an allocation that is never used may be left out.
+            let mut trial = Vec::<u8>::new();
+            if bytes >= SURELY_AVAILABLE && black_box(&mut trial).try_reserve_exact(bytes).is_err() {
+                return Err(ir::blame(operation, error!(Limit, "there is no memory for {type}")));
+            }
         }
     }
     Ok(())

@@ -72,7 +72,11 @@ fn narrow(value: Value, actual: Type) -> Result<()> {
         return Ok(());
     }
     let (declared, found) = (tensor_type(value)?, TensorType::try_from(actual)?);
-    ensure!(Unsupported: found.shape().is_some_and(sizes::is_static), "the sizes of {found} depend on data, and there is no lowering for that");
+    ensure!(
+        kind = Unsupported,
+        found.shape().is_some_and(sizes::is_static),
+        "the sizes of {found} depend on data, and there is no lowering for that"
+    );
     if declared
         .shape()
         .zip(found.shape())

@@ -29,13 +29,21 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         ir::name_of(operation),
         "func.func" | "func.call" | "func.return" | "arith.constant" | "tensor.cast"
     );
-    ensure!(Unsupported: view.is_some() || companion, "only TOSA ops, functions and constants can be compiled");
+    ensure!(
+        kind = Unsupported,
+        view.is_some() || companion,
+        "only TOSA ops, functions and constants can be compiled"
+    );
     let lowers = !matches!(
         view,
         Some(Custom(_) | CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_))
     );
-    ensure!(Unsupported: lowers, "there is no lowering for this op");
-    ensure!(Unsupported: ir::regions(operation).all(|region| ir::blocks(region).count() == 1), "there is no body to compile");
+    ensure!(kind = Unsupported, lowers, "there is no lowering for this op");
+    ensure!(
+        kind = Unsupported,
+        ir::regions(operation).all(|region| ir::blocks(region).count() == 1),
+        "there is no body to compile"
+    );
 
     let moves_data = matches!(
         view,
@@ -55,12 +63,16 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
     let arguments = ir::regions(operation).flat_map(ir::blocks).flat_map(ir::arguments);
     for value in ir::operands(operation).chain(ir::results(operation).map(Value::from)).chain(arguments) {
         let element = element_with_lowering(cache, ir::type_of(value))?;
-        ensure!(Unsupported: moves_data || !element.is_unsigned(), "there is no lowering for {element} here; `rescale` it to a signed type");
+        ensure!(
+            kind = Unsupported,
+            moves_data || !element.is_unsigned(),
+            "there is no lowering for {element} here; `rescale` it to a signed type"
+        );
     }
     if let Some(values) = ir::results(operation).next().and_then(|result| constant_attribute(result.into())) {
         let has_data = melior::ir::AttributeLike::is_dense_elements(&values)
             || resource::is_resource(values) && resource::with_bytes(values, |_| ()).is_some();
-        ensure!(Unsupported: has_data, "the constant's values are not in the module");
+        ensure!(kind = Unsupported, has_data, "the constant's values are not in the module");
     }
     for (&(name, _), operand) in
         ops::definition(ir::name_of(operation)).iter().flat_map(|it| it.operands).zip(ir::operands(operation))
@@ -78,7 +90,11 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         Some(ApplyScale(scale)) => scale.properties()?.rounding_mode,
         _ => return Ok(()),
     };
-    ensure!(Unsupported: rounding != RoundingMode::InexactRound, "there is no lowering for INEXACT_ROUND");
+    ensure!(
+        kind = Unsupported,
+        rounding != RoundingMode::InexactRound,
+        "there is no lowering for INEXACT_ROUND"
+    );
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use super::elementwise::{Fold, aligned};
 use super::handle::Inexact;
 use super::{Operand, Tensor, emit, example};
 use crate::Result;
-use crate::error::error;
+use crate::error::ensure;
 
 /// Constant whole exponents up to this are multiplied out.
 const LARGEST_MULTIPLIED_EXPONENT: f64 = 64.0;
@@ -113,15 +113,20 @@ impl<'c> Tensor<'c> {
         self.call("pow", &[], || {
             self.require_number()?;
             let exponent = exponent.to_tensor(self)?;
-            let whole = exponent.scalar().filter(|value| value.fract() == 0.0 && (1.0..=LARGEST_MULTIPLIED_EXPONENT).contains(value));
-            match whole {
-                Some(whole) => self.with_rank(self.rank().max(exponent.rank()))?.multiplied_out(whole as u32),
-                None if self.element_type().is_float() => {
-                    let fold = Fold { integers: |_, _| None, floats: f64::powf };
-                    self.in_f32(&|base| base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &signed_power))
-                }
-                None => Err(error!(Unsupported, "TOSA can raise an integer only to a constant power from 1 to {LARGEST_MULTIPLIED_EXPONENT}")),
+            let small =
+                |value: &f64| value.fract() == 0.0 && (1.0..=LARGEST_MULTIPLIED_EXPONENT).contains(value);
+            if let Some(whole) = exponent.scalar().filter(small) {
+                return self.with_rank(self.rank().max(exponent.rank()))?.multiplied_out(whole as u32);
             }
+            ensure!(
+                kind = Unsupported,
+                self.element_type().is_float(),
+                "an integer needs a constant exponent from 1 to {LARGEST_MULTIPLIED_EXPONENT}"
+            );
+            let fold = Fold { integers: |_, _| None, floats: f64::powf };
+            self.in_f32(&|base| {
+                base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &signed_power)
+            })
         })
     }
 

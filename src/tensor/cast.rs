@@ -29,7 +29,11 @@ impl<'c> Tensor<'c> {
             let castable = |element: ElementType| {
                 matches!(element, Bool | I8 | U8 | I16 | U16 | I32 | F16 | BF16 | F32) || is_fp8(element)
             };
-            ensure!(Unsupported: castable(from) && castable(to), "TOSA has no cast from {from} to {to}");
+            ensure!(
+                kind = Unsupported,
+                castable(from) && castable(to),
+                "TOSA has no cast from {from} to {to}"
+            );
             match (from, to) {
                 _ if from.signless() == to.signless() => Ok(self.retyped(to)),
                 (U8 | U16, _) => self.converted(I32)?.and(from.range().1 as i32)?.cast(to),

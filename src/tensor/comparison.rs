@@ -6,16 +6,19 @@ use crate::error::ensure;
 use crate::{Constant, ElementType, Result};
 
 macro_rules! comparisons {
-    ($($(#[$doc:meta])* $name:ident $symbol:tt |$left:ident, $right:ident| $operation:ident($first:ident, $second:ident);)*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $symbol:tt |$left:ident, $right:ident| $operation:ident($first:ident, $second:ident);
+    )*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&self, other: impl Operand<'c>) -> Result<Self> {
+            let fold = Fold {
+                integers: |left, right| Some((left $symbol right).into()),
+                floats: |left, right| (left $symbol right).into(),
+            };
             self.call(stringify!($name), &[], || {
-                let other = other.to_tensor(self)?;
-                self.require_like("the other operand", &other)?;
-                let fold = Fold { integers: |left, right| Some((left $symbol right).into()), floats: |left, right| (left $symbol right).into() };
-                let number = |tensor: &Self| if tensor.element_type() == ElementType::Bool { tensor.cast(ElementType::I32) } else { Ok(tensor.clone()) };
-                number(self)?.numeric("", number(&other)?, ElementType::Bool, fold, &|$left, $right| {
+                self.compared(&other.to_tensor(self)?, fold, &|$left, $right| {
                     emit!($left, $operation.input_1($first.value()).input_2($second.value()))
                 })
             })
@@ -70,6 +73,18 @@ impl<'c> Tensor<'c> {
         or | LogicalOrOperation BitwiseOrOperation;
         /// Exclusive or, of bools or of the bits of integers. See [`equal`](Self::equal).
         xor ^ LogicalXorOperation BitwiseXorOperation;
+    }
+
+    fn compared(
+        &self,
+        other: &Self,
+        fold: Fold,
+        work: &dyn Fn(&Self, &Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.require_like("the other operand", other)?;
+        let number =
+            if self.element_type() == ElementType::Bool { ElementType::I32 } else { self.element_type() };
+        self.cast(number)?.numeric("", other.cast(number)?, ElementType::Bool, fold, work)
     }
 
     /// Not, of bools or of the bits of integers. See [`equal`](Self::equal).

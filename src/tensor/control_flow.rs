@@ -120,11 +120,24 @@ impl<'c> Graph<'c> {
             results: Vec::new(),
         };
         let arguments = self.call(name, || {
-            ensure!(Limit: self.0.bodies.borrow().len() < MAX_NESTING / 2, "bodies nest deeper than the limit of {}", MAX_NESTING / 2);
+            ensure!(
+                kind = Limit,
+                self.0.bodies.borrow().len() < MAX_NESTING / 2,
+                "bodies nest deeper than the limit of {}",
+                MAX_NESTING / 2
+            );
             let argument = |tensor: &&Tensor<'c>| {
                 self.usable(tensor)?;
-                let value = creation::unbind(body.scope.block.add_argument(ir::type_of(tensor.value()), self.location()));
-                Ok(Tensor::new(self, &body.scope, tensor.element_type(), tensor.shape(), Source::Emitted(value)))
+                let value = creation::unbind(
+                    body.scope.block.add_argument(ir::type_of(tensor.value()), self.location()),
+                );
+                Ok(Tensor::new(
+                    self,
+                    &body.scope,
+                    tensor.element_type(),
+                    tensor.shape(),
+                    Source::Emitted(value),
+                ))
             };
             like.iter().map(argument).collect::<Result<Vec<_>>>()
         })?;
@@ -140,7 +153,7 @@ impl<'c> Graph<'c> {
     fn usable(&self, tensor: &Tensor<'c>) -> Result<()> {
         self.admit(tensor)?;
         require_tosa_type(tensor.element_type())?;
-        ensure!(Unsupported: !tensor.is_empty(), "TOSA has no empty tensors");
+        ensure!(kind = Unsupported, !tensor.is_empty(), "TOSA has no empty tensors");
         tensor.value();
         Ok(())
     }

@@ -121,14 +121,18 @@ pub(super) fn check_weight(
     kernel_shape: Option<&[usize]>,
     group: usize,
 ) -> Result<i64> {
-    ensure!(Unsupported: input.spatial_rank()? <= 3, "TOSA convolves along at most 3 axes");
+    ensure!(kind = Unsupported, input.spatial_rank()? <= 3, "TOSA convolves along at most 3 axes");
     let shape = Shown(weight.shape());
     ensure!(
         weight.rank() == input.rank() && !weight.is_empty(),
         "the weight is {shape}, but the input is {}",
         Shown(input.shape())
     );
-    ensure!(Unsupported: sizes::is_static(weight.shape()), "the weight is {shape}, and its sizes must be known");
+    ensure!(
+        kind = Unsupported,
+        sizes::is_static(weight.shape()),
+        "the weight is {shape}, and its sizes must be known"
+    );
     ensure!(
         kernel_shape.is_none_or(|kernel| signed(kernel) == weight.shape()[2..]),
         "kernel_shape is {:?}, but the weight is {shape}",

@@ -146,7 +146,13 @@ impl<'c> Tensor<'c> {
     pub(super) fn require_number(&self) -> Result<()> {
         let element = self.element_type();
         crate::error::ensure!(element != ElementType::Bool, "the input must hold numbers, not bools");
-        crate::error::ensure!(Unsupported: element.bits() >= 8 && element != ElementType::I48 && (element.is_integer() || element.bits() >= 16), "TOSA has no arithmetic on {element}");
+        crate::error::ensure!(
+            kind = Unsupported,
+            element.bits() >= 8
+                && element != ElementType::I48
+                && (element.is_integer() || element.bits() >= 16),
+            "TOSA has no arithmetic on {element}"
+        );
         Ok(())
     }
 

@@ -38,7 +38,11 @@ impl<'c> Graph<'c> {
             for (name, output) in outputs {
                 self.admit(output)?;
                 require_tosa_type(output.element_type())?;
-                ensure!(Unsupported: !output.is_empty(), "an output is {output:?}, and TOSA has no empty tensors");
+                ensure!(
+                    kind = Unsupported,
+                    !output.is_empty(),
+                    "an output is {output:?}, and TOSA has no empty tensors"
+                );
                 values.push(output.value());
                 ports.push(Port {
                     name: name.map(str::to_owned),

@@ -136,8 +136,18 @@ impl<'c> Graph<'c> {
     pub fn constant_from(&self, constant: Constant) -> Result<Tensor<'c>> {
         self.call("constant", || {
             let element = constant.element_type();
-            ensure!(Unsupported: !matches!(element, ElementType::MxInt8 | ElementType::Index), "there are no constant tensors of {element}");
-            Ok(Tensor::new(self, &self.0.root, element, &Sizes::from_slice(constant.shape()), Source::Constant(constant)))
+            ensure!(
+                kind = Unsupported,
+                !matches!(element, ElementType::MxInt8 | ElementType::Index),
+                "there are no constant tensors of {element}"
+            );
+            Ok(Tensor::new(
+                self,
+                &self.0.root,
+                element,
+                &Sizes::from_slice(constant.shape()),
+                Source::Constant(constant),
+            ))
         })
     }
 
@@ -270,7 +280,7 @@ impl<'c> Graph<'c> {
 
 pub(super) fn require_tosa_type(element: ElementType) -> Result<()> {
     let known = !matches!(element, ElementType::I64 | ElementType::F64 | ElementType::Index);
-    ensure!(Unsupported: known, "TOSA 1.0 has no tensors of {element}; use a 32-bit type");
+    ensure!(kind = Unsupported, known, "TOSA 1.0 has no tensors of {element}; use a 32-bit type");
     Ok(())
 }
 

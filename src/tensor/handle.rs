@@ -234,7 +234,12 @@ impl<'c> Tensor<'c> {
     /// The size of an axis that cannot be dynamic.
     pub(super) fn size(&self, axis: usize) -> Result<i64> {
         let size = self.shape()[axis];
-        ensure!(Unsupported: size != DYNAMIC, "TOSA needs the size of axis {axis} here, and the tensor is {}", Shown(self.shape()));
+        ensure!(
+            kind = Unsupported,
+            size != DYNAMIC,
+            "TOSA needs the size of axis {axis} here, and the tensor is {}",
+            Shown(self.shape())
+        );
         Ok(size)
     }
 

@@ -83,7 +83,13 @@ impl<'c> Tensor<'c> {
             _ => self.emitted(),
         };
         let unknown = shape.iter().filter(|&&size| size == DYNAMIC).count();
-        ensure!(Unsupported: unknown < 2, "TOSA cannot reshape {} to {}, with more than one dynamic size", Shown(self.shape()), Shown(shape));
+        ensure!(
+            kind = Unsupported,
+            unknown < 2,
+            "TOSA cannot reshape {} to {}, with more than one dynamic size",
+            Shown(self.shape()),
+            Shown(shape)
+        );
         Ok(self.derived(shape, Source::Reshaped(input)))
     }
 

@@ -135,7 +135,11 @@ impl<'c> Tensor<'c> {
     fn multiplied(&self, b: &Self, zero_points: [i32; 2]) -> Result<Self> {
         ensure!(self.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
         let product = Product::new(self, b, zero_points)?;
-        ensure!(Unsupported: product.input.element_type() == product.weight.element_type(), "TOSA multiplies only matrices of one width");
+        ensure!(
+            kind = Unsupported,
+            product.input.element_type() == product.weight.element_type(),
+            "TOSA multiplies only matrices of one width"
+        );
         let (left, right) = (
             product.input.with_rank(self.rank().max(2))?,
             if b.rank() == 1 { product.weight.unsqueeze(&[1])? } else { product.weight.clone() },

@@ -70,7 +70,9 @@ macro_rules! operators {
 
             #[track_caller]
             fn $function(self, tensor: $tensor) -> Self::Output {
-                tensor.call(stringify!($method), &[], || Tensor::$method(&sealed::Sealed::to_tensor(self, &tensor)?, tensor.clone()))
+                tensor.call(stringify!($method), &[], || {
+                    Tensor::$method(&sealed::Sealed::to_tensor(self, &tensor)?, tensor.clone())
+                })
             }
         })*
     };

@@ -169,7 +169,12 @@ impl<'c> Tensor<'c> {
     /// TOSA's pools have no dilation, so each tap is a strided slice.
     fn tap_by_tap(&self, pool: Pool, axis: &Axis, position: usize) -> Result<Self> {
         const MOST_TAPS: i64 = 8192;
-        ensure!(Limit: axis.kernel <= MOST_TAPS, "a dilated window of {} taps is beyond the limit of {MOST_TAPS}", axis.kernel);
+        ensure!(
+            kind = Limit,
+            axis.kernel <= MOST_TAPS,
+            "a dilated window of {} taps is beyond the limit of {MOST_TAPS}",
+            axis.kernel
+        );
         let taps = |input: &Self, fill: f64| {
             let padded = input.padded_along(position, [axis.pads[0], axis.exact_end().max(0)], fill)?;
             let tap = |index| padded.strided(position, index * axis.dilation, axis.stride, axis.output);

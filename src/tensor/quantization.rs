@@ -40,14 +40,33 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call("quantize", &[Some(scale), zero_point], || {
             let element = output_type.or(zero_point.map(Self::element_type)).unwrap_or(ElementType::U8);
-            ensure!(zero_point.is_none_or(|zero| zero.element_type() == element), "the zero point is not of the output type, {element}");
-            ensure!(Unsupported: element.is_integer() && [8, 16].contains(&element.bits()), "TOSA quantizes to 8 or 16 bits, not to {element}");
+            ensure!(
+                zero_point.is_none_or(|zero| zero.element_type() == element),
+                "the zero point is not of the output type, {element}"
+            );
+            ensure!(
+                kind = Unsupported,
+                element.is_integer() && [8, 16].contains(&element.bits()),
+                "TOSA quantizes to 8 or 16 bits, not to {element}"
+            );
             let (least, greatest) = element.range();
-            let steps = self.cast(ElementType::F32)?.div(self.parameter("scale", &scale.cast(ElementType::F32)?, axis, block_size)?)?;
+            let steps = self.cast(ElementType::F32)?.div(self.parameter(
+                "scale",
+                &scale.cast(ElementType::F32)?,
+                axis,
+                block_size,
+            )?)?;
             // `tosa.cast` rounds to even. The first clamp keeps the sum from wrapping.
-            let mut levels = steps.clamp((least - greatest) as f64, (greatest - least) as f64)?.converted(ElementType::I32)?;
+            let mut levels = steps
+                .clamp((least - greatest) as f64, (greatest - least) as f64)?
+                .converted(ElementType::I32)?;
             if let Some(zero_point) = zero_point {
-                levels = levels.add(self.parameter("zero_point", &zero_point.cast(ElementType::I32)?, axis, block_size)?)?;
+                levels = levels.add(self.parameter(
+                    "zero_point",
+                    &zero_point.cast(ElementType::I32)?,
+                    axis,
+                    block_size,
+                )?)?;
             }
             levels.clamp(least as f64, greatest as f64)?.cast(element)
         })
@@ -167,7 +186,11 @@ fn fixed_point(scale: f64, bits: u32) -> Result<(i64, i64)> {
     ensure!(scale >= 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and not negative");
     let multiplier = |shift: i32| (scale * 2f64.powi(shift)).round();
     let shift = (2..=62).rev().find(|&shift| multiplier(shift) < 2f64.powi(bits as i32 - 1));
-    ensure!(Unsupported: shift.is_some(), "scale {scale} is too large: TOSA would need a shift below 2");
+    ensure!(
+        kind = Unsupported,
+        shift.is_some(),
+        "scale {scale} is too large: TOSA would need a shift below 2"
+    );
     Ok(shift.map(|shift| (multiplier(shift) as i64, shift.into())).unwrap_or_default())
 }
 

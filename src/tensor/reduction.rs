@@ -139,7 +139,7 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call(reduction.call_name(), &[], || {
             let axes = self.axes(axes)?;
-            ensure!(Unsupported: !self.is_empty(), "TOSA has no empty tensors");
+            ensure!(kind = Unsupported, !self.is_empty(), "TOSA has no empty tensors");
             let collapse = |input: &Self| {
                 axes.iter()
                     .filter(|&&axis| self.shape()[axis] != 1)

@@ -107,7 +107,7 @@ impl<'c> Tensor<'c> {
         keep_aspect_ratio_policy: AspectRatioPolicy,
     ) -> Result<Self> {
         self.call("resize", &[], || {
-            ensure!(Unsupported: !self.is_empty(), "TOSA has no empty tensors");
+            ensure!(kind = Unsupported, !self.is_empty(), "TOSA has no empty tensors");
             let mut changed = Vec::new();
             for (axis, scale, output) in
                 self.targets(&self.axes(axes)?, scales, sizes, keep_aspect_ratio_policy)?
@@ -176,7 +176,11 @@ impl<'c> Tensor<'c> {
                 (scale * size as f64).round()
             };
             ensure!(output >= 1.0, "scale {scale} leaves nothing of size {size}");
-            ensure!(Limit: output <= LONGEST_AXIS, "a resized axis of {output} is beyond the limit of {LONGEST_AXIS}");
+            ensure!(
+                kind = Limit,
+                output <= LONGEST_AXIS,
+                "a resized axis of {output} is beyond the limit of {LONGEST_AXIS}"
+            );
             Ok((axis, scale, output as i64))
         };
         axes.iter().zip(&ratios).filter(|&(_, &scale)| scale != 1.0).map(target).collect()

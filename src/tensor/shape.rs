@@ -188,7 +188,13 @@ impl<'c> Tensor<'c> {
             let shape = broadcast_shape(self.shape(), shape)?;
             let input = self.with_rank(shape.len())?;
             let times = |(&own, &size): (&i64, &i64)| {
-                ensure!(Unsupported: own == size || own == 1 && size != DYNAMIC, "TOSA cannot expand {} to {}", Shown(self.shape()), Shown(&shape));
+                ensure!(
+                    kind = Unsupported,
+                    own == size || own == 1 && size != DYNAMIC,
+                    "TOSA cannot expand {} to {}",
+                    Shown(self.shape()),
+                    Shown(&shape)
+                );
                 Ok(if own == size { 1 } else { size })
             };
             input.tiled(&input.shape().iter().zip(&shape).map(times).collect::<Result<Sizes>>()?)

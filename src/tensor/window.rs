@@ -138,7 +138,12 @@ impl<'c> Tensor<'c> {
             "the input must be [N, C, ...] with a spatial axis, not {}",
             Shown(self.shape())
         );
-        ensure!(Unsupported: !self.is_empty(), "the input is {}, and TOSA has no empty tensors", Shown(self.shape()));
+        ensure!(
+            kind = Unsupported,
+            !self.is_empty(),
+            "the input is {}, and TOSA has no empty tensors",
+            Shown(self.shape())
+        );
         Ok(self.rank() - 2)
     }
 

@@ -33,13 +33,18 @@ pub fn check(shape: &[i64]) -> Result<()> {
     {
         return Ok(());
     }
-    ensure!(Limit: shape.len() <= MAX_RANK, "rank {} is beyond the limit of {MAX_RANK}", shape.len());
+    ensure!(kind = Limit, shape.len() <= MAX_RANK, "rank {} is beyond the limit of {MAX_RANK}", shape.len());
     let mut count = 1i64;
     for &size in shape {
         ensure!(size >= 0 || size == DYNAMIC, "size {size} is negative; an unknown size is `types::DYNAMIC`");
         count = count.saturating_mul(size.max(1));
     }
-    ensure!(Limit: count <= MAX_ELEMENTS, "shape {} is beyond the limit of {MAX_ELEMENTS} elements", Shown(shape));
+    ensure!(
+        kind = Limit,
+        count <= MAX_ELEMENTS,
+        "shape {} is beyond the limit of {MAX_ELEMENTS} elements",
+        Shown(shape)
+    );
     Ok(())
 }
 

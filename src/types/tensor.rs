@@ -61,7 +61,7 @@ impl ShapeType {
     pub fn new(rank: usize) -> Result<Self> {
         // `pad` takes two sizes for each dimension.
         let limit = 2 * MAX_RANK;
-        ensure!(Limit: rank <= limit, "a shape of {rank} sizes is beyond the limit of {limit}");
+        ensure!(kind = Limit, rank <= limit, "a shape of {rank} sizes is beyond the limit of {limit}");
         Ok(Self(rank))
     }
 

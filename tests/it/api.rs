@@ -28,16 +28,18 @@ fn describe(folder: &Path, prefix: &str, lines: &mut BTreeMap<String, String>) {
         let page = fs::read_to_string(entry.path()).unwrap();
         // What follows depends on the compiler and on other crates.
         let page = page.split(r#"id="synthetic-implementations""#).next().unwrap();
-        let signatures: String = signature
+        let mut signatures: Vec<_> = signature
             .captures_iter(page)
             .map(|found| markup.replace_all(&found[1], "").into_owned())
             .collect();
+        // Moving a method is no change.
+        signatures.sort();
         if !signatures.is_empty() {
             let own = page.split(r#"id="trait-implementations""#).next().unwrap();
             let count = member.find_iter(own).count();
             lines.insert(
                 format!("{prefix}{item}"),
-                format!("{count} {:08x}", crc32fast::hash(signatures.as_bytes())),
+                format!("{count} {:08x}", crc32fast::hash(signatures.concat().as_bytes())),
             );
         }
     }

@@ -18,7 +18,12 @@ pub fn load_dialects(context: &Context) {
     context.get_or_load_dialect("func");
 }
 
-pub(crate) fn result_types<'c>(_: &Cache<'c>, draft: &Draft<'c>, _: &[Value], given: Option<&[Type<'c>]>) -> Result<ResultTypes<'c>> {
+pub(crate) fn result_types<'c>(
+    _: &Cache<'c>,
+    draft: &Draft<'c>,
+    _: &[Value],
+    given: Option<&[Type<'c>]>,
+) -> Result<ResultTypes<'c>> {
     given.map(ResultTypes::from_slice).ok_or_else(|| {
         let names: Vec<_> = draft.definition.results.iter().map(|(name, _)| format!("`{name}`")).collect();
         error!(Invalid, "give {}: result types are inferred only with MLIR 22", names.join(" and "))

@@ -118,7 +118,9 @@ fn call<'c: 'a, 'a>(
         parameters.push(format!("%{label}_shaped: {buffer}"));
         flattened += &format!(
             "%{label}_size = arith.constant {count} : index
-             %{label} = memref.reinterpret_cast %{label}_shaped to offset: [0], sizes: [%{label}_size], strides: [1] : {buffer} to memref<?x{}>\n",
+             %{label} = memref.reinterpret_cast %{label}_shaped
+                 to offset: [0], sizes: [%{label}_size], strides: [1]
+                 : {buffer} to memref<?x{}>\n",
             r#type.element_type(),
         );
     }

@@ -22,7 +22,7 @@ pub fn lower<'c, 'a>(
     );
     let known = scale.len() + offset.len() == 6
         && [&input[1..], &output[1..], &scale, &offset].into_iter().all(sizes::is_static);
-    ensure!(Unsupported: known, "only the batch size can be dynamic in this lowering");
+    ensure!(kind = Unsupported, known, "only the batch size can be dynamic in this lowering");
     let (from, to) = (source.element_type(), target.element_type());
 
     let mut body = "%n = linalg.index 0 : index\n%c = linalg.index 3 : index\n".to_owned();
@@ -83,7 +83,8 @@ fn bilinear(source: &str, from: ElementType, to: ElementType, numerators: [i64; 
             )
         } else {
             format!(
-                "%{axis}_weight1 = arith.index_cast %{axis}_rest : index to {wide}\n%{axis}_unit = arith.constant {numerator} : {wide}\n"
+                "%{axis}_weight1 = arith.index_cast %{axis}_rest : index to {wide}
+                 %{axis}_unit = arith.constant {numerator} : {wide}\n"
             )
         };
         text += &format!("%{axis}_weight0 = arith.sub{kind} %{axis}_unit, %{axis}_weight1 : {wide}\n");

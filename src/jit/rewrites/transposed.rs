@@ -13,7 +13,11 @@ use crate::types::sizes;
 pub fn lower<'c, 'a>(rewriter: Rewriter<'c, 'a>, conv: TransposeConv2DOperationRef<'c, 'a>) -> Result<()> {
     let (input, weight, properties) =
         (shape_of(conv.input()?)?, shape_of(conv.weight()?)?, conv.properties()?);
-    ensure!(Unsupported: sizes::is_static(&input[1..]) && sizes::is_static(&weight), "only the batch size can be dynamic in this lowering");
+    ensure!(
+        kind = Unsupported,
+        sizes::is_static(&input[1..]) && sizes::is_static(&weight),
+        "only the batch size can be dynamic in this lowering"
+    );
     let (batch, outputs, inputs, [rows, columns], pad) =
         (input[0], weight[0], weight[3], properties.stride, properties.out_pad);
     let taps = [(weight[1] - 1) / rows + 1, (weight[2] - 1) / columns + 1];

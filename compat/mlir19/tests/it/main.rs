@@ -33,7 +33,10 @@ fn every_op_is_built_verified_and_read_back() {
     for view in regions::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
         let rebuilt = table::try_build(&context, view.name(), table::fields(view), ()).unwrap();
         assert_eq!(regions::print(&rebuilt), regions::print(&view.as_operation()));
-        assert_eq!(regions::print(&table::build(&context, view.name(), table::fields(view))), regions::print(&rebuilt));
+        assert_eq!(
+            regions::print(&table::build(&context, view.name(), table::fields(view))),
+            regions::print(&rebuilt)
+        );
         seen.insert(view.name());
     }
     assert_eq!(seen, TosaOperationRef::NAMES.iter().copied().collect());
