@@ -36,8 +36,8 @@ conformance: setup $(VENV) $(RESNET) $(MINILM)
 	$(PYTHON) scripts/check_outside_tools.py $(CORPUS) $(RESNET) $(MINILM)
 
 valgrind: setup
-	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="valgrind --quiet --error-exitcode=1 --undef-value-errors=no" PROPTEST_CASES=5 \
-		cargo test -p melior-tosa --test it -- --skip do_not_compile --skip jit builders:: constants:: every_op:: modules::
+	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
+		-p melior-tosa --test it -- --skip do_not_compile builders:: constants:: every_op:: modules::
 
 bench: setup $(VENV) $(RESNET) $(MINILM)
 	$(PROGRAMS)
