@@ -71,7 +71,8 @@ install_with_conda() {
   local conda packages=("mlir=$major" "llvmdev=$major" "libclang=$major" "clang=$major" zlib zstd libxml2-devel)
   conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
   echo "MLIR $major is missing. Installing from conda-forge into $local_prefix: ${packages[*]}"
-  "$conda" create -y -q -p "$local_prefix" --override-channels -c conda-forge "${packages[@]}"
+  "$conda" create -y -p "$local_prefix" --override-channels -c conda-forge "${packages[@]}" ||
+    refuse "no MLIR $major, and conda-forge's did not install (see above)" "install it by hand, and set $variable"
   # conda-forge leaves out the name that the linker looks for.
   [[ -e $local_prefix/lib/libMLIR.so ]] || ln -s "$local_prefix"/lib/libMLIR.so.* "$local_prefix/lib/libMLIR.so"
 }
