@@ -8,7 +8,7 @@ use melior::ir::Module;
 use crate::error::ensure;
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
-use crate::mlir::{ir, serial};
+use crate::mlir::serial;
 use crate::{Error, Result, checked};
 
 const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
@@ -44,7 +44,7 @@ pub fn write_bytecode(module: &Module, mut out: impl Write) -> Result<()> {
 /// Streams a module as text. Unlike melior's `Display`, it refuses IR that would crash the printer.
 pub fn write_text(module: &Module, out: impl Write) -> Result<()> {
     let operation = module.as_operation();
-    checked::check_contents(&Cache::of_location(ir::location(operation)), operation)?;
+    checked::check_contents(&Cache::of_operation(operation), operation)?;
     serial::write_text(operation, &mut std::io::BufWriter::new(out))
 }
 

@@ -129,7 +129,7 @@ fn repeats_its_pad(violation: &Diagnostic) -> bool {
 fn with_padding_probes<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     const MAX_RANK_AT_8K: usize = 6;
     let copy = edit::clone_module(module);
-    let cache = Cache::of_location(ir::location(copy.as_operation()));
+    let cache = Cache::of_operation(copy.as_operation());
     let context = cache.context();
     for pad in ir::descendants(copy.as_operation()).into_iter().filter_map(PadOperationRef::new) {
         if ShapeType::try_from(ir::type_of(pad.padding()?))?.rank() > MAX_RANK_AT_8K {

@@ -3,7 +3,7 @@
 use melior::ir::Module;
 
 use crate::mlir::cache::Cache;
-use crate::mlir::{diagnostics, ir};
+use crate::mlir::diagnostics;
 use crate::{Result, checked};
 
 /// Checks the specification's `ERROR_IF` rules that MLIR misses, then runs MLIR's verifier.
@@ -11,7 +11,7 @@ use crate::{Result, checked};
 /// Nothing is printed. For a hardware profile's rules, see [`Target`](crate::Target).
 pub fn verify(module: &Module) -> Result<()> {
     let operation = module.as_operation();
-    let cache = Cache::of_location(ir::location(operation));
+    let cache = Cache::of_operation(operation);
     checked::check_contents(&cache, operation)?;
     diagnostics::verify(&cache, operation)
 }

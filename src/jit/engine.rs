@@ -12,7 +12,7 @@ use super::pool::{self, Pool};
 use crate::constant::Aligned;
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
-use crate::mlir::{diagnostics, ir, string};
+use crate::mlir::{diagnostics, string};
 use crate::types::{TensorType, sizes};
 use crate::{Constant, Result};
 
@@ -63,7 +63,7 @@ impl Engine {
         globals: Vec<(String, Storage)>,
     ) -> Result<Self> {
         const OPTIMIZATION_LEVEL: i32 = 2;
-        let cache = Cache::of_location(ir::location(module.as_operation()));
+        let cache = Cache::of_operation(module.as_operation());
         // SAFETY: the engine copies what it needs from the module; a failure is null.
         let (raw, errors) = diagnostics::capture(&cache, || unsafe {
             mlirRegisterAllLLVMTranslations(cache.context().to_raw());
@@ -96,14 +96,14 @@ impl Engine {
 
     /// Returns the bytes of each output, or the number of the first check that failed.
     pub fn call(&self, inputs: &[&Constant]) -> Result<Result<Vec<Aligned>, u32>> {
-        let bytes = |r#type: &TensorType| {
-            sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width()
-        };
-        let mut outputs =
-            self.outputs.iter().map(|r#type| Aligned::zeroed(bytes(r#type))).collect::<Result<Vec<_>>>()?;
+        let mut outputs = self
+            .outputs
+            .iter()
+            .map(|r#type| Aligned::zeroed(r#type.byte_size()))
+            .collect::<Result<Vec<_>>>()?;
         let inputs: Vec<_> = inputs.iter().map(|input| input.stored()).collect();
         ensure!(
-            inputs.iter().map(|input| input.len()).eq(self.inputs.iter().map(bytes)),
+            inputs.iter().map(|input| input.len()).eq(self.inputs.iter().map(TensorType::byte_size)),
             "the inputs do not fit the compiled function"
         );
 

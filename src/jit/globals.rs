@@ -48,7 +48,7 @@ impl Storage {
 /// Evaluates the ops that only rearrange or widen constants, so that weights are packed once, and
 /// turns each large result into an external global.
 pub fn hoist_constants(module: &Module) -> Result<Vec<(String, Storage)>> {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let (mut globals, mut declared) = (Vec::new(), Declared::new());
     // From the end, so that only the last value of a chain is evaluated and kept.
     for operation in ir::descendants(module.as_operation()).into_iter().rev() {

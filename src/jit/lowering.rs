@@ -21,7 +21,7 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
     support::check(module)?;
     let copy = edit::clone_module(module);
-    let cache = Cache::of_location(ir::location(copy.as_operation()));
+    let cache = Cache::of_operation(copy.as_operation());
     cache.offer_all_dialects();
     normalize(&copy)?;
     ir::descendants(copy.as_operation())
@@ -157,7 +157,7 @@ fn refuse_leftovers(module: &Module, is_lowered: fn(&str) -> bool) -> Result<()>
 /// MLIR starts a maximum at the lowest finite number, so that of all `-inf` would be `-3.4e38`.
 /// The user's own constants are still `tosa.const` here.
 fn start_extrema_at_infinity(module: &Module) {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let largest = [f64::MAX, f32::MAX.into(), half::f16::MAX.into(), half::bf16::MAX.into()];
     for operation in ir::descendants(module.as_operation()) {
         if ir::name_of(operation) == "arith.constant"
@@ -179,7 +179,7 @@ fn start_extrema_at_infinity(module: &Module) {
 
 /// A strided `memref.copy` would call `memrefCopy` in a shared library.
 fn copy_with_loops(module: &Module) -> Result<()> {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     for copy in ir::descendants(module.as_operation())
         .into_iter()
         .filter(|&operation| ir::name_of(operation) == "memref.copy")

@@ -16,7 +16,7 @@ use super::{kernels, lowering, specialize};
 use crate::error::error;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, function, ir, serial};
-use crate::types::{TensorType, sizes};
+use crate::types::TensorType;
 use crate::{Constant, ElementType, Error, Result};
 
 pub struct Program {
@@ -105,8 +105,7 @@ fn check_memory(entry: OperationRef) -> Result<()> {
     const SURELY_AVAILABLE: usize = 1 << 28;
     for operation in ir::descendants(entry) {
         for r#type in ir::results(operation).filter_map(|result| tensor_type(result.into()).ok()) {
-            let bytes =
-                sizes::product(r#type.shape().unwrap_or_default()) as usize * r#type.element_type().width();
+            let bytes = r#type.byte_size();
             // Through `black_box`, because an allocation that is never used may be left out.
             let mut trial = Vec::<u8>::new();
             if bytes >= SURELY_AVAILABLE && black_box(&mut trial).try_reserve_exact(bytes).is_err() {

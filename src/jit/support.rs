@@ -13,7 +13,7 @@ use crate::types::{ShapeType, TensorType};
 use crate::{Constant, ElementType, Result};
 
 pub fn check(module: &Module) -> Result<()> {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let mut operations = ir::descendants(module.as_operation());
     // An op tells more than the function around it.
     operations.sort_by_key(|&operation| ir::name_of(operation) == "func.func");

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use melior::Context;
-use melior::ir::{Attribute, AttributeLike, Location, Type, TypeLike};
+use melior::ir::{Attribute, AttributeLike, OperationRef, Type, TypeLike};
 use mlir_sys::*;
 
 use super::string;
@@ -81,9 +81,9 @@ impl<'c> Cache<'c> {
         Self::find(context.to_raw())
     }
 
-    pub fn of_location(location: Location<'c>) -> Self {
+    pub fn of_operation(operation: OperationRef<'c, '_>) -> Self {
         // SAFETY: reads a live handle.
-        Self::find(unsafe { mlirLocationGetContext(location.to_raw()) })
+        Self::find(unsafe { mlirOperationGetContext(operation.to_raw()) })
     }
 
     pub fn of_type(r#type: Type<'c>) -> Self {

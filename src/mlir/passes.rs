@@ -7,14 +7,14 @@ use mlir_sys::*;
 
 use super::cache::{self, Cache};
 use super::diagnostics::{self, Diagnostic};
-use super::{ir, string};
+use super::string;
 
 /// Runs a pipeline that the library wrote itself on a module.
 pub fn run(module: OperationRef, pipeline: &str) -> Result<(), Vec<Diagnostic>> {
     static REGISTER: Once = Once::new();
     // SAFETY: the registry is global, and filled once.
     REGISTER.call_once(|| unsafe { mlirRegisterAllPasses() });
-    let cache = Cache::of_location(ir::location(module));
+    let cache = Cache::of_operation(module);
     let pipeline = format!("builtin.module({pipeline})");
     // SAFETY: the manager is destroyed once, after its last use.
     let (succeeded, errors) = diagnostics::capture(&cache, || unsafe {

@@ -65,7 +65,7 @@ impl<'c, 'a> Fields<'c, 'a> {
 
     #[track_caller]
     pub fn set_attribute(self, index: usize, value: Attribute<'c>) {
-        let cache = Cache::of_location(ir::location(self.operation));
+        let cache = Cache::of_operation(self.operation);
         if let Err(error) = self.definition.attributes[index].check(&cache, value) {
             panic!("{}: {}", self.definition.name, error.message());
         }

@@ -36,6 +36,11 @@ impl TensorType {
         Self { element, shape: self.shape.clone() }
     }
 
+    /// The bytes that a tensor of this static type takes on the host.
+    pub(crate) fn byte_size(&self) -> usize {
+        sizes::product(self.shape().unwrap_or_default()) as usize * self.element.width()
+    }
+
     /// Returns the shape, unless the tensor is unranked.
     pub fn shape(&self) -> Option<&[i64]> {
         self.shape.as_deref()

@@ -64,7 +64,7 @@ fn accumulator(result: Value) -> Result<Option<ElementType>> {
 }
 
 pub fn substitute(module: &Module, host: &Host) -> Result<()> {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let (mut names, mut declared) = (HashMap::new(), Declared::new());
     // Collected first: an epilogue erases the ops that it takes over, and none of those is here.
     let candidates: Vec<_> = ir::descendants(module.as_operation())

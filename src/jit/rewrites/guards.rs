@@ -16,7 +16,7 @@ use crate::{Constant, Error, Result};
 /// Returns the error for each check, by its number.
 pub fn insert(module: &Module) -> Result<Vec<Error>> {
     use TosaOperationRef::*;
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let (mut faults, mut declared) = (Vec::new(), Declared::new());
     for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
         let rewriter = Rewriter::before(&cache, view.as_operation());

@@ -18,7 +18,7 @@ use crate::{Constant, ElementType, Result};
 
 pub fn correct(module: &Module) -> Result<()> {
     use TosaOperationRef::*;
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
         let operation = view.as_operation();
         let rewriter = Rewriter::before(&cache, operation);

@@ -41,7 +41,7 @@ pub fn initial_values(module: &Module) -> Result<Vec<Constant>> {
 
 /// Returns the name of each variable's global.
 pub fn lower(module: &Module, home: Home) -> Result<Vec<String>> {
-    let cache = Cache::of_location(ir::location(module.as_operation()));
+    let cache = Cache::of_operation(module.as_operation());
     let (variables, values, mut declared) = (declarations(module), initial_values(module)?, Declared::new());
     let names: Vec<_> = (0..variables.len()).map(|index| format!("__tosa_variable_{index}")).collect();
     for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
