@@ -1,8 +1,8 @@
 //! The command line.
 
-#[path = "../../support/output.rs"]
+#[path = "../../../examples/support/output.rs"]
 mod output;
-#[path = "../../support/report.rs"]
+#[path = "../../../examples/support/report.rs"]
 mod report;
 
 use std::path::PathBuf;
