@@ -80,7 +80,8 @@ from_attribute! {
         match mlirTypeIsAInteger(r#type) {
             true if mlirIntegerTypeGetWidth(r#type) > 64 => None,
             true if mlirIntegerTypeIsUnsigned(r#type) => mlirIntegerAttrGetValueUInt(raw).try_into().ok(),
-            _ => Some(mlirIntegerAttrGetValueSInt(raw)),
+            true if mlirIntegerTypeIsSigned(r#type) => Some(mlirIntegerAttrGetValueSInt(raw)),
+            _ => Some(mlirIntegerAttrGetValueInt(raw)),
         }
     };
 }

@@ -115,12 +115,17 @@ pub fn create<'c>(
         named[count].write(MlirNamedAttribute { name: cache.identifier(key), attribute: attribute.to_raw() });
         count += 1;
     }
-    // SAFETY: the first `count` attributes are written. MLIR frees the state's arrays, and takes
-    // over the regions.
+    const { assert!(size_of::<Type>() == size_of::<MlirType>() && size_of::<Value>() == size_of::<MlirValue>()) };
+    // SAFETY: a handle is its raw form and nothing else, and the first `count` attributes are
+    // written. MLIR copies the arrays, and takes over the regions.
     unsafe {
         let mut state = mlirOperationStateGet(string::to_raw(name), location.to_raw());
-        (state.nResults, state.results) = (results.len() as isize, c_array(results).cast());
-        (state.nOperands, state.operands) = (operands.len() as isize, c_array(operands).cast());
+        if !results.is_empty() {
+            mlirOperationStateAddResults(&mut state, results.len() as isize, results.as_ptr().cast());
+        }
+        if !operands.is_empty() {
+            mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
+        }
         if count > 0 {
             mlirOperationStateAddAttributes(&mut state, count as isize, named.as_ptr().cast());
         }
@@ -129,22 +134,6 @@ pub fn create<'c>(
         }
         Operation::from_raw(mlirOperationCreate(&mut state))
     }
-}
-
-/// The handles in memory from `malloc`, as an operation state owns it. The C API's own functions
-/// for this cost twice as much.
-#[inline(always)]
-fn c_array<T: Handle>(handles: &[T]) -> *mut *const c_void {
-    unsafe extern "C" {
-        safe fn malloc(size: usize) -> *mut *const c_void;
-    }
-    let array = malloc(size_of_val(handles).max(1));
-    assert!(!array.is_null(), "out of memory");
-    for (index, handle) in handles.iter().enumerate() {
-        // SAFETY: the array has room for each handle. Volatile keeps a short loop from becoming a call.
-        unsafe { array.add(index).write_volatile(handle.pointer()) };
-    }
-    array
 }
 
 /// Verifies a detached terminator, which MLIR accepts only at the end of a block.
