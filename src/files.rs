@@ -8,10 +8,8 @@ use melior::ir::Module;
 use crate::error::ensure;
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
-use crate::mlir::serial;
-use crate::{Error, Result, checked};
-
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+use crate::mlir::{bytecode, serial};
+use crate::{Error, MLIR_VERSION, Result, checked};
 
 /// Ops and attributes that TOSA 1.0 dropped, as text and bytecode both spell them.
 const BEFORE_TOSA_1: [&str; 7] =
@@ -24,7 +22,7 @@ const BEFORE_TOSA_1: [&str; 7] =
 /// and a malformed `const_shape`, and no caller can guard its parser against them. Read files
 /// that you do not trust in a process of their own.
 pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
-    let is_text = !bytes.starts_with(BYTECODE_MAGIC);
+    let is_text = !bytes.starts_with(bytecode::MAGIC);
     let source = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     ensure!(kind = Parse, !source.trim_ascii().is_empty(), "the input is empty");
     if is_text {
@@ -83,11 +81,20 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
             .iter()
             .any(|sign| message.contains(sign))
             || BEFORE_TOSA_1.iter().any(|old| text.contains(old));
-    if is_tosa && is_old {
+    if let Some(version) = bytecode::producer_version(source).filter(|&version| !is_text && is_newer(version))
+    {
+        let hint = format!("MLIR {version} wrote this module, and this library has MLIR {MLIR_VERSION}");
+        error.at(None).with_hint(&hint)
+    } else if is_tosa && is_old {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
     } else if is_text {
         error
     } else {
         error.at(None).with_hint("the bytecode is truncated, damaged, or from another MLIR version")
     }
+}
+
+fn is_newer(version: &str) -> bool {
+    let major = |version: &str| version.split('.').next()?.parse::<u32>().ok();
+    major(version) > major(MLIR_VERSION)
 }

@@ -22,22 +22,27 @@ pub mod jit;
 pub mod limits;
 mod mlir;
 pub mod ops;
+mod signature;
 mod target;
 pub mod tensor;
 pub mod types;
 mod verify;
 mod version;
 
-pub use {half, melior};
+pub use {half, melior, ndarray};
 
 pub use constant::Constant;
 pub use context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{read_module, write_bytecode, write_text};
+pub use signature::{Port, Signature};
 pub use target::Target;
 pub use tensor::{AutoPad, Graph, Tensor};
 pub use types::{Element, ElementType};
 pub use verify::verify;
+
+/// The version of the MLIR that this library is built against, such as `22.1.8`.
+pub const MLIR_VERSION: &str = env!("MLIR_VERSION");
 
 /// Runs the code in the manual as doctests.
 #[cfg(doctest)]

@@ -1,6 +1,7 @@
 //! Strict validation against profiles, extensions and a level.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use melior::ir::{Location, Module};
 
@@ -70,6 +71,48 @@ impl Target {
         Self { version, ..self }
     }
 
+    /// Returns the target with the fewest profiles and extensions that the module needs.
+    ///
+    /// It is of TOSA 1.0 and level 8k unless the module needs more. A module may have violations
+    /// that no target mends, such as a dynamic size; [`validate`](Self::validate) shows those.
+    pub fn smallest_for(module: &Module) -> Result<Self> {
+        verify(module)?;
+        let mut target = Self {
+            profiles: vec![Profile::ProInt, Profile::ProFp],
+            extensions: Extension::ALL.iter().copied().filter(|&case| case != Extension::None).collect(),
+            level: Level::None,
+            version: SpecificationVersion::V1_1Draft,
+        };
+        let unavoidable = target.all_violations(module)?.len();
+        let mut narrow = |change: &dyn Fn(&mut Self)| -> Result<()> {
+            let mut smaller = target.clone();
+            change(&mut smaller);
+            if !smaller.profiles.is_empty()
+                && smaller.is_coherent()
+                && smaller.all_violations(module)?.len() <= unavoidable
+            {
+                target = smaller;
+            }
+            Ok(())
+        };
+        for extension in Extension::ALL {
+            narrow(&|target| target.extensions.retain(|other| other != extension))?;
+        }
+        for profile in [Profile::ProFp, Profile::ProInt] {
+            narrow(&|target| target.profiles.retain(|&other| other != profile))?;
+        }
+        narrow(&|target| target.version = SpecificationVersion::V1_0)?;
+        narrow(&|target| target.level = Level::EightK)?;
+        Ok(target)
+    }
+
+    /// Whether the version has all the extensions.
+    fn is_coherent(&self) -> bool {
+        let is_draft =
+            |extension| matches!(extension, &(Extension::Mxfp | Extension::Int64 | Extension::Shape));
+        self.version != SpecificationVersion::V1_0 || !self.extensions.iter().any(is_draft)
+    }
+
     /// Verifies the module, then validates a copy of it strictly.
     ///
     /// An error of kind [`Target`](crate::ErrorKind::Target) has one
@@ -80,15 +123,7 @@ impl Target {
             "a target needs at least one profile"
         );
         verify(module)?;
-        let mut violations = self.violations(&with_padding_probes(module)?, self.level);
-        violations.retain(|violation| !is_padding_rank(violation) && !repeats_its_pad(violation));
-        if self.level != Level::None {
-            // MLIR skips an op's other checks once one of its level checks has failed.
-            violations.extend(self.violations(&edit::clone_module(module), Level::None));
-        }
-        let mut seen = HashSet::new();
-        let lines: Vec<_> =
-            violations.iter().filter(|&violation| seen.insert(violation)).map(ToString::to_string).collect();
+        let lines = self.all_violations(module)?;
         if lines.is_empty() {
             return Ok(());
         }
@@ -96,14 +131,22 @@ impl Target {
             .with_diagnostics(lines))
     }
 
+    fn all_violations(&self, module: &Module) -> Result<Vec<String>> {
+        let mut violations = self.violations(&with_padding_probes(module)?, self.level);
+        violations.retain(|violation| !is_padding_rank(violation) && !repeats_its_pad(violation));
+        if self.level != Level::None {
+            // MLIR skips an op's other checks once one of its level checks has failed.
+            violations.extend(self.violations(&edit::clone_module(module), Level::None));
+        }
+        let mut seen = HashSet::new();
+        Ok(violations.iter().filter(|&violation| seen.insert(violation)).map(ToString::to_string).collect())
+    }
+
     /// The pass leaves an attribute that MLIR cannot always read back, so it gets a copy.
     fn violations(&self, copy: &Module, level: Level) -> Vec<Diagnostic> {
-        fn option(name: &str, cases: &[impl ToString]) -> String {
-            let cases: Vec<_> = cases.iter().map(ToString::to_string).filter(|case| case != "none").collect();
-            if cases.is_empty() { String::new() } else { format!("{name}={}", cases.join(",")) }
-        }
-        let (profiles, extensions) =
-            (option("profiles", &self.profiles), option("extensions", &self.extensions));
+        let option = |name, cases: String| if cases.is_empty() { cases } else { format!("{name}={cases}") };
+        let profiles = option("profiles", joined(&self.profiles));
+        let extensions = option("extensions", joined(&self.extensions));
         let pipeline = format!(
             "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},\
              tosa-validate{{strict-op-spec-alignment}}",
@@ -111,6 +154,24 @@ impl Target {
         );
         passes::run(copy.as_operation(), &pipeline).err().unwrap_or_default()
     }
+}
+
+/// Prints as `TOSA 1.0, profiles pro_int, extensions int16, level 8k`.
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let extensions =
+            if self.extensions.is_empty() { "none".to_owned() } else { joined(&self.extensions) };
+        let Self { version, level, .. } = self;
+        write!(
+            formatter,
+            "TOSA {version}, profiles {}, extensions {extensions}, level {level}",
+            joined(&self.profiles)
+        )
+    }
+}
+
+fn joined(cases: &[impl ToString]) -> String {
+    cases.iter().map(ToString::to_string).filter(|case| case != "none").collect::<Vec<_>>().join(",")
 }
 
 /// MLIR 22 holds `pad`'s two values for each axis to the limit on ranks.

@@ -9,7 +9,7 @@ use crate::{Constant, Element, ElementType, Error, Result};
 /// A row-major array that goes into or comes out of an [`Executable`](super::Executable).
 ///
 /// ```
-/// use melior_tosa::jit::Array;
+/// use melior_tosa::{jit::Array, ndarray};
 ///
 /// let array = Array::try_from(ndarray::array![[1, 2], [3, 4]].reversed_axes())?;
 /// assert_eq!(array.as_slice::<i32>()?, [1, 3, 2, 4]);

@@ -9,10 +9,10 @@ use melior::ir::Module;
 use super::globals::Storage;
 use super::program::Program;
 use super::rewrites::variables;
-use super::signature::{Signature, unsigned};
+use super::signature::Signature;
 use super::{Array, support};
 use crate::error::error;
-use crate::mlir::{function, ir};
+use crate::mlir::function;
 use crate::types::TensorType;
 use crate::{Result, verify, write_bytecode};
 
@@ -50,11 +50,7 @@ impl Executable {
     pub fn compile(module: &Module) -> Result<Self> {
         verify(module)?;
         support::check(module)?;
-        let public = function::all(module.as_operation()).filter(|&function| {
-            ir::attribute(function, "sym_visibility")
-                .is_none_or(|visibility| visibility.to_string() == "\"public\"")
-        });
-        let functions = public
+        let functions = function::public(module.as_operation())
             .map(|function| Ok(Function { signature: Signature::of(function)?, programs: Mutex::default() }));
         let mut executable = Self {
             functions: functions.collect::<Result<_>>()?,
@@ -96,7 +92,7 @@ impl Executable {
         let outputs = outputs.into_iter().zip(&function.signature.unsigned_outputs);
         Ok(outputs
             .map(|(output, &marked)| {
-                Array(if marked { output.reinterpreted(unsigned(output.element_type())) } else { output })
+                Array(if marked { output.reinterpreted(output.element_type().unsigned()) } else { output })
             })
             .collect())
     }

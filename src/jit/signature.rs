@@ -3,13 +3,10 @@
 use melior::ir::OperationRef;
 
 use super::Array;
-use super::rewriter::tensor_type;
 use crate::error::{ensure, error};
-use crate::mlir::function;
-use crate::mlir::ir;
 use crate::types::TensorType;
 use crate::types::sizes;
-use crate::{ElementType, Result};
+use crate::{Port, Result};
 
 pub struct Signature {
     pub name: String,
@@ -18,29 +15,14 @@ pub struct Signature {
     pub unsigned_outputs: Vec<bool>,
 }
 
-pub fn unsigned(element: ElementType) -> ElementType {
-    match element {
-        ElementType::I8 => ElementType::U8,
-        ElementType::I16 => ElementType::U16,
-        other => other,
-    }
-}
-
 impl Signature {
     pub fn of(operation: OperationRef) -> Result<Self> {
-        let arguments = ir::arguments(function::body(operation)).enumerate().map(|(index, argument)| {
-            let r#type = tensor_type(argument)?;
-            let marked = function::is_unsigned(operation, function::Side::Inputs, index);
-            Ok(if marked { r#type.with_element_type(unsigned(r#type.element_type())) } else { r#type })
-        });
-        let results = ir::operands(function::terminator(operation)).enumerate().map(|(index, result)| {
-            Ok(tensor_type(result)?.element_type().is_unsigned()
-                || function::is_unsigned(operation, function::Side::Outputs, index))
-        });
+        let all = crate::Signature::of_function(operation)?;
+        let is_unsigned = |port: &Port| port.tensor_type().element_type().is_unsigned();
         Ok(Self {
-            name: function::name(operation),
-            inputs: arguments.collect::<Result<_>>()?,
-            unsigned_outputs: results.collect::<Result<_>>()?,
+            name: all.name().to_owned(),
+            inputs: all.inputs().iter().map(|port| port.tensor_type().clone()).collect(),
+            unsigned_outputs: all.outputs().iter().map(is_unsigned).collect(),
         })
     }
 

@@ -30,14 +30,21 @@ impl Side {
 }
 
 /// What is recorded about one input or output.
-#[derive(Clone)]
-pub struct Port {
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
     pub name: Option<String>,
     pub unsigned: bool,
 }
 
 pub fn all<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
     ir::children(module).filter(|&child| ir::name_of(child) == "func.func")
+}
+
+pub fn public<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
+    all(module).filter(|&function| {
+        let visibility = ir::attribute(function, "sym_visibility").and_then(String::from_attribute);
+        visibility.is_none_or(|visibility| visibility == "public")
+    })
 }
 
 pub fn name(function: OperationRef) -> String {
@@ -64,8 +71,8 @@ pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
     );
 }
 
-pub fn set_ports<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Port]) {
-    let entry = |port: &Port| {
+pub fn set_marks<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Marks]) {
+    let entry = |port: &Marks| {
         let name = port
             .name
             .as_ref()
@@ -79,9 +86,10 @@ pub fn set_ports<'c>(context: &'c Context, function: OperationRef<'c, '_>, side:
     }
 }
 
-pub fn is_unsigned(function: OperationRef, side: Side, index: usize) -> bool {
+pub fn marks(function: OperationRef, side: Side, index: usize) -> Marks {
     let entries =
         ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
     let entry = entries.and_then(|entries| DictionaryAttribute::try_from(entries.element(index).ok()?).ok());
-    entry.is_some_and(|entry| entry.element_by_name(UNSIGNED).is_some())
+    let mark = |name| entry?.element_by_name(name);
+    Marks { name: mark(NAME).and_then(String::from_attribute), unsigned: mark(UNSIGNED).is_some() }
 }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 pub mod attribute;
+pub mod bytecode;
 pub mod cache;
 pub mod creation;
 pub mod diagnostics;

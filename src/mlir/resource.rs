@@ -7,7 +7,7 @@ use melior::ir::{Attribute, AttributeLike, Location, Module, Type, TypeLike};
 use mlir_sys::*;
 
 use super::cache::Cache;
-use super::{creation, string};
+use super::{bytecode, creation, string};
 
 pub type Owner = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
@@ -67,7 +67,7 @@ pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Opt
     let (mut head, mut read, mut outcome) = (Vec::new(), Some(read), None);
     let sink = |piece: &[u8]| {
         if read.is_some() && !piece.is_empty() {
-            match length_of_next_resource(&head) {
+            match bytecode::length_of_next_resource(&head) {
                 Some(length) => {
                     outcome = read.take().zip(piece.get(..length)).map(|(read, bytes)| read(bytes))
                 }
@@ -80,35 +80,4 @@ pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Opt
         mlirOperationWriteBytecode(carrier.as_operation().to_raw(), sink, data)
     });
     outcome
-}
-
-/// The length of the resource that starts exactly where the bytecode `head` ends.
-fn length_of_next_resource(head: &[u8]) -> Option<usize> {
-    const RESOURCE_SECTION: u8 = 5;
-    const HAS_ALIGNMENT: u8 = 0x80;
-    let number = |at: &mut usize| {
-        let width = head.get(*at)?.trailing_zeros() as usize + 1;
-        let bytes = head.get(*at..*at + width)?;
-        *at += width;
-        let value = bytes.iter().rev().fold(0u128, |value, &byte| value << 8 | u128::from(byte));
-        usize::try_from(value >> width.min(8)).ok()
-    };
-    // After the magic number come the version and the producer's name.
-    let mut at = 4;
-    number(&mut at)?;
-    at += head.get(at..)?.iter().position(|&byte| byte == 0)? + 1;
-    loop {
-        let section = *head.get(at)?;
-        at += 1;
-        let length = number(&mut at)?;
-        if section & HAS_ALIGNMENT != 0 {
-            let alignment = number(&mut at)?;
-            at = at.checked_next_multiple_of(alignment)?;
-        }
-        if section & !HAS_ALIGNMENT == RESOURCE_SECTION && length > 0 {
-            let (alignment, length) = (number(&mut at)?, number(&mut at)?);
-            return (at.checked_next_multiple_of(alignment)? == head.len()).then_some(length);
-        }
-        at += length;
-    }
 }

@@ -6,7 +6,8 @@ use melior::ir::{Module, OperationRef};
 use mlir_sys::*;
 
 use super::cache::Cache;
-use super::{diagnostics, string};
+use super::{bytecode, diagnostics, string};
+use crate::error::error;
 use crate::{ErrorKind, Result};
 
 /// Bytecode names the alignment of its resources, and MLIR holds the buffer to it.
@@ -15,13 +16,21 @@ const ALIGNMENT: usize = 4096;
 /// Parses text or bytecode, which MLIR also verifies.
 pub fn parse<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
     cache.offer_all_dialects();
-    let mut buffer = Vec::<u8>::with_capacity(source.len() + ALIGNMENT);
-    let start = buffer.as_ptr().align_offset(ALIGNMENT);
-    buffer.resize(start, 0);
-    buffer.extend_from_slice(source);
-    buffer.push(0);
-    let source = string::to_raw(&buffer[start..start + source.len()]);
-    // SAFETY: a NUL follows the source, as the lexer expects. MLIR copies what it keeps.
+    let mut buffer = Vec::<u8>::new();
+    let source = string::to_raw(if bytecode::is_aligned(source) {
+        source
+    } else {
+        let length = source.len() + ALIGNMENT;
+        buffer
+            .try_reserve_exact(length)
+            .map_err(|_| error!(Limit, "there is no memory for {length} bytes"))?;
+        let start = buffer.as_ptr().align_offset(ALIGNMENT);
+        buffer.resize(start, 0);
+        buffer.extend_from_slice(source);
+        buffer.push(0);
+        &buffer[start..start + source.len()]
+    });
+    // SAFETY: a NUL follows text, as the lexer expects. MLIR copies what it keeps.
     let (module, errors) = diagnostics::capture(cache, || unsafe {
         Module::from_option_raw(mlirModuleCreateParse(cache.raw(), source))
     });

@@ -6,7 +6,7 @@ use melior::ir::{Module, OperationRef};
 use super::graph::require_tosa_type;
 use super::{Graph, Tensor};
 use crate::error::ensure;
-use crate::mlir::function::{self, Port, Side};
+use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{edit, ir};
 use crate::ops::{CustomOperation, VariableWriteOperation};
 use crate::{Result, verify};
@@ -44,7 +44,7 @@ impl<'c> Graph<'c> {
                     "an output is {output:?}, and TOSA has no empty tensors"
                 );
                 values.push(output.value());
-                ports.push(Port {
+                ports.push(Marks {
                     name: name.map(str::to_owned),
                     unsigned: output.element_type().is_unsigned(),
                 });
@@ -55,8 +55,8 @@ impl<'c> Graph<'c> {
 
             let copy = function::all(module.as_operation()).last().expect("the module has the function");
             function::update_type(self.context(), copy);
-            function::set_ports(self.context(), copy, Side::Inputs, &self.0.inputs.borrow());
-            function::set_ports(self.context(), copy, Side::Outputs, &ports);
+            function::set_marks(self.context(), copy, Side::Inputs, &self.0.inputs.borrow());
+            function::set_marks(self.context(), copy, Side::Outputs, &ports);
             for operation in ir::descendants(copy).into_iter().rev() {
                 if ir::results(operation).len() > 0 && edit::is_unused(operation) && !has_effects(operation) {
                     edit::erase(operation);

@@ -18,7 +18,7 @@ use super::handle::{Source, Tensor};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::{self, Handle};
-use crate::mlir::function::Port;
+use crate::mlir::function::Marks;
 use crate::mlir::{diagnostics, edit, ir};
 use crate::ops::{ConstShapeOperation, VariableOperation, YieldOperation};
 use crate::types::sizes::{self, Sizes};
@@ -40,7 +40,7 @@ pub(super) struct Shared<'c> {
     pub root: Rc<Scope<'c>>,
     /// The bodies that are being built, outermost first.
     pub bodies: RefCell<Vec<Rc<Scope<'c>>>>,
-    pub inputs: RefCell<Vec<Port>>,
+    pub inputs: RefCell<Vec<Marks>>,
     /// Constants, shapes and views that have been emitted, so that equal ones are shared.
     emitted: RefCell<HashMap<(usize, Sizes), Value<'c, 'c>>>,
     /// Where the user's call in progress is.
@@ -117,7 +117,7 @@ impl<'c> Graph<'c> {
             self.0
                 .inputs
                 .borrow_mut()
-                .push(Port { name: Some(name.to_owned()), unsigned: element_type.is_unsigned() });
+                .push(Marks { name: Some(name.to_owned()), unsigned: element_type.is_unsigned() });
             Ok(Tensor::new(self, &self.0.root, element_type, shape, Source::Emitted(value)))
         })
     }

@@ -96,6 +96,15 @@ impl ElementType {
         }
     }
 
+    /// The reverse of `signless`.
+    pub(crate) const fn unsigned(self) -> Self {
+        match self {
+            Self::I8 => Self::U8,
+            Self::I16 => Self::U16,
+            other => other,
+        }
+    }
+
     /// The bytes that one element takes in its Rust container.
     pub(crate) const fn width(self) -> usize {
         self.container().bits().div_ceil(8) as usize

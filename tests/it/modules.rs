@@ -44,6 +44,12 @@ fn broken_files_get_a_clear_outcome() {
     for length in 4..bytecode.len() {
         assert_fails(read(&bytecode[..length]), "the bytecode is truncated");
     }
+    let producer = format!("MLIR{}", melior_tosa::MLIR_VERSION);
+    let at = bytecode.windows(producer.len()).position(|window| window == producer.as_bytes()).unwrap();
+    bytecode[at + 4] = b'9';
+    read(&bytecode).unwrap();
+    let newer = assert_fails(read(&bytecode[..bytecode.len() - 1]), "MLIR 92.");
+    assert!(newer.message().ends_with(&format!("this library has MLIR {}", melior_tosa::MLIR_VERSION)));
     for old in [
         r#"%0 = "tosa.const"() <{value = dense<1> : tensor<i8>}> : () -> tensor<i8>"#,
         "%0 = tosa.fully_connected %x, %x, %x : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>",
