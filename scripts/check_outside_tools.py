@@ -30,7 +30,7 @@ def save(module: Path, inputs: Sequence[Array]) -> list[Path]:
 
 
 def with_jit(module: Path, inputs: Sequence[Array]) -> Array:
-    call(PROGRAMS / "examples/run", module, *save(module, inputs), "-o", module.parent)
+    call(PROGRAMS / "tosa", "run", module, *save(module, inputs), "-o", module.parent)
     return np.asarray(np.load(module.with_name("output_0.npy")))
 
 
@@ -74,7 +74,7 @@ def check_resnet18(data: Path, weights: Path, module: Path) -> None:
 
 def check_minilm(model: Path, module: Path) -> None:
     sizes = ["--dim", "batch_size=1", "--dim", "sequence_length=16"]
-    call(PROGRAMS / "onnx-to-tosa", model, "-o", module, *sizes)
+    call(PROGRAMS / "tosa", "convert", model, "-o", module, *sizes)
     # "[CLS] the cat sat on the mat . [SEP]", padded to 16 tokens.
     sentence = [101, 1996, 4937, 2938, 2006, 1996, 13523, 1012, 102]
     ids = np.array([sentence + [0] * (16 - len(sentence))], np.int64)
@@ -104,7 +104,7 @@ def check_saturation(case: Path, module: Path) -> None:
         del model.graph.input[index]
     path = module.with_suffix(".onnx")
     onnx.save(model, path)
-    call(PROGRAMS / "onnx-to-tosa", path, "-o", module)
+    call(PROGRAMS / "tosa", "convert", path, "-o", module)
     first = onnx.load_tensor(case / "test_data_set_0/input_0.pb")
     values = onnx.numpy_helper.to_array(first)
     expected = onnxruntime.InferenceSession(path).run(None, {first.name: values})[0]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the README's example in a new crate outside the checkout: once against a git URL, and once
-# against the output of `cargo package`.
+# against the output of `cargo package`. Then installs the command, and uses it there too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD
@@ -33,3 +33,8 @@ run_with "melior-tosa = { path = \"$scratch/melior-tosa\" }
 [patch.crates-io]
 melior-tosa-macros = { path = \"$scratch/melior-tosa-macros\" }"
 echo "The README's example runs from the packaged crates."
+
+make --silent install PREFIX="$scratch/prefix"
+cp tests/it/samples/stored.mlirbc "$scratch/"
+(cd "$scratch" && PATH=$scratch/prefix/bin tosa check stored.mlirbc)
+echo "The installed command runs outside the checkout."

@@ -1,11 +1,8 @@
 //! Turns the weights of timm/resnet18.a1_in1k into TOSA, and classifies a photo with them.
 
 mod network;
-#[path = "../support/output.rs"]
-mod output;
-#[path = "../support/report.rs"]
-mod report;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -17,6 +14,7 @@ use melior_tosa::attributes::Profile;
 use melior_tosa::jit::{Array, Executable};
 use melior_tosa::{ElementType, Graph, Target};
 use safetensors::SafeTensors;
+use tosa_frontend::{output, report};
 
 const SIDE: u32 = 224;
 const SHAPE: [i64; 4] = [1, 3, SIDE as i64, SIDE as i64];
@@ -62,7 +60,9 @@ fn run() -> Result<()> {
             Executable::compile(&graph.to_module(&[&logits.softmax(-1)?])?)?.run("main", &[pixels])?;
         let mut classes: Vec<_> = outputs[0].as_slice::<f32>()?.iter().enumerate().collect();
         classes.sort_by(|left, right| right.1.total_cmp(left.1));
-        classes[..5].iter().for_each(|(class, share)| println!("class {class:3}  {:5.1}%", 100.0 * *share));
+        for (class, share) in &classes[..5] {
+            writeln!(io::stdout(), "class {class:3}  {:5.1}%", 100.0 * *share)?;
+        }
     }
     Ok(())
 }

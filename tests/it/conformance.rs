@@ -12,11 +12,12 @@ use melior_tosa::melior::utility::{parse_pass_pipeline, register_all_passes};
 use melior_tosa::ops::TosaOperationRef;
 use melior_tosa::types::{DYNAMIC, TensorType};
 use melior_tosa::{ElementType, read_module, verify};
+use tosa_cli::npy;
 
 use crate::every_op::{GIVEN, infer, views};
 use crate::regions::print;
 use crate::support::numbers;
-use crate::{npy, table};
+use crate::table;
 
 fn models(part: &str) -> Vec<PathBuf> {
     fn collect(path: &Path, found: &mut Vec<PathBuf>) {

@@ -6,6 +6,7 @@ use melior_tosa::jit::{Array, Executable};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::{Block, BlockLike, Location, Module, Type, Value};
 use melior_tosa::{Element, ElementType, Error, Graph, Tensor};
+pub use tosa_cli::npy::numbers;
 
 /// The element type to ask for where the rest of a result is inferred.
 pub type Choice = Option<ElementType>;
@@ -51,18 +52,6 @@ pub fn assert_fails<T>(outcome: Result<T, Error>, expected: &str) -> Error {
     let Err(error) = outcome else { panic!("no error, expected: {expected}") };
     assert!(error.to_string().contains(expected), "expected: {expected}\n   found: {error}");
     error
-}
-
-/// An array's values, whatever their type.
-pub fn numbers(array: &Array) -> Vec<f64> {
-    use melior_tosa::half::{bf16, f16};
-    macro_rules! first_of {
-        ($($native:ty),*) => {
-            None$(.or_else(|| Some(array.as_slice::<$native>().ok()?.iter().map(|&value| value.into()).collect())))*
-        };
-    }
-    let wide = || array.as_slice::<i64>().unwrap().iter().map(|&value| value as f64).collect();
-    first_of!(f32, f16, bf16, i8, u8, i16, u16, i32, bool).unwrap_or_else(wide)
 }
 
 /// 1, 2, ..., `count`.

@@ -1,15 +1,11 @@
 //! The command line.
 
-#[path = "../../../examples/support/output.rs"]
-mod output;
-#[path = "../../../examples/support/report.rs"]
-mod report;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use tosa_frontend::{dimension, output, report};
 
 /// Converts an ONNX model (opset 11 or later) to a TOSA module whose function is `main`.
 #[derive(Parser)]
@@ -22,14 +18,6 @@ struct Arguments {
     /// Fixes a symbolic size. Sizes that are not given stay dynamic.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = dimension)]
     dimensions: Vec<(String, i64)>,
-}
-
-fn dimension(text: &str) -> Result<(String, i64)> {
-    let (name, size) = text.rsplit_once('=').context("there is no `=`")?;
-    Ok((
-        name.to_owned(),
-        size.parse().ok().filter(|&size| size > 0).context("the size must be a positive integer")?,
-    ))
 }
 
 fn main() -> ExitCode {

@@ -7,24 +7,51 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use melior_tosa::half::{bf16, f16};
 use melior_tosa::jit::Array;
+use melior_tosa::ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use melior_tosa::{Element, ElementType};
-use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
 
 /// Reads an array for an input of type `wanted`. NumPy has no bf16, i4 or i48, and defaults to
 /// int64, so those are converted where no value changes.
 pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
-    let read = || {
-        let array = decode(NpyFile::new(Cursor::new(std::fs::read(path)?))?)?;
-        match (array.element_type(), wanted) {
-            (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok()),
-            (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
-                Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
-            }),
-            _ => Ok(array),
-        }
+    let array = read_as_stored(path)?;
+    let read = || match (array.element_type(), wanted) {
+        (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok()),
+        (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
+            Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
+        }),
+        (ElementType::I32, ElementType::I64) => convert(&array, |value: i32| Some(i64::from(value))),
+        _ => Ok(array),
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_as_stored(path: &Path) -> Result<Array> {
+    let read = || decode(NpyFile::new(Cursor::new(std::fs::read(path)?)).context("it is no .npy file")?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// An array's values, whatever their type.
+pub fn numbers(array: &Array) -> Vec<f64> {
+    fn widened<T: Element + Into<f64>>(array: &Array) -> Option<Vec<f64>> {
+        Some(array.as_slice::<T>().ok()?.iter().map(|&value| value.into()).collect())
+    }
+    let wide =
+        |array: &Array| Some(array.as_slice::<i64>().ok()?.iter().map(|&value| value as f64).collect());
+    let readers = [
+        widened::<f32>,
+        widened::<f64>,
+        widened::<f16>,
+        widened::<bf16>,
+        widened::<bool>,
+        widened::<i8>,
+        widened::<u8>,
+        widened::<i16>,
+        widened::<u16>,
+        widened::<i32>,
+        wide,
+    ];
+    readers.iter().find_map(|read| read(array)).expect("every array has one of these containers")
 }
 
 fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {

@@ -1,0 +1,56 @@
+//! `tosa check`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use melior_tosa::Target;
+use melior_tosa::attributes::{Extension, Level, Profile, SpecificationVersion};
+
+use crate::model::Model;
+use crate::progress;
+
+/// Validates a module strictly against profiles, extensions and a level.
+#[derive(clap::Parser)]
+pub struct Check {
+    #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TargetFlags {
+    /// pro_int, pro_fp or both.
+    #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "pro_int,pro_fp")]
+    profiles: Vec<Profile>,
+    /// Such as int16, bf16 or controlflow; none by default.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    extensions: Vec<Extension>,
+    /// 8k or none.
+    #[arg(long, value_name = "L", default_value = "8k")]
+    level: Level,
+}
+
+impl TargetFlags {
+    /// Of TOSA 1.0, unless an extension is only in the draft of 1.1.
+    pub fn to_target(&self) -> Target {
+        let is_draft =
+            |extension| matches!(extension, &(Extension::Int64 | Extension::Mxfp | Extension::Shape));
+        let target = Target::new(self.profiles.clone()).extensions(self.extensions.clone()).level(self.level);
+        if self.extensions.iter().any(is_draft) {
+            target.specification_version(SpecificationVersion::V1_1Draft)
+        } else {
+            target
+        }
+    }
+}
+
+impl Check {
+    pub fn execute(self) -> Result<()> {
+        let context = melior_tosa::context();
+        let module = self.model.load(&context)?;
+        let target = self.target.to_target();
+        progress::during("checking", || target.validate(&module))?;
+        Ok(writeln!(io::stdout(), "conforms to {target}")?)
+    }
+}

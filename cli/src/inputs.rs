@@ -1,0 +1,58 @@
+//! From the words on the command line to one array for each input.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use melior_tosa::Port;
+use melior_tosa::jit::Array;
+
+use crate::npy;
+
+/// Each word is `NAME=FILE`, a folder of `input_K.npy`, or the file of the next input. An input
+/// that is given by name takes the place of a folder's file.
+pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
+    let mut files: Vec<Option<PathBuf>> = vec![None; ports.len()];
+    let mut in_order = Vec::new();
+    let mut folder = None;
+    for word in words {
+        if word.is_dir() {
+            ensure!(folder.replace(word).is_none(), "there is more than one folder of inputs");
+        } else if let Some((index, file)) = named(word, ports)? {
+            let name = ports[index].name().unwrap_or_default();
+            ensure!(files[index].replace(file).is_none(), "the input {name:?} is given twice");
+        } else {
+            in_order.push(word.clone());
+        }
+    }
+    let open = files.iter().filter(|file| file.is_none()).count();
+    if let Some(folder) = folder {
+        ensure!(in_order.is_empty(), "beside a folder, an input must be given as NAME=FILE");
+        let numbered = |index: usize| folder.join(format!("input_{index}.npy"));
+        let surplus = numbered(ports.len());
+        ensure!(!surplus.exists(), "`main` takes {} inputs, but there is {}", ports.len(), surplus.display());
+        in_order = (0..ports.len()).filter(|&index| files[index].is_none()).map(numbered).collect();
+    }
+    if in_order.len() != open {
+        let unnamed = files.iter().zip(ports).filter(|(file, _)| file.is_none());
+        let missing = unnamed.skip(in_order.len()).find_map(|(_, port)| port.name());
+        let hint = missing.map(|name| format!("; the first that is missing is {name:?}")).unwrap_or_default();
+        bail!("`main` takes {} inputs, but {} are given{hint}", ports.len(), words.len());
+    }
+    let mut in_order = in_order.into_iter();
+    let files = files.into_iter().filter_map(|file| file.or_else(|| in_order.next()));
+    files.zip(ports).map(|(file, port)| npy::read(&file, port.tensor_type().element_type())).collect()
+}
+
+/// Names and paths may both hold `=`, so the names are tried, and an existing file comes first.
+fn named(word: &Path, ports: &[Port]) -> Result<Option<(usize, PathBuf)>> {
+    let Some(text) = word.to_str().filter(|text| text.contains('=') && !word.exists()) else {
+        return Ok(None);
+    };
+    let file_for = |port: &Port| text.strip_prefix(port.name()?)?.strip_prefix('=');
+    let found = ports.iter().enumerate().filter_map(|(index, port)| Some((index, file_for(port)?)));
+    let (index, file) = found.min_by_key(|(_, file)| file.len()).with_context(|| {
+        let names: Vec<_> = ports.iter().filter_map(Port::name).collect();
+        format!("{text:?} is no file, and names none of the inputs {names:?}")
+    })?;
+    Ok(Some((index, file.into())))
+}

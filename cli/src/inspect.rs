@@ -1,0 +1,96 @@
+//! `tosa inspect`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use melior_tosa::melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
+use melior_tosa::melior::ir::{Module, ValueLike};
+use melior_tosa::ops::TosaOperationRef;
+use melior_tosa::types::TensorType;
+use melior_tosa::{ErrorKind, Signature, Target};
+
+use crate::check::TargetFlags;
+use crate::model::Model;
+use crate::progress;
+
+/// Prints a module's inputs, outputs, ops and weights, the target that it needs, and its violations.
+#[derive(clap::Parser)]
+pub struct Inspect {
+    #[command(flatten)]
+    model: Model,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+impl Inspect {
+    pub fn execute(self) -> Result<()> {
+        let context = melior_tosa::context();
+        let module = self.model.load(&context)?;
+        let out = &mut io::stdout();
+        write_signatures(out, &module)?;
+        write_contents(out, &module)?;
+        if let Ok(target) = progress::during("checking", || Target::smallest_for(&module)) {
+            writeln!(out, "needs: {target}")?;
+        }
+        match self.target.to_target().validate(&module) {
+            Ok(()) => writeln!(out, "violations: 0")?,
+            Err(error) if error.kind() == ErrorKind::Target => {
+                writeln!(out, "violations: {}", error.diagnostics().len())?;
+                for violation in error.diagnostics() {
+                    writeln!(out, "  {violation}")?;
+                }
+            }
+            Err(error) => writeln!(out, "violations: the module is not valid TOSA\n  {error}")?,
+        }
+        Ok(())
+    }
+}
+
+fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
+    let signatures = match Signature::all(module) {
+        Ok(signatures) => signatures,
+        Err(error) => return writeln!(out, "inputs and outputs: {error}"),
+    };
+    for signature in signatures {
+        for (side, ports) in [("inputs", signature.inputs()), ("outputs", signature.outputs())] {
+            writeln!(out, "{side} of {:?}", signature.name())?;
+            for (index, port) in ports.iter().enumerate() {
+                let name = port.name().map(|name| format!("{name:?}  ")).unwrap_or_default();
+                writeln!(out, "{index:>12}  {name}{}", port.tensor_type())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_contents(out: &mut impl Write, module: &Module) -> io::Result<()> {
+    let mut counts = BTreeMap::<_, u64>::new();
+    let mut weights = BTreeMap::<_, u64>::new();
+    module.as_operation().walk(WalkOrder::PreOrder, |operation| {
+        let Some(view) = TosaOperationRef::new(operation) else { return WalkResult::Advance };
+        *counts.entry(view.name().to_owned()).or_default() += 1;
+        if let TosaOperationRef::Const(constant) = view
+            && let Ok(r#type) = constant.output().and_then(|output| TensorType::try_from(output.r#type()))
+        {
+            let elements = r#type.shape().unwrap_or_default().iter().product::<i64>() as u64;
+            let bytes = (elements * u64::from(r#type.element_type().bits())).div_ceil(8);
+            *weights.entry((Reverse(bytes), r#type.to_string())).or_default() += 1;
+        }
+        WalkResult::Advance
+    });
+    writeln!(out, "ops")?;
+    for (name, count) in &counts {
+        writeln!(out, "{count:>12}  {name}")?;
+    }
+    writeln!(
+        out,
+        "weights: {} bytes",
+        weights.iter().map(|((bytes, _), count)| bytes.0 * count).sum::<u64>()
+    )?;
+    for ((bytes, r#type), count) in &weights {
+        writeln!(out, "{:>12}  {count} x {type}", bytes.0 * count)?;
+    }
+    Ok(())
+}

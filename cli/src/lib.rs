@@ -1,0 +1,11 @@
+//! The parts of the `tosa` command, which the examples and tests share. They are no released API.
+
+pub mod check;
+mod compare;
+pub mod convert;
+mod inputs;
+pub mod inspect;
+mod model;
+pub mod npy;
+mod progress;
+pub mod run;

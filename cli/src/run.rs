@@ -1,0 +1,79 @@
+//! `tosa run`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use melior_tosa::Signature;
+use melior_tosa::jit::Executable;
+
+use crate::model::Model;
+use crate::{compare, inputs, npy, progress};
+
+/// Runs a model's function `main` on NumPy files.
+#[derive(clap::Parser)]
+pub struct Run {
+    #[command(flatten)]
+    model: Model,
+    /// A .npy file for each input in order, NAME=FILE, or a folder of input_K.npy.
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where to write output_K.npy.
+    #[arg(short, long, value_name = "DIR", required_unless_present_any = ["compare", "time"])]
+    output: Option<PathBuf>,
+    /// Prints how long reading, compiling and running took.
+    #[arg(long)]
+    time: bool,
+    /// Prints each output's largest difference from DIR/output_K.npy, and fails beyond the tolerance.
+    #[arg(long, value_name = "DIR")]
+    compare: Option<PathBuf>,
+    /// How far a float may be off, as a share of the output's largest value. Integers must be equal.
+    #[arg(long, value_name = "SHARE", default_value_t = 1e-3, requires = "compare")]
+    tolerance: f64,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<()> {
+        let mut report = String::new();
+        let mut start = Instant::now();
+        let mut lap = |what: &str| {
+            if self.time {
+                report += &format!("{what:8}{:10.3} ms\n", start.elapsed().as_secs_f64() * 1e3);
+            }
+            start = Instant::now();
+        };
+        // The module's weights are released before the run needs its memory.
+        let (signature, inputs, executable) = {
+            let context = melior_tosa::context();
+            let module = self.model.load(&context)?;
+            let signature = Signature::of(&module, "main")?;
+            let inputs = inputs::read(&self.inputs, signature.inputs())?;
+            lap("read");
+            (signature, inputs, progress::during("compiling", || Executable::compile(&module))?)
+        };
+        lap("compile");
+        let outputs = progress::during("running", || executable.run("main", &inputs))?;
+        lap("run");
+
+        // Compared first, because both folders may be the same one.
+        let compare =
+            |folder: &PathBuf| compare::with_folder(folder, &outputs, signature.outputs(), self.tolerance);
+        let comparison = self.compare.as_ref().map(compare).transpose();
+        if let Some(folder) = &self.output {
+            fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            for (index, array) in outputs.iter().enumerate() {
+                npy::write(&folder.join(format!("output_{index}.npy")), array)?;
+            }
+        }
+        let mut differing = 0;
+        if let Some(comparison) = comparison? {
+            report += &comparison.report;
+            differing = comparison.differing;
+        }
+        let printed = io::stdout().write_all(report.as_bytes());
+        ensure!(differing == 0, "{differing} of {} outputs differ", outputs.len());
+        Ok(printed?)
+    }
+}

@@ -1,0 +1,48 @@
+//! Where output goes, and what happens when it cannot.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileTypeExt, symlink};
+use std::process::Command;
+
+use crate::support::{DIFFERENCE, Folder};
+
+#[test]
+fn a_file_is_known_by_its_content() {
+    let folder = Folder::with(DIFFERENCE);
+    folder.expect("convert m.mlir -o bytecode.onnx", 0, "");
+    assert!(fs::read(folder.path("bytecode.onnx")).unwrap().starts_with(b"ML\xefR"));
+    folder.expect("convert bytecode.onnx -o again.mlir", 0, "");
+    assert!(fs::read_to_string(folder.path("again.mlir")).unwrap().contains("tosa.sub"));
+}
+
+#[test]
+fn output_goes_through_links_and_fifos() {
+    let folder = Folder::with(DIFFERENCE);
+    symlink("target", folder.path("link.mlir")).unwrap();
+    // First to a file that does not exist yet, then to one that does.
+    for _ in 0..2 {
+        folder.expect("convert m.mlir -o link.mlir", 0, "");
+        assert!(folder.path("link.mlir").is_symlink());
+        assert!(fs::read_to_string(folder.path("target")).unwrap().contains("tosa.sub"));
+        fs::write(folder.path("target"), "old").unwrap();
+    }
+    let fifo = folder.path("fifo.mlir");
+    assert!(Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+    let mut writer = folder.command("convert m.mlir -o fifo.mlir").spawn().unwrap();
+    assert!(fs::read_to_string(&fifo).unwrap().contains("tosa.sub"));
+    assert!(writer.wait().unwrap().success() && fifo.metadata().unwrap().file_type().is_fifo());
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit_and_a_full_disk_a_message() {
+    let folder = Folder::with(DIFFERENCE);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let closed = folder.command("inspect m.mlir").stdout(writer).output().unwrap();
+    assert_eq!((closed.status.code(), &closed.stderr[..]), (Some(0), &[][..]));
+
+    let full = || File::options().write(true).open("/dev/full").unwrap();
+    let status = folder.command("inspect m.mlir").stdout(full()).stderr(full()).status().unwrap();
+    assert_eq!(status.code(), Some(1));
+    folder.expect("convert m.mlir -o /dev/full", 1, "No space left");
+}

@@ -1,0 +1,50 @@
+//! `tosa run`.
+
+use crate::support::{DIFFERENCE, Folder};
+
+fn folder() -> Folder {
+    let folder = Folder::with(DIFFERENCE);
+    folder.save("in/input_0.npy", &[5.0f32, 7.0]);
+    folder.save("in/input_1.npy", &[1.0f32, 2.0]);
+    folder
+}
+
+#[test]
+fn inputs_come_in_order_by_name_or_from_a_folder() {
+    let folder = folder();
+    for (inputs, expected) in [
+        ("in/input_0.npy in/input_1.npy", [4.0, 5.0]),
+        ("in", [4.0, 5.0]),
+        ("b=c=in/input_0.npy a=in/input_1.npy", [-4.0, -5.0]),
+        ("in/input_0.npy a=in/input_1.npy", [-4.0, -5.0]),
+        ("in a=in/input_1.npy", [0.0, 0.0]),
+    ] {
+        assert_eq!(folder.expect(&format!("run m.mlir {inputs} -o out"), 0, ""), "");
+        assert_eq!(folder.load("out/output_0.npy"), expected, "{inputs}");
+    }
+}
+
+#[test]
+fn wrong_inputs_are_named() {
+    let folder = folder();
+    folder.expect("run m.mlir in/input_0.npy -o out", 1, r#"the first that is missing is "b=c""#);
+    folder.expect("run m.mlir z=in/input_0.npy -o out", 1, r#"none of the inputs ["a", "b=c"]"#);
+    folder.expect("run m.mlir a=x a=y -o out", 1, "given twice");
+    folder.expect("run m.mlir m.mlir m.mlir -o out", 1, "no .npy file");
+    folder.expect("run m.mlir in", 2, "--output");
+    folder.save("in/input_2.npy", &[0]);
+    folder.expect("run m.mlir in -o out", 1, "takes 2 inputs, but there is in/input_2.npy");
+}
+
+#[test]
+fn a_comparison_gives_the_largest_difference_and_the_status() {
+    let folder = folder();
+    folder.save("in/output_0.npy", &[4.0f32, 5.5]);
+    folder.expect("run m.mlir in --compare in", 1, r#"output 0 "y": largest difference 5.00e-1"#);
+    let printed = folder.expect("run m.mlir in --compare in --tolerance 0.1 --time", 0, "compile");
+    assert_eq!(printed.matches(" ms\n").count(), 3);
+    folder.save("in/output_0.npy", &[4.0, f32::NAN]);
+    folder.expect("run m.mlir in --compare in", 1, "difference inf");
+    folder.save("in/output_0.npy", &[4.0f32]);
+    folder.expect("run m.mlir in --compare in -o in", 1, "shape [2], not [1]");
+}

@@ -1,0 +1,43 @@
+//! Writes a module to a file, so that a failure leaves the old file as it was.
+
+use std::fs::{self, File, Permissions};
+use std::io::BufWriter;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use melior_tosa::melior::ir::Module;
+
+/// Text if `path` ends in `.mlir`, and bytecode otherwise.
+pub fn write_module(module: &Module, path: &Path) -> Result<()> {
+    let write = |file: &File| {
+        if path.extension().is_some_and(|extension| extension == "mlir") {
+            melior_tosa::write_text(module, file)
+        } else {
+            melior_tosa::write_bytecode(module, BufWriter::new(file))
+        }
+    };
+    write_to(path, |file| Ok(write(file)?)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Only a regular file is replaced, behind any links. A FIFO or a device is written to.
+fn write_to(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    let (target, permissions) = match fs::metadata(path) {
+        Ok(old) if old.is_file() && !is_open_stream(path) => (path.canonicalize()?, Some(old.permissions())),
+        Err(_) if !path.is_symlink() => (path.to_owned(), None),
+        _ => return write(&File::create(path)?),
+    };
+    let folder = target.parent().unwrap_or(Path::new(""));
+    let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    write(file.as_file())?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions)?;
+    }
+    file.persist(target)?;
+    Ok(())
+}
+
+/// `/dev/stdout` may lead to a regular file that the caller holds open, and would not see replaced.
+fn is_open_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|stream| path.starts_with(stream))
+}
