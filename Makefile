@@ -4,15 +4,23 @@ PYTHON := $(TOOLS)/venv/bin/python
 VENV := $(TOOLS)/venv/installed
 RESNET := $(TOOLS)/models/resnet18.safetensors
 MINILM := $(TOOLS)/models/minilm.onnx
-PROGRAMS := cargo build --release --example resnet18 --example run --bin onnx-to-tosa
+PROGRAMS := cargo build --release --example resnet18 --bin tosa
 
-.PHONY: demo test setup lint resnet18 conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
+.PHONY: demo test install test-api setup lint resnet18 conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
 
 demo: setup
 	@cargo run --example demo
 
 test: setup
 	cargo test
+
+install: setup
+	cargo install --locked --path cli --target-dir target $(if $(PREFIX),--root $(PREFIX))
+
+test-api: setup
+	cargo test --quiet --manifest-path compat/api/Cargo.toml
+	scripts/check_api.sh
+	cargo test --test it -- --ignored do_not_compile
 
 setup:
 	@scripts/setup.sh
@@ -22,6 +30,7 @@ lint: setup $(VENV)
 	cargo check
 	cargo clippy --all-targets -- -D warnings
 	cargo clippy -p tosa-bench --features peer -- -D warnings
+	cd compat/api && cargo fmt --check && cargo clippy --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 	$(PYTHON) -m ruff check --no-cache scripts benches
 	$(PYTHON) -m ruff format --no-cache --check scripts benches
@@ -33,11 +42,12 @@ resnet18: setup $(RESNET)
 conformance: setup $(VENV) $(RESNET) $(MINILM)
 	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
 	$(PROGRAMS)
+	$(PYTHON) $(CORPUS)/check.py target/release/tosa $(CORPUS)/corpus/narrow/*/
 	$(PYTHON) scripts/check_outside_tools.py $(CORPUS) $(RESNET) $(MINILM)
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
-		-p melior-tosa --test it -- --skip do_not_compile builders:: constants:: every_op:: modules::
+		-p melior-tosa --test it -- builders:: constants:: every_op:: modules::
 
 bench: setup $(VENV) $(RESNET) $(MINILM)
 	$(PROGRAMS)
@@ -51,6 +61,7 @@ setup-mlir19:
 
 test-mlir19: setup-mlir19
 	cd compat/mlir19 && cargo test && cargo run --example int8
+	scripts/check_api.sh 19
 
 lint-mlir19: setup-mlir19
 	cd compat/mlir19 && cargo fmt --check && cargo clippy --all-targets -- -D warnings

@@ -117,7 +117,7 @@ fn where_tosa_differs_from_the_frameworks() {
 }
 
 #[test]
-fn a_dynamic_reshape_is_compiled_once_and_runs_with_any_batch() {
+fn one_executable_of_a_dynamic_reshape_runs_with_two_batches() {
     let context = melior_tosa::context();
     let graph = melior_tosa::Graph::new(&context, "main");
     let flat = graph.input("x", ElementType::F32, &[DYNAMIC, 3, 4]).unwrap().reshape(&[0, -1]).unwrap();

@@ -1,6 +1,5 @@
 //! One test binary, because each link of MLIR is about 200 MB.
 
-mod api;
 mod builders;
 mod cases;
 mod conformance;
@@ -9,10 +8,8 @@ mod every_op;
 mod fields;
 mod jit;
 mod modules;
-#[path = "../../examples/support/npy.rs"]
-#[allow(dead_code, reason = "only the example writes")]
-mod npy;
 mod regions;
+mod stored;
 mod support;
 mod table;
 mod tensor;
