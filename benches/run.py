@@ -16,7 +16,7 @@ import onnx
 import onnxruntime
 
 PROGRAMS = Path("target/release").resolve()
-BENCH, CONVERTER = PROGRAMS / "tosa-bench", PROGRAMS / "onnx-to-tosa"
+BENCH, CONVERTER = PROGRAMS / "tosa-bench", PROGRAMS / "tosa"
 ROUNDS, ROUND_SECONDS = 5, 0.15
 
 
@@ -53,7 +53,7 @@ def building(scratch: Path) -> None:
 
         return (total(6000) - total(1000)) / 5000
 
-    for kind in ("add", "conv2d"):
+    for kind in ("add", "conv2d", "mixed"):
         for route, peer in [("build", "melior"), ("try-build", "verified")]:
             counts = instructions(route, kind), instructions(peer, kind)
             report(f"{kind}: {route} / {peer}", *counts, "instructions")
@@ -88,7 +88,7 @@ def race(what: str, model: models.Model, module: Path) -> None:
 
 def convert(model: models.Model, scratch: Path) -> Path:
     model.save(scratch / "last.onnx", channels_last=True)
-    call(CONVERTER, scratch / "last.onnx", "-o", scratch / "model.mlirbc")
+    call(CONVERTER, "convert", scratch / "last.onnx", "-o", scratch / "model.mlirbc")
     return scratch / "model.mlirbc"
 
 
@@ -116,7 +116,7 @@ def converting(scratch: Path, minilm: Path) -> None:
         return float(call(sys.executable, "-c", measure, CONVERTER, *arguments).split()[-1]) * 1024
 
     sizes = ["--dim", "batch_size=1", "--dim", "sequence_length=16"]
-    arguments = [minilm, "-o", scratch / "minilm.mlirbc", *sizes]
+    arguments = ["convert", minilm, "-o", scratch / "minilm.mlirbc", *sizes]
     added = peak(*arguments) - peak("--version")
     report("MiniLM: memory above idle / its file", added / 1e6, minilm.stat().st_size / 1e6, "MB")
     ours = min(seconds(lambda: call(CONVERTER, *arguments)) for _ in range(ROUNDS))

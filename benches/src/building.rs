@@ -28,6 +28,8 @@ pub enum Route {
 pub enum Kind {
     Add,
     Conv2d,
+    /// `add` on more types in turn than the library remembers.
+    Mixed,
 }
 
 pub fn chain(route: Route, kind: Kind, count: usize) -> Result<()> {
@@ -60,7 +62,15 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
         DenseI64ArrayAttribute::new(context, &[1; 4]).into(),
         DenseI64ArrayAttribute::new(context, &[1; 2]).into(),
     );
-    let (output, accumulator) = (x.r#type(), TypeAttribute::new(Type::float32(context)));
+    let accumulator = TypeAttribute::new(Type::float32(context));
+    let elements = [ElementType::F32, ElementType::I32, ElementType::F16].into_iter().cycle();
+    let mixed = (1..=500).zip(elements).map(|(size, element)| {
+        Ok(block.add_argument(TensorType::new(element, &[1, 8, size, 4])?.to_type(context), location))
+    });
+    let mut mixed = mixed
+        .map(|value: Result<Value>| value.map(|value| (value, value.r#type())))
+        .collect::<Result<Vec<_>>>()?;
+    let mut output = x.r#type();
     let named: [(_, Attribute); 4] =
         [("pad", pad), ("stride", ones), ("dilation", ones), ("acc_type", accumulator.into())];
     let named = named.map(|(name, value)| MlirNamedAttribute {
@@ -68,7 +78,11 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
         attribute: value.to_raw(),
     });
 
-    for _ in 0..count {
+    for index in 0..count {
+        let turn = index % mixed.len();
+        if kind == Kind::Mixed {
+            (x, output) = mixed[turn];
+        }
         let add = || AddOperation::builder(context, location).input_1(x).input_2(x);
         let conv = || {
             let operands = Conv2DOperation::builder(context, location)
@@ -81,7 +95,7 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
         };
         let operation: Operation = match (route, kind) {
             #[cfg(feature = "peer")]
-            (Route::Melior, Kind::Add) => {
+            (Route::Melior, Kind::Add | Kind::Mixed) => {
                 melior::dialect::ods::tosa::add(context, output, x, x, location).into()
             }
             #[cfg(feature = "peer")]
@@ -100,7 +114,7 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
                 location,
             )
             .into(),
-            (Route::Verified, Kind::Add) => {
+            (Route::Verified, Kind::Add | Kind::Mixed) => {
                 verified(context, "tosa.add", location, output, &[x.to_raw(); 2], &[])
             }
             (Route::Verified, Kind::Conv2d) => verified(
@@ -111,12 +125,13 @@ fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Resu
                 &[x, weight, bias, zero, zero].map(|value| value.to_raw()),
                 &named,
             ),
-            (Route::Build, Kind::Add) => add().output(output).build().into(),
+            (Route::Build, Kind::Add | Kind::Mixed) => add().output(output).build().into(),
             (Route::Build, Kind::Conv2d) => conv().output(output).build().into(),
-            (_, Kind::Add) => add().try_build()?.into(),
+            (_, Kind::Add | Kind::Mixed) => add().try_build()?.into(),
             (_, Kind::Conv2d) => conv().try_build()?.into(),
         };
         x = block.append_operation(operation).result(0)?.into();
+        mixed[turn].0 = x;
     }
     Ok(())
 }

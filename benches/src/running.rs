@@ -53,7 +53,7 @@ pub fn compile(path: &Path, pipeline: Option<&str>) -> Result<()> {
         utility::parse_pass_pipeline(passes.as_operation_pass_manager(), pipeline)?;
         passes.run(&mut module)?;
         ensure!(
-            !ExecutionEngine::new(&module, 3, &[], false, false).lookup("main").is_null(),
+            !ExecutionEngine::new(&module, 2, &[], false, false).lookup("main").is_null(),
             "the peer did not compile"
         );
     } else {

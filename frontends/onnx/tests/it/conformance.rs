@@ -107,12 +107,11 @@ fn each_node_test_is_right_or_refused() {
     let (mut right, mut failures) = (0, Vec::new());
     for case in &cases {
         let name = case.file_name().unwrap().to_string_lossy();
+        let is_pinned = include_str!("refused.txt").lines().any(|line| line == name);
         match check(case) {
+            Ok(Ok(())) if is_pinned => failures.push(format!("{name} is right; take it out of refused.txt")),
             Ok(Ok(())) => right += 1,
-            Ok(Err(reason))
-                if !["conv", "_pad", "gemm", "matmul"].iter().any(|kind| name.contains(kind))
-                    || name.contains("with_argmax") =>
-            {
+            Ok(Err(reason)) if is_pinned => {
                 println!("refused {name}: {reason:#}")
             }
             Err(error)
@@ -125,5 +124,5 @@ fn each_node_test_is_right_or_refused() {
         }
     }
     println!("onnx: {right} of {} are right", cases.len());
-    assert!(failures.is_empty() && right >= 420, "{failures:#?}");
+    assert!(failures.is_empty(), "{failures:#?}");
 }
