@@ -99,5 +99,14 @@ CLANG_PATH = \"$prefix/bin/clang\"
 rustflags = [\"-Clink-arg=-Wl,-rpath,$prefix/lib\"]
 rustdocflags = [\"-Clink-arg=-Wl,-rpath,$prefix/lib\"]"
 fi
+if ((major == 22)); then
+  settings+="
+
+# Without this, the JIT of a debug build is many times slower.
+[profile.dev.package.melior-tosa-kernels]
+opt-level = 3
+debug-assertions = false
+overflow-checks = false"
+fi
 mkdir -p "$(dirname "$config")"
 [[ $(cat "$config" 2>/dev/null) == "$settings" ]] || echo "$settings" >"$config"
