@@ -8,6 +8,7 @@
 
 mod argmax;
 mod copy;
+pub mod elementwise;
 mod fourier;
 mod instructions;
 mod memory;

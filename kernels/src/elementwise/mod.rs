@@ -1,0 +1,130 @@
+//! Chains of elementwise operations and row reductions.
+//!
+//! A chain is a list of [`Instruction`]s. It is interpreted on one patch of elements at a time, small
+//! enough for the values between instructions to stay in the first-level cache.
+
+mod functions;
+mod maths;
+mod program;
+mod reduction;
+mod strip;
+mod transfer;
+
+use std::ops::Range;
+
+pub use functions::Function;
+pub use program::Program;
+pub use reduction::Reduction;
+pub(crate) use reduction::with_reduction;
+pub(crate) use strip::{CHUNK, Patch, Strip, keep_rolled};
+
+use crate::{Access, Address, Fault, Kernel, Number, Stored, Worker};
+
+/// The elements in a patch, unless one row that is reduced has more.
+const PATCH: usize = 1024;
+
+/// The value of the instruction at this position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register(pub usize);
+
+#[derive(Clone, Debug)]
+pub enum Instruction {
+    /// What the kernel in front of the chain has computed.
+    Source,
+    Constant(Number, u64),
+    Load(Access, Stored),
+    Store(Access, Stored, Register),
+    /// The number is that of the last input. Unused inputs repeat the first.
+    Apply(Function, Number, [Register; 3]),
+    /// Each row's total, in all of its elements.
+    Reduce(Reduction, Number, Register),
+    /// Looks an `i8` up among 256, or interpolates an `i16` among 513.
+    Table(Address, Stored, Register),
+    /// Fails if an element is true.
+    Check(Register, Fault),
+}
+
+impl Instruction {
+    fn inputs(&self) -> &[Register] {
+        match self {
+            Self::Source | Self::Constant(..) | Self::Load(..) => &[],
+            Self::Apply(_, _, inputs) => inputs,
+            Self::Store(.., input)
+            | Self::Reduce(.., input)
+            | Self::Table(.., input)
+            | Self::Check(input, _) => std::slice::from_ref(input),
+        }
+    }
+
+    fn has_effect(&self) -> bool {
+        matches!(self, Self::Store(..) | Self::Check(..))
+    }
+
+    /// Which instructions a store or a check depends on, those included.
+    pub fn needed(instructions: &[Self], is_wanted: impl Fn(&Self) -> bool) -> Vec<bool> {
+        let mut needed = vec![false; instructions.len()];
+        for (index, instruction) in instructions.iter().enumerate().rev() {
+            needed[index] |= instruction.has_effect() && is_wanted(instruction);
+            if needed[index] {
+                instruction.inputs().iter().for_each(|input| needed[input.0] = true);
+            }
+        }
+        needed
+    }
+}
+
+/// A chain with no kernel in front of it.
+pub struct Elementwise {
+    program: Program,
+    count: usize,
+    row: usize,
+    patch_rows: usize,
+    patch_columns: usize,
+}
+
+impl Elementwise {
+    /// `reduced_row` is the length of the rows, if the chain reduces them.
+    pub fn new(program: Program, count: usize, reduced_row: Option<usize>) -> Self {
+        // Rows along which every tensor is regular let patches be used where they lie.
+        let regular = program.accesses().map(|access| access.inner().size).min().unwrap_or(count);
+        let suits = regular.is_multiple_of(CHUNK) || regular > 4 * CHUNK;
+        let row = reduced_row.unwrap_or(if suits { regular } else { count });
+        let patch_columns = reduced_row.unwrap_or(row.min(PATCH));
+        let patch_rows = (PATCH / patch_columns.next_multiple_of(CHUNK)).max(1);
+        Self { program: program.with_columns(patch_columns), count, row, patch_rows, patch_columns }
+    }
+}
+
+impl Kernel for Elementwise {
+    fn items(&self) -> usize {
+        (self.count / self.row).div_ceil(self.patch_rows) * self.row.div_ceil(self.patch_columns)
+    }
+
+    fn cost(&self) -> usize {
+        self.program.cost(self.count)
+    }
+
+    fn scratch(&self) -> usize {
+        self.program.scratch()
+    }
+
+    unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
+        let (rows, across) = (self.count / self.row, self.row.div_ceil(self.patch_columns));
+        first_fault(items.map(|item| {
+            let (row, column) = (item / across * self.patch_rows, item % across * self.patch_columns);
+            let patch = Patch {
+                first: row * self.row + column,
+                pitch: self.row,
+                rows: self.patch_rows.min(rows - row),
+                columns: self.patch_columns.min(self.row - column),
+            };
+            // SAFETY: the caller's promise.
+            unsafe { self.program.run(worker, patch, Strip::NONE) }
+        }))
+    }
+}
+
+/// The earliest check that fails anywhere, so that the error does not depend on how work is cut.
+pub(crate) fn first_fault(outcomes: impl Iterator<Item = Result<(), Fault>>) -> Result<(), Fault> {
+    outcomes.filter_map(Result::err).min_by_key(|fault| fault.0).map_or(Ok(()), Err)
+}
