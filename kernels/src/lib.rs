@@ -10,15 +10,18 @@ mod argmax;
 mod copy;
 pub mod elementwise;
 mod fourier;
+mod indexing;
 mod instructions;
 mod memory;
 mod numbers;
+pub mod windows;
 
 use std::ops::Range;
 
 pub use argmax::ArgMax;
 pub use copy::{Move, Movement};
 pub use fourier::Fourier;
+pub use indexing::{Gather, Rows, Scatter};
 pub use instructions::Instructions;
 pub use memory::{Access, Address, Axis, Memory};
 pub use numbers::{Number, Stored, odd_f32, odd_f64};

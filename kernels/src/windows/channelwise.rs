@@ -1,0 +1,222 @@
+//! Windows that keep channels apart: depthwise convolutions, pools, and reductions across rows.
+
+use std::ops::Range;
+
+use super::slide::{Images, Line};
+use crate::elementwise::{CHUNK, Patch, Program, Reduction, Strip, first_fault, keep_rolled, with_reduction};
+use crate::instructions::Fused;
+use crate::numbers::{Scalar, with_number};
+use crate::{Address, Fault, Kernel, Number, Worker};
+
+/// The most channels in an item.
+const COLUMNS: usize = 128;
+
+/// The most results in an item.
+const BLOCK: usize = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Combination {
+    Reduced(Reduction),
+    /// A sum with weights `[tap][channel]`, which starts from a bias for each channel.
+    Weighted {
+        weights: Address,
+        bias: Address,
+    },
+}
+
+pub struct Channelwise {
+    number: Number,
+    /// With windows on the last two axes only.
+    images: Images,
+    combination: Combination,
+    epilogue: Program,
+    columns: usize,
+    rows: usize,
+}
+
+/// The taps that some pixels of a line share, and where their results go.
+#[derive(Clone, Copy)]
+struct Window<T> {
+    input: *const T,
+    weights: *const T,
+    /// Null where the results start from one value.
+    bias: *const T,
+    results: *mut T,
+    taps: [usize; 2],
+    input_pitches: [isize; 2],
+    weight_pitches: [usize; 2],
+    pixel_pitch: isize,
+    result_pitch: usize,
+}
+
+impl Channelwise {
+    pub fn new(number: Number, images: Images, combination: Combination, epilogue: Program) -> Self {
+        assert!(images.slides[1].taps == 1 && images.slides[1].before == 0);
+        let pieces = images.channels.div_ceil(COLUMNS);
+        let columns = images.channels.div_ceil(pieces).next_multiple_of(2 * CHUNK).min(images.channels);
+        // Large windows make few results, and those should still be shared among threads.
+        let rows = (BLOCK / columns.next_multiple_of(CHUNK)).min((1 << 17) / columns / images.taps() + 1);
+        Self { number, images, combination, epilogue, columns, rows }
+    }
+
+    fn across(&self) -> usize {
+        self.images.channels.div_ceil(self.columns)
+    }
+
+    #[inline(always)]
+    unsafe fn run_item<T: Scalar>(
+        &self,
+        worker: &Worker,
+        item: usize,
+        start: T,
+        combine: impl Fn(T, T, *const T, Fused) -> T + Copy,
+    ) -> Result<(), Fault> {
+        let images = &self.images;
+        let (first, column) = (item / self.across() * self.rows, item % self.across() * self.columns);
+        let pixels = first..images.pixels().min(first + self.rows);
+        let columns = self.columns.min(images.channels - column);
+        let results = worker.scratch.wrapping_add(self.epilogue.scratch());
+        let source = Strip::packed::<T>(results, columns, true, true);
+        let at = |address| worker.memory.at::<T>(address).wrapping_add(column).cast_const();
+        let (weights, bias) = match self.combination {
+            Combination::Weighted { weights, bias } => (at(weights), at(bias)),
+            Combination::Reduced(_) => (std::ptr::null(), std::ptr::null()),
+        };
+        let [image, depth, height, width] = &images.slides;
+        let is_wide = worker.instructions.has_wide_tiles();
+        for Line { position, length, row } in images.lines(pixels.clone()) {
+            let high = height.span_from(position[2]);
+            let offset = (position[0] as isize * image.pitch + position[1] as isize * depth.pitch)
+                .wrapping_add((high.input as isize).wrapping_mul(height.pitch));
+            let mut done = 0;
+            while done < length {
+                let wide = width.span_from(position[3] + done);
+                let count = wide.count.min(length - done);
+                let step = |slide: &super::Slide, by: usize| slide.pitch.wrapping_mul(by as isize);
+                // A pool has no weights, and a window of any size.
+                let first_tap = high.taps.start.wrapping_mul(width.taps).wrapping_add(wide.taps.start);
+                let window = Window {
+                    input: at(images.address).wrapping_offset(offset.wrapping_add(step(width, wide.input))),
+                    weights: weights.wrapping_add(first_tap.wrapping_mul(images.channels)),
+                    bias,
+                    results: source.row::<T>(row + done).cast_mut(),
+                    taps: [high.taps.len(), wide.taps.len()],
+                    input_pitches: [step(height, height.dilation), step(width, width.dilation)],
+                    weight_pitches: [width.taps.wrapping_mul(images.channels), images.channels],
+                    pixel_pitch: step(width, width.stride),
+                    result_pitch: columns.next_multiple_of(CHUNK),
+                };
+                // SAFETY: the window has only taps that meet the input, for which `run`'s caller vouches.
+                unsafe {
+                    worker.instructions.enable(
+                        #[inline(always)]
+                        |fused| {
+                            let combine = |total, value, weight| combine(total, value, weight, fused);
+                            match (count, columns) {
+                                (4.., ..CHUNK) => window.cover::<4, 1>(count, columns, start, combine),
+                                (_, ..CHUNK) => window.cover::<1, 1>(count, columns, start, combine),
+                                (4.., 32..) if is_wide => {
+                                    window.cover::<4, 32>(count, columns, start, combine)
+                                }
+                                (4.., _) => window.cover::<4, 16>(count, columns, start, combine),
+                                (_, 64..) => window.cover::<1, 64>(count, columns, start, combine),
+                                _ => window.cover::<1, 16>(count, columns, start, combine),
+                            }
+                        },
+                    )
+                }
+                done += count;
+            }
+        }
+        let block = Patch {
+            first: first * images.channels + column,
+            pitch: images.channels,
+            rows: pixels.len(),
+            columns,
+        };
+        // SAFETY: the results are complete.
+        unsafe { self.epilogue.finish(worker, block, source) }
+    }
+}
+
+impl<T: Scalar> Window<T> {
+    /// Computes `count` pixels of `columns` channels in tiles. The last tiles overlap earlier ones.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
+    unsafe fn cover<const PIXELS: usize, const LANES: usize>(
+        self,
+        count: usize,
+        columns: usize,
+        start: T,
+        combine: impl Fn(T, T, *const T) -> T,
+    ) {
+        for first in (0..count).step_by(PIXELS).map(|first| first.min(count - PIXELS)) {
+            for column in (0..columns).step_by(LANES).map(|column| column.min(columns - LANES)) {
+                // SAFETY: the tile is within the pixels and the channels.
+                unsafe {
+                    let start =
+                        if self.bias.is_null() { [start; LANES] } else { *self.bias.add(column).cast() };
+                    let mut totals: [[T; LANES]; PIXELS] = [start; PIXELS];
+                    let corner = self
+                        .input
+                        .wrapping_offset((first as isize).wrapping_mul(self.pixel_pitch))
+                        .wrapping_add(column);
+                    for down in 0..self.taps[0] {
+                        let mut input =
+                            corner.wrapping_offset((down as isize).wrapping_mul(self.input_pitches[0]));
+                        let mut weights = self.weights.wrapping_add(down * self.weight_pitches[0] + column);
+                        for _ in 0..self.taps[1] {
+                            for pixel in 0..PIXELS {
+                                let values = input.offset(pixel as isize * self.pixel_pitch);
+                                for lane in 0..LANES {
+                                    totals[pixel][lane] = combine(
+                                        totals[pixel][lane],
+                                        *values.add(lane),
+                                        weights.wrapping_add(lane),
+                                    );
+                                }
+                            }
+                            input = input.wrapping_offset(self.input_pitches[1]);
+                            weights = weights.wrapping_add(self.weight_pitches[1]);
+                            keep_rolled();
+                        }
+                    }
+                    for pixel in 0..PIXELS {
+                        *self.results.add((first + pixel) * self.result_pitch + column).cast() =
+                            totals[pixel];
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for Channelwise {
+    fn items(&self) -> usize {
+        self.images.pixels().div_ceil(self.rows) * self.across()
+    }
+
+    fn cost(&self) -> usize {
+        let count = self.images.pixels() * self.images.channels;
+        count.saturating_mul(self.images.taps()) / 8 + self.epilogue.cost(count)
+    }
+
+    fn scratch(&self) -> usize {
+        self.epilogue.scratch() + BLOCK * self.number.width()
+    }
+
+    unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
+        // SAFETY: the caller's promise, which covers the weights where there are any.
+        first_fault(items.map(|item| unsafe {
+            with_number!(self.number, T => match self.combination {
+                Combination::Weighted { .. } => {
+                    let add = |total, value: T, weight: *const T, fused| value.times_plus(*weight, total, fused);
+                    self.run_item(worker, item, T::default(), add)
+                }
+                Combination::Reduced(reduction) => with_reduction!(reduction, T, |start, combine| {
+                    self.run_item(worker, item, start, move |total, value, _, _| combine(total, value))
+                }),
+            })
+        }))
+    }
+}

@@ -1,0 +1,158 @@
+//! The multiply-add at the heart of a product, for each type and instruction set.
+
+use std::marker::PhantomData;
+
+use crate::instructions::{Fused, with_baseline};
+use crate::numbers::Scalar;
+
+/// A vector of sums. The operands are words of the same width as a sum.
+pub trait Vector: Copy {
+    type Word: Copy + Default;
+    const LANES: usize;
+    /// How many vectors wide a tile of six rows can be, with the registers that there are.
+    const ACROSS: usize;
+
+    /// # Safety
+    ///
+    /// Here and below: the vector's instructions are available, and pointers lead to `LANES` words.
+    unsafe fn enable(work: impl FnOnce(Fused));
+
+    unsafe fn splat(word: Self::Word) -> Self;
+
+    unsafe fn plus_product(self, left: Self, right: Self) -> Self;
+
+    #[inline(always)]
+    unsafe fn load(words: *const Self::Word) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { words.cast::<Self>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, words: *mut Self::Word) {
+        // SAFETY: the caller's promise.
+        unsafe { words.cast::<Self>().write_unaligned(self) }
+    }
+}
+
+/// How two words multiply.
+pub trait Multiplication<T>: Copy {
+    fn plus_product(sum: T, left: T, right: T) -> T;
+}
+
+#[derive(Clone, Copy)]
+pub struct Whole;
+
+impl<T: Scalar> Multiplication<T> for Whole {
+    #[inline(always)]
+    fn plus_product(sum: T, left: T, right: T) -> T {
+        left.times_plus(right, sum, Fused::BASELINE)
+    }
+}
+
+/// Each word is two `i16`s.
+#[derive(Clone, Copy)]
+pub struct Halves;
+
+impl Multiplication<i32> for Halves {
+    #[inline(always)]
+    fn plus_product(sum: i32, left: i32, right: i32) -> i32 {
+        let low = i32::from(left as i16) * i32::from(right as i16);
+        sum.wrapping_add(low).wrapping_add((left >> 16) * (right >> 16))
+    }
+}
+
+/// Plain code, which the compiler vectorizes for the build's target.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Portable<T, M, const LANES: usize, const ACROSS: usize>([T; LANES], PhantomData<M>);
+
+impl<T: Scalar, M: Multiplication<T>, const LANES: usize, const ACROSS: usize> Vector
+    for Portable<T, M, LANES, ACROSS>
+{
+    type Word = T;
+    const LANES: usize = LANES;
+    const ACROSS: usize = ACROSS;
+
+    #[inline(always)]
+    unsafe fn enable(work: impl FnOnce(Fused)) {
+        with_baseline(work)
+    }
+
+    #[inline(always)]
+    unsafe fn splat(word: T) -> Self {
+        Self([word; LANES], PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn plus_product(mut self, left: Self, right: Self) -> Self {
+        for lane in 0..LANES {
+            self.0[lane] = M::plus_product(self.0[lane], left.0[lane], right.0[lane]);
+        }
+        self
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{Fused, Vector};
+    use crate::instructions::{with_avx2, with_avx512};
+
+    macro_rules! vector {
+        ($type:ty, $word:ty, $across:literal, $enable:ident, $splat:ident, $plus_product:expr) => {
+            impl Vector for $type {
+                type Word = $word;
+                const LANES: usize = size_of::<$type>() / size_of::<$word>();
+                const ACROSS: usize = $across;
+
+                #[inline(always)]
+                unsafe fn enable(work: impl FnOnce(Fused)) {
+                    // SAFETY: the caller's promise.
+                    unsafe { $enable(work) }
+                }
+
+                #[inline(always)]
+                unsafe fn splat(word: $word) -> Self {
+                    // SAFETY: the caller's promise.
+                    unsafe { $splat(word) }
+                }
+
+                #[inline(always)]
+                unsafe fn plus_product(self, left: Self, right: Self) -> Self {
+                    // SAFETY: the caller's promise.
+                    unsafe { $plus_product(left, right, self) }
+                }
+            }
+        };
+    }
+
+    #[inline(always)]
+    unsafe fn halves_256(left: __m256i, right: __m256i, sum: __m256i) -> __m256i {
+        // SAFETY: the caller has AVX2.
+        unsafe { _mm256_add_epi32(sum, _mm256_madd_epi16(left, right)) }
+    }
+
+    #[inline(always)]
+    unsafe fn halves_512(left: __m512i, right: __m512i, sum: __m512i) -> __m512i {
+        // SAFETY: the caller has AVX-512.
+        unsafe { _mm512_add_epi32(sum, _mm512_madd_epi16(left, right)) }
+    }
+
+    vector!(__m256, f32, 2, with_avx2, _mm256_set1_ps, _mm256_fmadd_ps);
+    vector!(__m256i, i32, 2, with_avx2, _mm256_set1_epi32, halves_256);
+    vector!(__m512, f32, 4, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps);
+    vector!(__m512i, i32, 4, with_avx512, _mm512_set1_epi32, halves_512);
+}
+
+/// Asks for a cache line that will be needed soon. Any address will do.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
