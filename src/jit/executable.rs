@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use melior::ir::Module;
 
 use super::globals::Storage;
+use super::lowering::rewrites::variables;
 use super::program::Program;
-use super::rewrites::variables;
 use super::signature::Signature;
 use super::{Array, support};
 use crate::error::error;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 
 use melior::ir::{Module, Value};
 
-use super::rewriter::{Declared, Rewriter, memref, tensor_type};
+use super::lowering::rewriter::{Declared, Rewriter, memref, tensor_type};
 use crate::checked::{constant_attribute, known_values};
 use crate::mlir::cache::Cache;
 use crate::mlir::{edit, ir};

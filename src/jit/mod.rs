@@ -24,8 +24,6 @@ mod kernels;
 mod lowering;
 mod pool;
 mod program;
-mod rewriter;
-mod rewrites;
 mod signature;
 mod specialize;
 mod support;

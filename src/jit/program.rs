@@ -10,8 +10,8 @@ use melior::ir::{BlockLike, Module, OperationRef, Type};
 
 use super::engine::{ENTRY, Engine};
 use super::globals::{self, Storage};
-use super::rewriter::{Declared, Rewriter, memref, tensor_type};
-use super::rewrites::{self, guards, variables};
+use super::lowering::rewriter::{Declared, Rewriter, memref, tensor_type};
+use super::lowering::rewrites::{self, guards, variables};
 use super::{kernels, lowering, specialize};
 use crate::error::error;
 use crate::mlir::cache::Cache;

@@ -2,7 +2,7 @@
 
 use melior::ir::{OperationRef, Type, Value};
 
-use super::rewriter::{Rewriter, shape_of, tensor_type};
+use super::lowering::rewriter::{Rewriter, shape_of, tensor_type};
 use crate::Result;
 use crate::checked::{inferred_types, known_values};
 use crate::error::{ensure, error};

@@ -2,7 +2,7 @@
 
 use melior::ir::{Module, OperationRef, Type, Value};
 
-use super::rewriter::zero_point;
+use super::lowering::rewriter::zero_point;
 use crate::attributes::RoundingMode;
 use crate::checked::constant_attribute;
 use crate::error::{ensure, error};

@@ -5,7 +5,7 @@ use melior::ir::Value;
 use super::epilogue::Epilogue;
 use super::gemm::{Gemm, Tile};
 use super::{Host, Kernel, accumulator};
-use crate::jit::rewriter::{Rewriter, element_of, shape_of, zero_point};
+use crate::jit::lowering::rewriter::{Rewriter, element_of, shape_of, zero_point};
 use crate::mlir::{attribute, ir};
 use crate::ops::MatMulOperationRef;
 use crate::types::sizes;

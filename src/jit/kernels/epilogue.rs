@@ -4,7 +4,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::code::{Code, Name, Vector};
 use crate::attributes::{NanPropagationMode, Number};
-use crate::jit::rewriter::{Rewriter, element_of, emit, shape_of};
+use crate::jit::lowering::rewriter::{Rewriter, element_of, emit, shape_of};
 use crate::mlir::ir;
 use crate::ops::TosaOperationRef;
 use crate::{ElementType, Result};

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 
 use melior::ir::{Module, OperationRef, Value};
 
-use super::rewriter::{Declared, Rewriter, element_of, memref, tensor_type};
+use crate::jit::lowering::rewriter::{Declared, Rewriter, element_of, memref, tensor_type};
 use crate::mlir::cache::Cache;
 use crate::mlir::{edit, ir};
 use crate::ops::TosaOperationRef;

@@ -6,7 +6,7 @@ use super::code::{Code, Name, Vector};
 use super::epilogue::Epilogue;
 use super::{Host, Kernel, accumulator};
 use crate::attributes::NanPropagationMode;
-use crate::jit::rewriter::{Rewriter, element_of, emit, shape_of, zero_point};
+use crate::jit::lowering::rewriter::{Rewriter, element_of, emit, shape_of, zero_point};
 use crate::mlir::ir;
 use crate::ops::TosaOperationRef;
 use crate::types::sizes::{self, Sizes};

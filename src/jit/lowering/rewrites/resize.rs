@@ -3,7 +3,7 @@
 use crate::attributes::ResizeMode;
 use crate::checked::known_values;
 use crate::error::ensure;
-use crate::jit::rewriter::{Declared, Rewriter, shape_of, tensor_type};
+use crate::jit::lowering::rewriter::{Declared, Rewriter, shape_of, tensor_type};
 use crate::mlir::cache::Cache;
 use crate::ops::ResizeOperationRef;
 use crate::types::{DYNAMIC, sizes};

@@ -6,7 +6,7 @@
 
 use crate::Result;
 use crate::error::ensure;
-use crate::jit::rewriter::{Rewriter, element_of, emit, shape_of, zero_point};
+use crate::jit::lowering::rewriter::{Rewriter, element_of, emit, shape_of, zero_point};
 use crate::ops::TransposeConv2DOperationRef;
 use crate::types::sizes;
 

@@ -58,7 +58,7 @@ macro_rules! emit {
     };
 }
 
-pub(super) use emit;
+pub(in crate::jit) use emit;
 
 impl<'c: 'a, 'a> Rewriter<'c, 'a> {
     pub fn before(cache: &'a Cache<'c>, anchor: OperationRef<'c, 'a>) -> Self {

@@ -1,11 +1,14 @@
 //! MLIR's own passes, from TOSA to linalg and on to the LLVM dialect.
 
+pub(super) mod rewriter;
+pub(super) mod rewrites;
+
 use melior::ir::attribute::FloatAttribute;
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{AttributeLike, Module, Value};
 
-use super::rewriter::{Declared, Rewriter, element_of};
-use super::rewrites::{self, variables};
+use self::rewriter::{Declared, Rewriter, element_of};
+use self::rewrites::variables;
 use super::{specialize, support};
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;

@@ -3,7 +3,7 @@
 use melior::ir::Module;
 
 use crate::error::{ensure, error};
-use crate::jit::rewriter::{Declared, Rewriter, memref, tensor_type};
+use crate::jit::lowering::rewriter::{Declared, Rewriter, memref, tensor_type};
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, function, ir};
 use crate::ops::{TosaOperationRef, VariableOperationRef};

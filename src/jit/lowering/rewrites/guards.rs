@@ -7,7 +7,7 @@ use melior::ir::{Module, Value};
 use crate::checked::constant_attribute;
 use crate::error::error;
 use crate::jit::engine::REPORT;
-use crate::jit::rewriter::{Declared, Rewriter, element_of, emit, shape_of};
+use crate::jit::lowering::rewriter::{Declared, Rewriter, element_of, emit, shape_of};
 use crate::mlir::cache::Cache;
 use crate::mlir::ir;
 use crate::ops::TosaOperationRef;
