@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -23,6 +24,9 @@ pub struct Run {
     /// Where to write output_K.npy.
     #[arg(short, long, value_name = "DIR", required_unless_present_any = ["compare", "time"])]
     output: Option<PathBuf>,
+    /// The most threads to use. The default is one for each core.
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
     /// Prints how long reading, compiling and running took.
     #[arg(long)]
     time: bool,
@@ -51,7 +55,11 @@ impl Run {
             let signature = Signature::of(&module, "main")?;
             let inputs = inputs::read(&self.inputs, signature.inputs())?;
             lap("read");
-            (signature, inputs, progress::during("compiling", || Executable::compile(&module))?)
+            let mut builder = Executable::builder();
+            if let Some(threads) = self.threads {
+                builder = builder.threads(threads.get());
+            }
+            (signature, inputs, progress::during("compiling", || builder.compile(&module))?)
         };
         lap("compile");
         let outputs = progress::during("running", || executable.run("main", &inputs))?;

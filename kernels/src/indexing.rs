@@ -113,6 +113,10 @@ impl Kernel for Gather {
         self.items() * (4 + self.channels / 2)
     }
 
+    fn can_fail(&self) -> bool {
+        true
+    }
+
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         unsafe { self.transfer::<false>(worker, items) }
@@ -126,6 +130,10 @@ impl Kernel for Scatter {
 
     fn cost(&self) -> usize {
         self.0.cost()
+    }
+
+    fn can_fail(&self) -> bool {
+        true
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -36,6 +36,11 @@ pub trait Kernel: Send + Sync {
     /// Roughly the cycles that all items take, which tells whether threads pay.
     fn cost(&self) -> usize;
 
+    /// Whether it checks its data, and so must run even if nothing reads its result.
+    fn can_fail(&self) -> bool {
+        false
+    }
+
     /// The bytes that each worker needs.
     fn scratch(&self) -> usize {
         0

@@ -2,17 +2,15 @@
 
 use std::collections::HashSet;
 
-use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef, Type};
+use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef};
 use smallvec::SmallVec;
 
 use super::node::{Subject, constant_attribute};
 use crate::error::{ensure, error};
-use crate::infer::{Element, Inferred};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Handle;
-use crate::mlir::{diagnostics, ir, resource, types};
-use crate::ops::draft::ResultTypes;
+use crate::mlir::{diagnostics, ir, resource};
 use crate::types::{TensorType, sizes};
 use crate::{Result, ops};
 
@@ -86,22 +84,4 @@ fn check_resource(values: Attribute) -> Result<()> {
         ensure!(length == wanted, "the resource has {length} bytes, and {type} needs {wanted}");
     }
     Ok(())
-}
-
-/// An op's result types as they follow from its present operands. An element type that is a
-/// choice is kept. None where they do not follow.
-pub fn inferred_types<'c>(
-    cache: &Cache<'c>,
-    operation: OperationRef<'c, '_>,
-) -> Result<Option<ResultTypes<'c>>> {
-    let present = ir::results(operation).map(|result| ir::type_of(result.into()));
-    let inferred = Subject::with(cache, operation, |subject| {
-        let make = |(inferred, present): (&Inferred, Type<'c>)| match inferred {
-            Inferred::Tensor(Element::Like(_) | Element::Exactly(_), _) => subject.make(inferred, None),
-            _ => subject
-                .make(inferred, types::with_tensor(cache, present, |element, _| element).or(Some(present))),
-        };
-        subject.infer()?.map(|all| all.iter().zip(present).map(make).collect()).transpose()
-    });
-    inferred.map(Option::flatten).map_err(|error| ir::blame_once(operation, error))
 }

@@ -59,6 +59,26 @@ impl Constant {
         Ok(Self { element, shape: shape.into(), bytes: Arc::new(unpacked(element, bytes, count)?), form })
     }
 
+    pub(crate) fn is_splat_attribute(attribute: Attribute) -> bool {
+        elements::bytes(attribute).is_some_and(|(_, is_splat)| is_splat)
+    }
+
+    /// Lends the bytes that `from_attribute` would store, without a copy if MLIR has them in that form.
+    pub(crate) fn with_stored<T>(attribute: Attribute, mut read: impl FnMut(&[u8]) -> T) -> Result<T> {
+        let r#type = TensorType::try_from(attribute.r#type())?;
+        let element = r#type.element_type();
+        let mut lend = |bytes: &[u8]| {
+            let is_unpacked =
+                element.bits() as usize == 8 * element.width() && bytes.len() == r#type.byte_size();
+            (is_unpacked && bytes.as_ptr().addr().is_multiple_of(element.width())).then(|| read(bytes))
+        };
+        let lent = match elements::bytes(attribute) {
+            Some((bytes, _)) => lend(bytes),
+            None => resource::with_bytes(attribute, lend).flatten(),
+        };
+        lent.map_or_else(|| Ok(read(Self::from_attribute(attribute)?.stored())), Ok)
+    }
+
     /// The stored bytes in MLIR's layout.
     fn packed(&self) -> Cow<'_, [u8]> {
         let bytes = if self.count() == 0 { &[] } else { self.stored() };

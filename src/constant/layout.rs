@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::storage::Single;
 use super::{Aligned, Constant, Form};
 use crate::Result;
 use crate::types::sizes::{self, Sizes};
@@ -12,6 +13,20 @@ impl Constant {
     pub(crate) fn reshaped(&self, shape: &[i64]) -> Self {
         assert_eq!(sizes::product(shape), sizes::product(&self.shape));
         Self { shape: shape.into(), ..self.clone() }
+    }
+
+    /// The stored element at `index`, as a scalar.
+    pub(crate) fn element_at(&self, index: usize) -> Self {
+        let width = self.element.width();
+        let mut bits = [0];
+        cast_slice_mut::<i64, u8>(&mut bits)[..width]
+            .copy_from_slice(&self.stored()[index * width..][..width]);
+        Self {
+            element: self.element,
+            shape: Sizes::new(),
+            bytes: Arc::new(Single(bits, width)),
+            form: Form::Splat,
+        }
     }
 
     pub(crate) fn transposed(&self, order: &[usize]) -> Result<Self> {

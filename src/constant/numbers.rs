@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned as read};
 use half::{bf16, f16};
+use melior_tosa_kernels::{odd_f32, odd_f64};
 
 use super::{Aligned, Constant, Form};
 use crate::Result;
@@ -58,11 +59,9 @@ impl Constant {
     /// Wraps each value into an integer type, or tests it against zero for bool.
     pub(crate) fn from_integers(element: ElementType, shape: &[i64], values: &[i64]) -> Result<Self> {
         if element.is_float() {
-            return Self::from_floats(
-                element,
-                shape,
-                &values.iter().map(|&value| value as f64).collect::<Vec<_>>(),
-            );
+            let widen =
+                |&value: &i64| if element == ElementType::F64 { value as f64 } else { odd_f64(value) };
+            return Self::from_floats(element, shape, &values.iter().map(widen).collect::<Vec<_>>());
         }
         let (width, unused) = (element.width(), 64 - element.bits());
         Self::filled(element, shape, values.len(), |bytes| {
@@ -86,8 +85,10 @@ impl Constant {
         let write: fn(&mut [u8], &[f64]) = match element {
             ElementType::F32 => |bytes, values| narrow(bytes, values, |value| value as f32),
             ElementType::F64 => |bytes, values| narrow(bytes, values, |value| value),
-            ElementType::F16 => |bytes, values| narrow(bytes, values, f16::from_f64),
-            ElementType::BF16 => |bytes, values| narrow(bytes, values, bf16::from_f64),
+            ElementType::F16 => |bytes, values| narrow(bytes, values, |value| f16::from_f32(odd_f32(value))),
+            ElementType::BF16 => {
+                |bytes, values| narrow(bytes, values, |value| bf16::from_f32(odd_f32(value)))
+            }
             _ if element.is_float() => {
                 return Err(error!(Unsupported, "numbers cannot be rounded to {element} here"));
             }

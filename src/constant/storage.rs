@@ -12,6 +12,15 @@ impl<T: Element> AsRef<[u8]> for Owned<T> {
     }
 }
 
+/// One element of so many bytes.
+pub struct Single(pub [i64; 1], pub usize);
+
+impl AsRef<[u8]> for Single {
+    fn as_ref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.0)[..self.1]
+    }
+}
+
 /// Bytes that start at a cache line, which suits every element type and vector load.
 pub struct Aligned {
     bytes: Vec<u8>,
@@ -22,7 +31,7 @@ impl Aligned {
     const LINE: usize = 64;
 
     pub fn zeroed(length: usize) -> Result<Self> {
-        let mut bytes = bytemuck::try_zeroed_vec::<u8>(length + Self::LINE)
+        let mut bytes = bytemuck::try_zeroed_vec::<u8>(length.saturating_add(Self::LINE))
             .map_err(|()| error!(Limit, "there is no memory for {length} bytes"))?;
         let start = bytes.as_ptr().align_offset(Self::LINE);
         bytes.truncate(start + length);

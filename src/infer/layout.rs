@@ -74,7 +74,7 @@ pub fn tile(node: &dyn Node) -> Outcome {
     let (mut shape, multiples) = input_and_shape(node, 1)?;
     for (size, &multiple) in shape.iter_mut().zip(&multiples) {
         ensure!(
-            multiple > 0 || multiple == DYNAMIC,
+            multiple >= node.least_size() || multiple == DYNAMIC,
             "multiples is {multiples:?}, but each must be at least 1"
         );
         *size = if multiple == DYNAMIC {
@@ -94,10 +94,15 @@ pub fn slice(node: &dyn Node) -> Outcome {
         // MLIR's way to say "to the end" of an axis whose size is unknown.
         if *size == -1 && available == DYNAMIC {
             *size = DYNAMIC;
+        } else if *size == -1 && node.has_real_sizes() {
+            *size = available.saturating_sub(start).max(0);
         }
         ensure!(start >= 0 || start == DYNAMIC, "start is {start} on axis {axis}, and cannot be negative");
-        ensure!(*size > 0 || *size == DYNAMIC, "size is {size} on axis {axis}, and must be at least 1");
-        let end = start.max(0).saturating_add((*size).max(1));
+        ensure!(
+            *size >= node.least_size() || *size == DYNAMIC,
+            "size is {size} on axis {axis}, and must be at least 1"
+        );
+        let end = start.max(0).saturating_add((*size).max(node.least_size()));
         ensure!(
             end <= available || available == DYNAMIC,
             "the slice ends at {end} on axis {axis}, whose size is {available}"
@@ -108,7 +113,7 @@ pub fn slice(node: &dyn Node) -> Outcome {
 
 pub fn reshape(node: &dyn Node) -> Outcome {
     let (input, wanted) = (node.tensor(0)?, node.shape(1)?);
-    let valid = wanted.iter().all(|&size| size > 0 || size == -1 || size == DYNAMIC);
+    let valid = wanted.iter().all(|&size| size >= node.least_size() || size == -1 || size == DYNAMIC);
     ensure!(
         valid && wanted.iter().filter(|&&size| size == -1).count() < 2,
         "shape is {wanted:?}, but sizes must be positive, with at most one -1"
@@ -122,8 +127,8 @@ pub fn reshape(node: &dyn Node) -> Outcome {
         let (have, want) = (known(source), known(&shape));
         let fits = match (sizes::is_static(source), unknown) {
             (true, 0) => have == want,
-            (true, _) => have % want == 0,
-            (false, 0) => want % have == 0,
+            (true, _) => want > 0 && have % want == 0,
+            (false, 0) => have > 0 && want % have == 0,
             (false, _) => true,
         };
         ensure!(fits, "the {have} elements of {input} do not fill {}", Shown(&shape));

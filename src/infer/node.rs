@@ -59,6 +59,11 @@ pub trait Node {
 
     /// Whether an enum attribute is the case that MLIR spells `keyword`.
     fn is_case(&self, attribute: &str, keyword: &str) -> bool;
+
+    /// Whether dynamic sizes have been replaced by those of a run, which may be 0.
+    fn has_real_sizes(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Node + '_ {
@@ -75,7 +80,7 @@ impl dyn Node + '_ {
         if let Some(shape) = &tensor.shape {
             sizes::check(shape)?;
             ensure!(
-                !shape.contains(&0),
+                !shape.contains(&0) || self.has_real_sizes(),
                 "{} is {}, and TOSA has no empty tensors",
                 self.name(source),
                 Shown(shape)
@@ -119,6 +124,11 @@ impl dyn Node + '_ {
             values.len()
         );
         Ok(values)
+    }
+
+    /// The least size that a tensor can have.
+    pub fn least_size(&self) -> i64 {
+        (!self.has_real_sizes()).into()
     }
 
     pub fn flag(&self, attribute: &str) -> bool {

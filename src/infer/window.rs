@@ -60,7 +60,7 @@ pub fn transpose_conv2d(node: &dyn Node) -> Outcome {
         );
         let extra = i128::from(before) + i128::from(after) + i128::from(kernel);
         *size = sizes::map(*size, |size| (size - 1) * i128::from(stride[axis]) + extra)?;
-        ensure!(*size > 0 || *size == DYNAMIC, "out_pad {pad:?} crops the whole {name}");
+        ensure!(*size >= node.least_size() || *size == DYNAMIC, "out_pad {pad:?} crops the whole {name}");
     }
     ranked(LIKE_BIAS, &shape)
 }

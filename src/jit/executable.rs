@@ -6,36 +6,39 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use melior::ir::Module;
 
-use super::globals::Storage;
-use super::lowering::rewrites::variables;
-use super::program::Program;
+use super::plan::Plan;
+use super::program::{self, Program};
+use super::runtime::{Machine, Workspace};
 use super::signature::Signature;
-use super::{Array, support};
-use crate::error::error;
+use super::{Array, ExecutableBuilder, support};
+use crate::constant::Aligned;
 use crate::mlir::function;
+use crate::signature::no_such_function;
 use crate::types::TensorType;
-use crate::{Result, verify, write_bytecode};
+use crate::{Result, verify};
 
-/// How many sets of input shapes a function keeps code for.
+/// How many sets of input shapes a function keeps a plan for.
 const KEPT_SHAPES: usize = 8;
 
-/// Compiled code for the public functions of a module. It borrows neither the module nor its context.
+/// The public functions of a module, ready to run. It borrows neither the module nor its context.
 ///
-/// A function with dynamic sizes is compiled for each set of input shapes on its first run with
-/// them, so every shape rule is checked with real sizes. The last 8 sets are kept.
+/// A function with dynamic sizes is planned for each set of input shapes on its first run with
+/// them, so every shape rule is checked with real sizes. All plans share one copy of the weights.
 pub struct Executable {
+    machine: Machine,
+    /// Never changed, so a panic cannot leave it broken.
+    program: std::panic::AssertUnwindSafe<Program>,
     functions: Vec<Function>,
-    /// The module as bytecode, while some function may still need compiling.
-    source: Vec<u8>,
-    variables: Vec<Storage>,
     /// Runs share the variables, so they take turns if there are any.
-    turn: Mutex<()>,
+    variables: Mutex<Vec<Aligned>>,
+    /// Left by runs that have ended.
+    workspaces: Mutex<Vec<Workspace>>,
 }
 
 struct Function {
     signature: Signature,
     /// The most recently used comes first.
-    programs: Mutex<VecDeque<(Vec<TensorType>, Arc<Program>)>>,
+    plans: Mutex<VecDeque<(Vec<TensorType>, Arc<Plan>)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -48,85 +51,116 @@ impl Executable {
     /// An op with no lowering is an [`Unsupported`](crate::ErrorKind::Unsupported) error that
     /// names it and its location.
     pub fn compile(module: &Module) -> Result<Self> {
+        Self::builder().compile(module)
+    }
+
+    /// Starts a choice of threads and instructions.
+    ///
+    /// ```
+    /// # let context = melior_tosa::context();
+    /// # let module = melior_tosa::read_module(&context, b"func.func @main() { return }")?;
+    /// let executable = melior_tosa::jit::Executable::builder().threads(2).compile(&module)?;
+    /// assert!(executable.run("main", &[])?.is_empty());
+    /// # Ok::<(), melior_tosa::Error>(())
+    /// ```
+    pub fn builder() -> ExecutableBuilder {
+        ExecutableBuilder::default()
+    }
+
+    pub(super) fn new(module: &Module, machine: Machine) -> Result<Self> {
         verify(module)?;
         support::check(module)?;
         let functions = function::public(module.as_operation())
-            .map(|function| Ok(Function { signature: Signature::of(function)?, programs: Mutex::default() }));
-        let mut executable = Self {
-            functions: functions.collect::<Result<_>>()?,
-            source: Vec::new(),
-            variables: variables::initial_values(module)?
-                .iter()
-                .map(Storage::variable)
-                .collect::<Result<_>>()?,
-            turn: Mutex::default(),
+            .map(|function| Ok(Function { signature: Signature::of(function)?, plans: Mutex::default() }));
+        let functions = functions.collect::<Result<_>>()?;
+        let program = program::import(module, machine)?;
+        let variables =
+            program.variables.iter().map(|variable| Aligned::copy_of(variable.initial.expanded()?.stored()));
+        let executable = Self {
+            machine,
+            functions,
+            variables: Mutex::new(variables.collect::<Result<_>>()?),
+            program: std::panic::AssertUnwindSafe(program),
+            workspaces: Mutex::default(),
         };
-        write_bytecode(module, &mut executable.source)?;
-        let mut finished = true;
-        for function in &executable.functions {
-            match function.signature.static_inputs() {
-                Some(inputs) => drop(executable.program(function, inputs)?),
-                None => finished = false,
+        let mut workspace = Workspace::default();
+        for (index, function) in executable.functions.iter().enumerate() {
+            if let Some(inputs) = function.signature.static_inputs() {
+                workspace.reserve(&*executable.plan(index, inputs)?)?;
             }
         }
-        if finished {
-            executable.source = Vec::new();
-        }
+        lock(&executable.workspaces).push(workspace);
         Ok(executable)
     }
 
     /// Returns the types that a function takes.
     pub fn input_types(&self, name: &str) -> Result<&[TensorType]> {
-        Ok(&self.function(name)?.signature.inputs)
+        Ok(&self.functions[self.position(name)?].signature.inputs)
     }
 
     /// Runs a function. Variables keep their values from one run to the next.
     ///
     /// A division by zero, or an index or shift out of range, is a
-    /// [`Runtime`](crate::ErrorKind::Runtime) error.
+    /// [`Runtime`](crate::ErrorKind::Runtime) error. Too little memory is a
+    /// [`Limit`](crate::ErrorKind::Limit) error, before anything has run.
     pub fn run(&self, name: &str, inputs: &[Array]) -> Result<Vec<Array>> {
-        let function = self.function(name)?;
-        let program = self.program(function, function.signature.accept(inputs)?)?;
-        let _turn = (!self.variables.is_empty()).then(|| lock(&self.turn));
-        let outputs = program.run(&inputs.iter().map(|input| &input.0).collect::<Vec<_>>())?;
-        let outputs = outputs.into_iter().zip(&function.signature.unsigned_outputs);
-        Ok(outputs
-            .map(|(output, &marked)| {
-                Array(if marked { output.reinterpreted(output.element_type().unsigned()) } else { output })
+        let index = self.position(name)?;
+        let signature = &self.functions[index].signature;
+        let plan = self.plan(index, signature.accept(inputs)?)?;
+        let inputs: Vec<_> = inputs.iter().map(|input| input.0.stored()).collect();
+        let mut turn = (!self.program.variables.is_empty()).then(|| lock(&self.variables));
+        let variables = turn.as_mut().map_or(&mut [][..], |variables| variables);
+        let mut workspace = lock(&self.workspaces).pop().unwrap_or_default();
+        let outputs = self.machine.run(&plan, &inputs, variables, &mut workspace);
+        lock(&self.workspaces).push(workspace);
+        let marked = outputs?.into_iter().zip(&signature.unsigned_outputs);
+        Ok(marked
+            .map(|(output, &is_unsigned)| {
+                Array(if is_unsigned {
+                    output.reinterpreted(output.element_type().unsigned())
+                } else {
+                    output
+                })
             })
             .collect())
     }
 
-    fn function(&self, name: &str) -> Result<&Function> {
-        self.functions.iter().find(|function| function.signature.name == name).ok_or_else(|| {
-            error!(NotFound, "there is no public function `{name}`; the module has {:?}", self.names())
-        })
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.functions.iter().map(|function| function.signature.name.as_str())
     }
 
-    fn names(&self) -> Vec<&str> {
-        self.functions.iter().map(|function| function.signature.name.as_str()).collect()
+    fn position(&self, name: &str) -> Result<usize> {
+        self.names()
+            .position(|own| own == name)
+            .ok_or_else(|| no_such_function(name, self.names().map(str::to_owned)))
     }
 
-    fn program(&self, function: &Function, inputs: Vec<TensorType>) -> Result<Arc<Program>> {
-        let mut programs = lock(&function.programs);
-        let known = programs
-            .iter()
-            .position(|(types, _)| *types == inputs)
-            .and_then(|position| programs.remove(position));
-        let program = match known {
-            Some((_, program)) => program,
-            None => {
-                Arc::new(Program::compile(&self.source, &function.signature.name, &inputs, &self.variables)?)
-            }
+    fn plan(&self, function: usize, inputs: Vec<TensorType>) -> Result<Arc<Plan>> {
+        let plans = &self.functions[function].plans;
+        let known = lock(plans).iter().find(|(types, _)| *types == inputs).map(|(_, plan)| plan.clone());
+        // Planned without the lock, so that other threads' runs go on.
+        let plan = match known {
+            Some(plan) => plan,
+            None => Arc::new(Plan::new(
+                &self.program,
+                &self.program.functions[function],
+                &inputs,
+                self.machine.threads,
+            )?),
         };
-        programs.push_front((inputs, program.clone()));
-        programs.truncate(KEPT_SHAPES);
-        Ok(program)
+        let mut plans = lock(plans);
+        plans.retain(|(types, _)| *types != inputs);
+        plans.push_front((inputs, plan.clone()));
+        plans.truncate(KEPT_SHAPES);
+        Ok(plan)
     }
 }
 
 impl fmt::Debug for Executable {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Executable").field("functions", &self.names()).finish_non_exhaustive()
+        formatter
+            .debug_struct("Executable")
+            .field("functions", &self.names().collect::<Vec<_>>())
+            .finish_non_exhaustive()
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a TOSA module on this CPU, on one thread.
+//! Runs a TOSA module on this CPU.
 //!
 //! ```
 //! use melior_tosa::jit::{Array, Executable};
@@ -16,18 +16,17 @@
 //! ```
 
 mod array;
-#[allow(unsafe_code)]
-mod engine;
+mod builder;
 mod executable;
-mod globals;
-mod kernels;
 mod lowering;
-mod pool;
+mod plan;
 mod program;
+#[allow(unsafe_code)]
+mod runtime;
 mod signature;
-mod specialize;
 mod support;
 
 pub use array::Array;
+pub use builder::{ExecutableBuilder, InstructionSet};
 pub use executable::Executable;
 pub use lowering::{lower_to_linalg, lower_to_llvm};

@@ -38,7 +38,7 @@ impl Signature {
         let accept = |(index, (wanted, array)): (usize, (&TensorType, &Array))| {
             let (element, given) =
                 (wanted.element_type(), TensorType::new(array.element_type(), array.shape())?);
-            let fits = wanted.shape().is_none_or(|shape| sizes::unify_shapes(shape, array.shape()).is_some());
+            let fits = wanted.admits(array.shape());
             // An unsigned input is signless in TOSA, so its bits may come as either.
             if !fits || ![element, element.signless(), element.container()].contains(&array.element_type()) {
                 return Err(error!(Invalid, "input {index} of `{name}` must be {wanted}, but is {given}"));

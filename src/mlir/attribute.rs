@@ -235,3 +235,13 @@ pub fn excerpt(attribute: Attribute) -> String {
     let text = string::collect(|sink, data| unsafe { mlirAttributePrint(attribute.to_raw(), sink, data) });
     text.chars().take(200).collect()
 }
+
+/// The name in a reference such as `@main`.
+pub fn symbol(attribute: Attribute) -> Option<String> {
+    let raw = attribute.to_raw();
+    // SAFETY: the attribute is read only as the kind that it is.
+    let name = unsafe {
+        mlirAttributeIsAFlatSymbolRef(raw).then(|| string::from_raw(mlirFlatSymbolRefAttrGetValue(raw)))?
+    };
+    String::from_utf8(name.to_vec()).ok()
+}

@@ -36,9 +36,19 @@ impl TensorType {
         Self { element, shape: self.shape.clone() }
     }
 
+    /// Whether a tensor of this type can have `shape`.
+    pub(crate) fn admits(&self, shape: &[i64]) -> bool {
+        self.shape().is_none_or(|own| sizes::unify_shapes(own, shape).is_some())
+    }
+
+    /// The elements in a tensor of this static type.
+    pub(crate) fn count(&self) -> usize {
+        sizes::product(self.shape().unwrap_or_default()) as usize
+    }
+
     /// The bytes that a tensor of this static type takes on the host.
     pub(crate) fn byte_size(&self) -> usize {
-        sizes::product(self.shape().unwrap_or_default()) as usize * self.element.width()
+        self.count() * self.element.width()
     }
 
     /// Returns the shape, unless the tensor is unranked.

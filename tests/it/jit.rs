@@ -240,7 +240,7 @@ fn wrong_calls_say_what_was_expected() {
         executable.run("main", &[rows(2), rows(5)]),
         "add: input_1 is 2x2 and input_2 is 5x2, which do not broadcast",
     );
-    assert_fails(executable.run("main", &[rows(0), rows(0)]), "TOSA has no empty tensors");
+    assert_eq!(executable.run("main", &[rows(0), rows(1)]).unwrap()[0].shape(), [0, 2]);
     assert_eq!(executable.run("main", &[rows(1), rows(5)]).unwrap()[0].shape(), [5, 2]);
 }
 

@@ -1,15 +1,16 @@
 //! MLIR's own passes, from TOSA to linalg and on to the LLVM dialect.
 
 pub(super) mod rewriter;
-pub(super) mod rewrites;
+mod rewrites;
+mod shapes;
 
 use melior::ir::attribute::FloatAttribute;
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{AttributeLike, Module, Value};
 
 use self::rewriter::{Declared, Rewriter, element_of};
-use self::rewrites::variables;
-use super::{specialize, support};
+pub(super) use self::rewrites::variables;
+use super::support;
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
@@ -18,8 +19,8 @@ use crate::{ElementType, ErrorKind, Result, ops, verify};
 
 /// Returns a copy of `module` in `linalg`, `tensor`, `arith` and `scf`, for a back end of your own.
 ///
-/// It has the same corrections to MLIR's lowering as [`Executable`](super::Executable), but neither
-/// its kernels for this CPU nor its run-time checks. Variables become `memref.global`s.
+/// It corrects the known faults of MLIR's lowering, and has none of the run-time checks of an
+/// [`Executable`](super::Executable). Variables become `memref.global`s.
 pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
     support::check(module)?;
@@ -29,9 +30,9 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     normalize(&copy)?;
     ir::descendants(copy.as_operation())
         .into_iter()
-        .try_for_each(|operation| specialize::fold_shape(&cache, operation))?;
+        .try_for_each(|operation| shapes::fold_shape(&cache, operation))?;
     rewrites::correct(&copy)?;
-    variables::lower(&copy, variables::Home::Module)?;
+    variables::lower(&copy)?;
     tosa_to_linalg(&copy)?;
     Ok(copy)
 }
@@ -43,7 +44,7 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
 pub fn lower_to_llvm<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     let copy = lower_to_linalg(module)?;
     run(&copy, "func.func(llvm-request-c-wrappers)")?;
-    linalg_to_llvm(&copy, Allocator::Malloc)?;
+    linalg_to_llvm(&copy)?;
     Ok(copy)
 }
 
@@ -65,7 +66,7 @@ fn run(module: &Module, pipeline: &str) -> Result<()> {
 }
 
 /// Inlines calls and drops signedness, where the module has either.
-pub(super) fn normalize(module: &Module) -> Result<()> {
+fn normalize(module: &Module) -> Result<()> {
     let operations = ir::descendants(module.as_operation());
     let has = |name| operations.iter().any(|&operation| ir::name_of(operation) == name);
     let values = operations
@@ -83,7 +84,7 @@ pub(super) fn normalize(module: &Module) -> Result<()> {
     steps.into_iter().filter(|(needed, _)| *needed).try_for_each(|(_, pipeline)| run(module, pipeline))
 }
 
-pub(super) fn tosa_to_linalg(module: &Module) -> Result<()> {
+fn tosa_to_linalg(module: &Module) -> Result<()> {
     hide_operands_from_folders(module)?;
     // After `tosa-to-linalg`, `tosa-to-scf` fails on scatter and on control flow.
     run(module, "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg)")?;
@@ -92,13 +93,7 @@ pub(super) fn tosa_to_linalg(module: &Module) -> Result<()> {
     refuse_leftovers(module, |name| !name.starts_with("tosa."))
 }
 
-#[derive(PartialEq)]
-pub(super) enum Allocator {
-    Malloc,
-    Pool,
-}
-
-pub(super) fn linalg_to_llvm(module: &Module, allocator: Allocator) -> Result<()> {
+fn linalg_to_llvm(module: &Module) -> Result<()> {
     // No `cse` before bufferization: it would merge reads of a buffer across writes to it.
     run(
         module,
@@ -111,13 +106,12 @@ pub(super) fn linalg_to_llvm(module: &Module, allocator: Allocator) -> Result<()
         ),
     )?;
     copy_with_loops(module)?;
-    let pooled = allocator == Allocator::Pool;
     run(
         module,
-        &format!(
-            "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,canonicalize,cse,\
-         convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,\
-         finalize-memref-to-llvm{{use-generic-functions={pooled}}},convert-to-llvm,reconcile-unrealized-casts"
+        concat!(
+            "convert-linalg-to-loops,expand-strided-metadata,lower-affine,math-extend-to-supported-types,",
+            "canonicalize,cse,convert-scf-to-cf,convert-vector-to-llvm,convert-math-to-llvm,convert-math-to-libm,",
+            "finalize-memref-to-llvm,convert-to-llvm,reconcile-unrealized-casts"
         ),
     )?;
     refuse_leftovers(module, |name| name.starts_with("llvm."))

@@ -58,15 +58,11 @@ macro_rules! emit {
     };
 }
 
-pub(in crate::jit) use emit;
+pub(super) use emit;
 
 impl<'c: 'a, 'a> Rewriter<'c, 'a> {
     pub fn before(cache: &'a Cache<'c>, anchor: OperationRef<'c, 'a>) -> Self {
         Self { cache, anchor }
-    }
-
-    pub fn at(&self, anchor: OperationRef<'c, 'a>) -> Self {
-        Self { anchor, ..*self }
     }
 
     pub fn context(&self) -> &'c Context {
@@ -143,23 +139,6 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
         } else {
             emit!(self, CastOperation.input(input).result_element_type(element))
         }
-    }
-
-    /// `input` in a wider type, less its zero point.
-    pub fn centre(
-        &self,
-        input: Value<'c, 'a>,
-        element: ElementType,
-        zero_point: i64,
-    ) -> Result<Value<'c, 'a>> {
-        let wide = self.cast(input, element)?;
-        if zero_point == 0 {
-            return Ok(wide);
-        }
-        emit!(
-            self,
-            SubOperation.input_1(wide).input_2(self.scalar(element, shape_of(input)?.len(), zero_point)?)
-        )
     }
 
     /// Inserts ops of other dialects, written as text from sizes and types alone.

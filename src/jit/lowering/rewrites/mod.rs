@@ -1,6 +1,5 @@
-//! Rewrites of TOSA that MLIR's passes refuse, miscompile or leave unchecked.
+//! Rewrites of TOSA that MLIR's passes refuse or miscompile.
 
-pub mod guards;
 mod resize;
 mod transposed;
 pub mod variables;

@@ -10,19 +10,12 @@ use crate::ops::{TosaOperationRef, VariableOperationRef};
 use crate::types::TensorType;
 use crate::{Constant, Result};
 
-/// Who owns the variables' memory.
-#[derive(PartialEq)]
-pub enum Home {
-    Host,
-    Module,
-}
-
 fn declarations<'c, 'a>(module: &'a Module<'c>) -> Vec<VariableOperationRef<'c, 'a>> {
     ir::descendants(module.as_operation()).into_iter().filter_map(VariableOperationRef::new).collect()
 }
 
-/// Zeros where a variable has no initial value.
-pub fn initial_values(module: &Module) -> Result<Vec<Constant>> {
+/// The name and first value of each variable: zeros where it has none.
+pub fn initial_values(module: &Module) -> Result<Vec<(String, Constant)>> {
     let initial = |variable: &VariableOperationRef| {
         let properties = variable.properties()?;
         let zeros = Constant::from_integers(properties.r#type.try_into()?, &properties.var_shape, &[0])?;
@@ -31,7 +24,7 @@ pub fn initial_values(module: &Module) -> Result<Vec<Constant>> {
             value.shape() == zeros.shape() && value.element_type() == zeros.element_type(),
             "the initial value is not of the variable's type"
         );
-        Ok(value)
+        Ok((function::name(variable.as_operation()), value))
     };
     declarations(module)
         .iter()
@@ -39,10 +32,11 @@ pub fn initial_values(module: &Module) -> Result<Vec<Constant>> {
         .collect()
 }
 
-/// Returns the name of each variable's global.
-pub fn lower(module: &Module, home: Home) -> Result<Vec<String>> {
+pub fn lower(module: &Module) -> Result<()> {
     let cache = Cache::of_operation(module.as_operation());
-    let (variables, values, mut declared) = (declarations(module), initial_values(module)?, Declared::new());
+    let variables = declarations(module);
+    let values: Vec<_> = initial_values(module)?.into_iter().map(|(_, value)| value).collect();
+    let mut declared = Declared::new();
     let names: Vec<_> = (0..variables.len()).map(|index| format!("__tosa_variable_{index}")).collect();
     for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
         let (name, value) = match view {
@@ -83,10 +77,10 @@ pub fn lower(module: &Module, home: Home) -> Result<Vec<String>> {
         }
     }
     variables.iter().for_each(|variable| edit::erase(variable.as_operation()));
-    for global in ir::children(module.as_operation()).filter(|_| home == Home::Module) {
+    for global in ir::children(module.as_operation()) {
         if let Some(index) = names.iter().position(|name| *name == function::name(global)) {
             creation::set_attribute(global, "initial_value", values[index].to_attribute(cache.context())?);
         }
     }
-    Ok(names)
+    Ok(())
 }

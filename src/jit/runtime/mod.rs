@@ -1,0 +1,92 @@
+//! Runs a plan: reserves its memory, and takes its steps in turn.
+
+mod crew;
+
+use melior_tosa_kernels::{Fault, Instructions, Memory};
+
+use self::crew::Crew;
+use super::plan::{Home, Jump, Plan, Step};
+use crate::constant::Aligned;
+use crate::{Constant, Result};
+
+/// What runs may use. The instructions are available on this CPU.
+#[derive(Clone, Copy)]
+pub struct Machine {
+    pub instructions: Instructions,
+    pub threads: usize,
+}
+
+/// The arena and the threads' scratch memory, which one run leaves to the next.
+#[derive(Default)]
+pub struct Workspace(Option<Aligned>);
+
+impl Workspace {
+    /// Gets all the memory that a run of `plan` needs, and returns that for the outputs.
+    pub fn reserve(&mut self, plan: &Plan) -> Result<Vec<Aligned>> {
+        let allocate = |bytes| Aligned::zeroed(bytes).map_err(|_| plan.shortage.clone());
+        let bytes = plan.arena.saturating_add(plan.threads * plan.scratch);
+        if self.0.as_ref().is_none_or(|memory| memory.as_ref().len() < bytes) {
+            // Room to grow, because a cache makes each run a little larger than the last.
+            let room = self.0.take().map_or(0, |_| bytes / 4);
+            self.0 = Some(allocate(bytes.saturating_add(room)).or_else(|_| allocate(bytes))?);
+        }
+        plan.outputs.iter().map(|r#type| allocate(r#type.byte_size())).collect()
+    }
+}
+
+impl Machine {
+    /// `inputs` and `variables` hold the types that the plan was made for.
+    pub fn run(
+        self,
+        plan: &Plan,
+        inputs: &[&[u8]],
+        variables: &mut [Aligned],
+        workspace: &mut Workspace,
+    ) -> Result<Vec<Constant>> {
+        let mut outputs = workspace.reserve(plan)?;
+        let start_of = |memory: &mut Aligned| memory.as_mut().as_mut_ptr();
+        let arena = workspace.0.as_mut().map_or(std::ptr::null_mut(), start_of);
+        let variables: Vec<_> = variables.iter_mut().map(start_of).collect();
+        let starts = plan.homes.iter().map(|home| match *home {
+            Home::Arena(offset) => arena.wrapping_add(offset),
+            Home::Input(index, bytes) => {
+                assert_eq!(inputs[index].len(), bytes);
+                inputs[index].as_ptr().cast_mut()
+            }
+            Home::Output(index) => start_of(&mut outputs[index]),
+            Home::Variable(index) => variables[index],
+            Home::Weight(ref constant) => constant.stored().as_ptr().cast_mut(),
+        });
+        let starts: Vec<_> = starts.collect();
+        let memory = Memory(&starts);
+        // SAFETY: each buffer has the size that the plan gave it, the scratch memory follows the arena,
+        // and the plan writes only to the arena, the outputs and the variables.
+        let outcome = unsafe {
+            Crew::with(plan, self.instructions, memory, arena.wrapping_add(plan.arena), |crew| {
+                take_steps(plan, memory, crew)
+            })
+        };
+        outcome.map_err(|Fault(check)| plan.faults[check].clone())?;
+        let typed = outputs.into_iter().zip(&plan.outputs);
+        typed
+            .map(|(bytes, r#type)| {
+                Constant::from_bytes(r#type.element_type(), r#type.shape().unwrap_or_default(), bytes)
+            })
+            .collect()
+    }
+}
+
+unsafe fn take_steps(plan: &Plan, memory: Memory, crew: &Crew) -> Result<(), Fault> {
+    let mut next = 0;
+    while let Some(step) = plan.steps.get(next) {
+        next = match *step {
+            Step::Run { .. } => crew.run(next).map(|()| next + 1)?,
+            Step::Jump(Jump { target, unless }) => {
+                // SAFETY: the condition is a bool in its buffer, and no other thread is at work.
+                let goes_on = unless.is_some_and(|condition| unsafe { *memory.at::<u8>(condition) } != 0);
+                if goes_on { next + 1 } else { target }
+            }
+        };
+    }
+    Ok(())
+}
