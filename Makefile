@@ -4,6 +4,7 @@ PYTHON := $(TOOLS)/venv/bin/python
 VENV := $(TOOLS)/venv/installed
 RESNET := $(TOOLS)/models/resnet18.safetensors
 MINILM := $(TOOLS)/models/minilm.onnx
+EXPORTS ?= $(TOOLS)/exports
 PROGRAMS := cargo build --release --example resnet18 --bin tosa
 
 .PHONY: demo test install test-api setup lint resnet18 conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
@@ -49,9 +50,9 @@ valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
 		-p melior-tosa --test it -- builders:: constants:: every_op:: modules::
 
-bench: setup $(VENV) $(RESNET) $(MINILM)
+bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 	$(PROGRAMS)
-	$(PYTHON) benches/run.py $(CORPUS) $(RESNET) $(MINILM) $(ONLY)
+	$(PYTHON) benches/run.py $(CORPUS) $(RESNET) $(EXPORTS) $(ONLY)
 
 test-install: setup
 	scripts/test_install.sh
@@ -69,6 +70,10 @@ lint-mlir19: setup-mlir19
 $(VENV): scripts/requirements.txt
 	python3 -m venv $(TOOLS)/venv
 	$(PYTHON) -m pip install --quiet -r $<
+	touch $@
+
+$(EXPORTS)/made: | $(VENV)
+	$(PYTHON) $(CORPUS)/models/make.py $(EXPORTS)
 	touch $@
 
 $(RESNET): URL = timm/resnet18.a1_in1k/resolve/main/model.safetensors

@@ -58,20 +58,38 @@ def conv(model: Model, x: str, shape: tuple[int, int, int], stride: int, group: 
     return model.add("Conv", x, filters, weight(outputs), **options)
 
 
-def resnet18() -> Model:
-    """The same layers as the example's, with normalisation folded and random weights."""
-    model, width = Model([1, 3, 224, 224]), 64
-    x = model.add("Relu", conv(model, "x", (3, 64, 7), 2))
-    x = model.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for channels in (64, 64, 128, 128, 256, 256, 512, 512):
-        stride = channels // width
-        shortcut = x if stride == 1 else conv(model, x, (width, channels, 1), stride)
-        x = model.add("Relu", conv(model, x, (width, channels, 3), stride))
-        x = model.add("Add", conv(model, x, (channels, channels, 3), 1), shortcut)
-        x, width = model.add("Relu", x), channels
-    x = model.add("Flatten", model.add("GlobalAveragePool", x))
-    model.add("Gemm", x, weight(1000, 512), weight(1000), transB=1)
+def elementwise_chain(count: int) -> Model:
+    model, x = Model([16, 64]), "x"
+    for _ in range(count // 2):
+        x = model.add("Tanh", model.add("Add", x, weight(64)))
     return model
+
+
+def dense_layers(count: int) -> Model:
+    model, x = Model([4, 64]), "x"
+    for _ in range(count // 3):
+        x = model.add("Relu", model.add("Add", model.add("MatMul", x, weight(64, 64)), weight(64)))
+    return model
+
+
+def groups(count: int) -> Model:
+    model = Model([1, 4 * count, 14, 14])
+    conv(model, "x", (4 * count, 4 * count, 3), 1, group=count)
+    return model
+
+
+def concat(count: int) -> Model:
+    model = Model([16, 64])
+    model.add("Concat", *(model.add("Mul", "x", weight(64)) for _ in range(count)), axis=1)
+    return model
+
+
+GROWING = [
+    ("elementwise ops", elementwise_chain, 1000),
+    ("ops of dense layers", dense_layers, 300),
+    ("groups", groups, 50),
+    ("joined tensors", concat, 30),
+]
 
 
 def kernels() -> Iterator[tuple[str, Model]]:
@@ -99,6 +117,9 @@ def kernels() -> Iterator[tuple[str, Model]]:
         model = Model([1, channels, side, side])
         conv(model, "x", (channels, channels, 3), stride, group=channels)
         yield f"depthwise {side}x{side}x{channels}, 3x3/{stride}", model
+    model = Model([1, 256, 28, 28])
+    conv(model, "x", (256, 256, 3), 1, group=32)
+    yield "conv 28x28x256 in 32 groups, 3x3/1", model
     for kind in ("MaxPool", "AveragePool"):
         model = Model([1, 64, 112, 112])
         model.add(kind, "x", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)

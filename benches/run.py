@@ -10,38 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import exports
 import models
 import numpy as np
 import onnx
-import onnxruntime
-
-PROGRAMS = Path("target/release").resolve()
-BENCH, CONVERTER = PROGRAMS / "tosa-bench", PROGRAMS / "tosa"
-ROUNDS, ROUND_SECONDS = 5, 0.15
-
-
-def call(*command: object, cwd: Path | None = None) -> str:
-    words = list(map(str, command))
-    options = subprocess.run(words, cwd=cwd, text=True, capture_output=True, check=False)
-    if options.returncode:
-        sys.exit(f"{words} failed:\n{options.stderr}")
-    return options.stdout + options.stderr
-
-
-def report(what: str, ours: float, peer: float, unit: str) -> None:
-    print(f"{what:56}{ours:10.5g} /{peer:10.5g} {unit:13}= {ours / peer:.2f}", flush=True)
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(path, options)
+from measure import BENCH, CONVERTER, PROGRAMS, call, race, report
 
 
 def building(scratch: Path) -> None:
@@ -67,23 +40,11 @@ def building(scratch: Path) -> None:
     report("peak memory added / weight handed over", 400 * share, 400, "MB")
 
 
-def race(what: str, model: models.Model, module: Path) -> None:
-    """Alternates between the two, and keeps each one's best time."""
+def compare(what: str, model: models.Model, module: Path) -> None:
     model.save(module.with_suffix(".onnx"))
-    peer = session(module.with_suffix(".onnx"))
     element = onnx.helper.tensor_dtype_to_np_dtype(model.element)
-    feed = {"x": np.ones(model.shape, element)}
-    ours, theirs = [], []
-    pipe = subprocess.PIPE
-    with subprocess.Popen([BENCH, "time", module], stdin=pipe, stdout=pipe, text=True) as timer:
-        assert timer.stdin and timer.stdout
-        for _ in range(ROUNDS):
-            print(ROUND_SECONDS, file=timer.stdin, flush=True)
-            ours.append(float(timer.stdout.readline()))
-            end = time.perf_counter() + ROUND_SECONDS
-            while time.perf_counter() < end:
-                theirs.append(seconds(lambda: peer.run(None, feed)))
-    report(f"{what} / onnxruntime", min(ours) * 1e3, min(theirs) * 1e3, "ms")
+    ours, peer = race(module, module.with_suffix(".onnx"), {"x": np.ones(model.shape, element)})
+    report(f"{what} / onnxruntime", ours.best * 1e3, peer.best * 1e3, "ms")
 
 
 def convert(model: models.Model, scratch: Path) -> Path:
@@ -92,10 +53,9 @@ def convert(model: models.Model, scratch: Path) -> Path:
     return scratch / "model.mlirbc"
 
 
-def running(scratch: Path, resnet18: Path) -> None:
-    race("ResNet-18", models.resnet18(), resnet18)
+def kernels(scratch: Path) -> None:
     for what, model in models.kernels():
-        race(what, model, convert(model, scratch))
+        compare(what, model, convert(model, scratch))
 
 
 def compiling(scratch: Path, resnet18: Path, lowering: Path) -> None:
@@ -109,19 +69,14 @@ def compiling(scratch: Path, resnet18: Path, lowering: Path) -> None:
     report("memory after / before 200 compilations", sizes[3], sizes[2], "MB")
 
 
-def converting(scratch: Path, minilm: Path) -> None:
-    def peak(*arguments: object) -> float:
-        # A child's peak starts at its parent's size, so a small process stands between.
-        measure = "import os,sys; print(os.wait4(os.spawnv(1,sys.argv[1],sys.argv[1:]),0)[2][2])"
-        return float(call(sys.executable, "-c", measure, CONVERTER, *arguments).split()[-1]) * 1024
+def scaling(scratch: Path) -> None:
+    def first_result(model: models.Model) -> float:
+        module = convert(model, scratch)
+        return min(float(call(BENCH, "time", module, "--threads=1")) for _ in range(5)) * 1e3
 
-    sizes = ["--dim", "batch_size=1", "--dim", "sequence_length=16"]
-    arguments = ["convert", minilm, "-o", scratch / "minilm.mlirbc", *sizes]
-    added = peak(*arguments) - peak("--version")
-    report("MiniLM: memory above idle / its file", added / 1e6, minilm.stat().st_size / 1e6, "MB")
-    ours = min(seconds(lambda: call(CONVERTER, *arguments)) for _ in range(ROUNDS))
-    peer = min(seconds(lambda: session(minilm)) for _ in range(ROUNDS))
-    report("MiniLM: convert / onnxruntime opens it", ours, peer, "s")
+    for what, make, count in models.GROWING:
+        times = first_result(make(10 * count)), first_result(make(count))
+        report(f"first result: {10 * count:,} / {count:,} {what}", *times, "ms")
 
 
 def rustc() -> None:
@@ -143,7 +98,7 @@ def rustc() -> None:
 
 
 def main() -> None:
-    corpus, weights, minilm = (Path(argument).resolve() for argument in sys.argv[1:4])
+    corpus, weights, exported = (Path(argument).resolve() for argument in sys.argv[1:4])
     call("cargo", "build", "--release", "-p", "tosa-bench", "--features=peer")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -151,9 +106,12 @@ def main() -> None:
         call(PROGRAMS / "examples/resnet18", weights, "-o", resnet18)
         sections: dict[str, Callable[[], None]] = {
             "building": lambda: building(scratch),
-            "running": lambda: running(scratch, resnet18),
+            "kernels": lambda: kernels(scratch),
+            "models": lambda: exports.running(scratch, exported),
+            "decoding": lambda: exports.decoding(scratch, exported),
+            "scaling": lambda: scaling(scratch),
             "compiling": lambda: compiling(scratch, resnet18, corpus / "lowering"),
-            "converting": lambda: converting(scratch, minilm),
+            "converting": lambda: exports.converting(scratch, exported),
             "rustc": rustc,
         }
         for name in sys.argv[4:] or sections:

@@ -14,8 +14,17 @@ enum Command {
     Build { route: building::Route, operation: building::Kind, count: usize },
     /// Writes a 400 MB weight as bytecode, and prints the share by which peak memory rose.
     Weight { output: PathBuf },
-    /// For each line of stdin, runs a module for a while and prints its best time.
-    Time { module: PathBuf },
+    /// Prints the seconds to a module's first result. Then, for each line of stdin, runs it for so
+    /// many seconds and prints its best time.
+    Time {
+        module: PathBuf,
+        /// A folder of input_K.npy.
+        inputs: Option<PathBuf>,
+        #[arg(long)]
+        threads: usize,
+    },
+    /// Prints the seconds that a decoder takes for so many tokens on one thread, from an empty cache.
+    Decode { module: PathBuf, tokens: i32 },
     /// Prints the seconds to compile a module, here or with a pipeline of MLIR's passes.
     Compile { module: PathBuf, pipeline: Option<String> },
     /// Prints the memory before and after many runs, and many compilations.
@@ -26,7 +35,8 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Build { route, operation, count } => building::chain(route, operation, count),
         Command::Weight { output } => building::weight(&output),
-        Command::Time { module } => running::time(&module),
+        Command::Time { module, inputs, threads } => running::time(&module, inputs.as_deref(), threads),
+        Command::Decode { module, tokens } => running::decode(&module, tokens),
         Command::Compile { module, pipeline } => running::compile(&module, pipeline.as_deref()),
         Command::Memory { module } => running::memory(&module),
     }

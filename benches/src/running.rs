@@ -8,7 +8,9 @@ use melior::ir::Module;
 use melior::pass::PassManager;
 use melior::{Context, ExecutionEngine, utility};
 use melior_tosa::jit::{Array, Executable};
+use melior_tosa::types::TensorType;
 use melior_tosa::{Constant, ElementType};
+use tosa_cli::npy;
 
 fn read<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>> {
     Ok(melior_tosa::read_module(context, &std::fs::read(path)?)?)
@@ -27,9 +29,20 @@ fn inputs(executable: &Executable) -> Result<Vec<Array>> {
     arrays.collect()
 }
 
-pub fn time(path: &Path) -> Result<()> {
-    let executable = Executable::compile(&read(&melior_tosa::context(), path)?)?;
-    let inputs = inputs(&executable)?;
+pub fn time(path: &Path, folder: Option<&Path>, threads: usize) -> Result<()> {
+    let start = Instant::now();
+    let executable = Executable::builder().threads(threads).compile(&read(&melior_tosa::context(), path)?)?;
+    let stored = |folder: &Path| -> Result<Vec<_>> {
+        let types = executable.input_types("main")?.iter().enumerate();
+        types
+            .map(|(index, r#type)| {
+                npy::read(&folder.join(format!("input_{index}.npy")), r#type.element_type())
+            })
+            .collect()
+    };
+    let inputs = folder.map_or_else(|| inputs(&executable), stored)?;
+    executable.run("main", &inputs)?;
+    println!("{}", start.elapsed().as_secs_f64());
     for line in std::io::stdin().lines() {
         let (end, mut best) = (Instant::now() + Duration::from_secs_f64(line?.parse()?), Duration::MAX);
         while Instant::now() < end {
@@ -39,6 +52,24 @@ pub fn time(path: &Path) -> Result<()> {
         }
         println!("{}", best.as_secs_f64());
     }
+    Ok(())
+}
+
+/// The inputs are a token, a mask and the caches; the outputs are the logits and the caches.
+pub fn decode(path: &Path, tokens: i32) -> Result<()> {
+    let executable = Executable::builder().threads(1).compile(&read(&melior_tosa::context(), path)?)?;
+    let empty = |r#type: &TensorType| {
+        let shape: Vec<_> = r#type.shape().unwrap_or_default().iter().map(|&size| size.max(0)).collect();
+        Array::new::<f32>(&shape, Vec::new())
+    };
+    let mut caches = executable.input_types("main")?[2..].iter().map(empty).collect::<Result<Vec<_>, _>>()?;
+    let start = Instant::now();
+    for token in 0..tokens {
+        let mask = Array::new(&[1, i64::from(token) + 1], vec![1; token as usize + 1])?;
+        let inputs = [vec![Array::new(&[1, 1], vec![token])?, mask], caches].concat();
+        caches = executable.run("main", &inputs)?.split_off(1);
+    }
+    println!("{}", start.elapsed().as_secs_f64());
     Ok(())
 }
 
