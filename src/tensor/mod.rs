@@ -15,47 +15,28 @@
 //! # Ok::<(), melior_tosa::Error>(())
 //! ```
 
-mod activation;
-mod arithmetic;
-mod cast;
-mod comparison;
-mod control_flow;
-mod conv;
-mod conv_transpose;
-mod elementwise;
-mod export;
-mod gather;
-mod graph;
-mod handle;
-mod layout;
-mod linear;
-mod maths;
-mod normalization;
-mod operand;
-mod pad;
-mod pool;
-mod quantization;
-mod reduction;
-mod resize;
-mod shape;
-mod slice;
-mod window;
+mod calls;
+mod core;
 
-pub use conv::TensorConvBuilder;
-pub use conv_transpose::TensorConvTransposeBuilder;
-pub use graph::Graph;
-pub use handle::Tensor;
-pub use linear::{TensorFullyConnectedBuilder, TensorGemmBuilder, TensorMatmulIntegerBuilder};
-pub use normalization::{TensorBatchNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder};
-pub use operand::Operand;
-pub use pad::{PadMode, TensorPadBuilder};
-pub use pool::{TensorAvgPoolBuilder, TensorMaxPoolBuilder};
-pub use quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
-pub use reduction::{Reduction, TensorArgmaxBuilder, TensorReduceBuilder};
-pub use resize::{AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder};
-pub use shape::DepthToSpaceMode;
-pub use slice::TensorSliceBuilder;
-pub use window::AutoPad;
+pub use self::calls::conv::TensorConvBuilder;
+pub use self::calls::conv_transpose::TensorConvTransposeBuilder;
+pub use self::calls::linear::{TensorFullyConnectedBuilder, TensorGemmBuilder, TensorMatmulIntegerBuilder};
+pub use self::calls::normalization::{
+    TensorBatchNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder,
+};
+pub use self::calls::pad::{PadMode, TensorPadBuilder};
+pub use self::calls::pool::{TensorAvgPoolBuilder, TensorMaxPoolBuilder};
+pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
+pub use self::calls::reduction::{Reduction, TensorArgmaxBuilder, TensorReduceBuilder};
+pub use self::calls::resize::{
+    AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder,
+};
+pub use self::calls::shape::DepthToSpaceMode;
+pub use self::calls::slice::TensorSliceBuilder;
+pub use self::core::graph::Graph;
+pub use self::core::handle::Tensor;
+pub use self::core::operand::Operand;
+pub use self::core::window::AutoPad;
 
 /// Adds an op through its builder: `emit!(tensor, AddOperation.input_1(x).input_2(y))`.
 macro_rules! emit {
@@ -71,7 +52,7 @@ macro_rules! emit {
 /// whose values only the compiled code sees, and `values(&tensor)` runs it.
 macro_rules! example {
     ($($line:literal)*) => {
-        concat!("```\n", include_str!("example_prelude.txt"), $($line, "\n",)* "# Ok::<(), melior_tosa::Error>(())\n```")
+        concat!("```\n", include_str!("../example_prelude.txt"), $($line, "\n",)* "# Ok::<(), melior_tosa::Error>(())\n```")
     };
 }
 

@@ -1,9 +1,9 @@
 //! Changes of element type.
 
-use super::elementwise::aligned;
-use super::graph::require_tosa_type;
-use super::{Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::elementwise::aligned;
+use crate::tensor::core::graph::require_tosa_type;
+use crate::tensor::{Tensor, emit, example};
 use crate::{ElementType, Result};
 
 impl<'c> Tensor<'c> {
@@ -53,18 +53,18 @@ impl<'c> Tensor<'c> {
     }
 
     /// `tosa.cast` itself.
-    pub(super) fn converted(&self, to: ElementType) -> Result<Self> {
+    pub(crate) fn converted(&self, to: ElementType) -> Result<Self> {
         aligned([self], &|[input]| emit!(input, CastOperation.input(input.value()).result_element_type(to)))
     }
 
     /// Moves `u8` by 128 into `i8`, or `i8` back into `u8`. The order of values is kept.
-    pub(super) fn flipped(&self) -> Result<Self> {
+    pub(crate) fn flipped(&self) -> Result<Self> {
         let other = if self.element_type() == ElementType::U8 { ElementType::I8 } else { ElementType::U8 };
         Ok(self.retyped(ElementType::I8).xor(-128)?.retyped(other))
     }
 
     /// Runs `work`, which only compares and moves values, on a signed form of the tensor.
-    pub(super) fn in_order(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
+    pub(crate) fn in_order(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
         match self.element_type() {
             ElementType::U8 => work(&self.flipped()?)?.flipped(),
             ElementType::U16 => work(&self.widened()?)?.cast(ElementType::U16),
@@ -73,7 +73,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// The tensor and its zero point as TOSA's convolutions take them: signed, and 0 unless 8-bit.
-    pub(super) fn with_zero_point(&self, name: &str, zero_point: i32) -> Result<(Self, f64)> {
+    pub(crate) fn with_zero_point(&self, name: &str, zero_point: i32) -> Result<(Self, f64)> {
         let element = self.element_type();
         let (least, greatest) =
             if matches!(element, ElementType::I8 | ElementType::U8) { element.range() } else { (0, 0) };

@@ -29,9 +29,9 @@ use crate::{Constant, Element, ElementType, Error, Result, checked};
 ///
 /// A call that fails returns an error at the caller's line, and leaves the graph usable.
 #[derive(Clone)]
-pub struct Graph<'c>(pub(super) Rc<Shared<'c>>);
+pub struct Graph<'c>(pub(crate) Rc<Shared<'c>>);
 
-pub(super) struct Shared<'c> {
+pub(crate) struct Shared<'c> {
     context: &'c Context,
     /// Bodies that failed, kept for the tensors that escaped them. They use values of `module`,
     /// so they are dropped first.
@@ -48,7 +48,7 @@ pub(super) struct Shared<'c> {
     label: RefCell<Option<String>>,
 }
 
-pub(super) struct Scope<'c> {
+pub(crate) struct Scope<'c> {
     pub block: BlockRef<'c, 'c>,
     pub open: Cell<bool>,
 }
@@ -168,7 +168,7 @@ impl<'c> Graph<'c> {
     /// Its operands come from [`Tensor::value`] and [`shape`](Self::shape). A `!tosa.shape` result
     /// comes back as a tensor of `Index`, of use only for its `value()`.
     ///
-    #[doc = super::example! {
+    #[doc = crate::tensor::example! {
         "use melior_tosa::ops::ClzOperation;"
         ""
         "let x = i32s(&[2], &[1, -1]);"
@@ -200,7 +200,7 @@ impl<'c> Graph<'c> {
 
     /// Runs a public call. Its errors get its name and the user's line, also from calls inside it.
     #[track_caller]
-    pub(super) fn call<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn call<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let outer = self.0.call.replace(Some(self.location()));
         let mut outcome = work();
         self.end_call(name, outer, outcome.as_mut().err());
@@ -214,11 +214,11 @@ impl<'c> Graph<'c> {
         }
     }
 
-    pub(super) fn function(&self) -> OperationRef<'c, '_> {
+    pub(crate) fn function(&self) -> OperationRef<'c, '_> {
         ir::operations(self.0.module.body()).last().expect("the function is the module's last op")
     }
 
-    pub(super) fn append(&self, operation: Operation<'c>) -> Result<Vec<Tensor<'c>>> {
+    pub(crate) fn append(&self, operation: Operation<'c>) -> Result<Vec<Tensor<'c>>> {
         let describe = |result: Value| match ShapeType::try_from(ir::type_of(result)) {
             Ok(shape) => TensorType::new(ElementType::Index, &[shape.rank() as i64]),
             Err(_) => Err(error!(
@@ -249,7 +249,7 @@ impl<'c> Graph<'c> {
             .collect())
     }
 
-    pub(super) fn append_one(&self, operation: Operation<'c>) -> Result<Tensor<'c>> {
+    pub(crate) fn append_one(&self, operation: Operation<'c>) -> Result<Tensor<'c>> {
         let result = self.append(operation)?.remove(0);
         require_tosa_type(result.element_type())?;
         sizes::check(result.shape())?;
@@ -257,7 +257,7 @@ impl<'c> Graph<'c> {
     }
 
     /// The result of the op that `key` stands for, emitted in `scope` unless it already has been.
-    pub(super) fn share(
+    pub(crate) fn share(
         &self,
         key: (usize, Sizes),
         scope: &Scope<'c>,
@@ -278,7 +278,7 @@ impl<'c> Graph<'c> {
     }
 }
 
-pub(super) fn require_tosa_type(element: ElementType) -> Result<()> {
+pub(crate) fn require_tosa_type(element: ElementType) -> Result<()> {
     let known = !matches!(element, ElementType::I64 | ElementType::F64 | ElementType::Index);
     ensure!(kind = Unsupported, known, "TOSA 1.0 has no tensors of {element}; use a 32-bit type");
     Ok(())

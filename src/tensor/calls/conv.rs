@@ -2,14 +2,14 @@
 
 use bon::bon;
 
-use super::window::{AutoPad, Axis, Options, array, each, signed};
-use super::{Tensor, emit, example};
 use crate::error::{ensure, error};
+use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
+use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes::{self, Shown};
 use crate::{Constant, ElementType, Result};
 
 /// The operands of a convolution or matrix product, in types that TOSA has one for.
-pub(super) struct Product<'c> {
+pub(crate) struct Product<'c> {
     pub input: Tensor<'c>,
     pub weight: Tensor<'c>,
     pub zero_points: [f64; 2],
@@ -115,7 +115,7 @@ impl<'c> Product<'c> {
 }
 
 /// Checks what `conv` and `conv_transpose` both ask of a weight, and returns the group count.
-pub(super) fn check_weight(
+pub(crate) fn check_weight(
     input: &Tensor,
     weight: &Tensor,
     kernel_shape: Option<&[usize]>,
@@ -212,9 +212,10 @@ impl<'c> Tensor<'c> {
                 ..product
             };
             let differences: Vec<_> = zeros.iter().map(|zero| zero - zeros[0]).collect();
-            let differences = self
-                .graph()
-                .constant(&super::layout::with_size(&vec![1; self.rank()], 1, outputs), &differences)?;
+            let differences = self.graph().constant(
+                &crate::tensor::core::layout::with_size(&vec![1; self.rank()], 1, outputs),
+                &differences,
+            )?;
             result.sub(ones.convolve(&ones.bias(None, outputs)?, &axes, groups)?.mul(differences)?)
         })
     }

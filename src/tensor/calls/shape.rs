@@ -1,11 +1,11 @@
 //! Calls that change a tensor's shape or the order of its elements.
 
-use super::elementwise::broadcast_shape;
-use super::handle::{axes_within, axis_within};
-use super::layout::with_size;
-use super::{Tensor, example};
 use crate::Result;
 use crate::error::{ensure, error};
+use crate::tensor::core::elementwise::broadcast_shape;
+use crate::tensor::core::handle::{axes_within, axis_within};
+use crate::tensor::core::layout::with_size;
+use crate::tensor::{Tensor, example};
 use crate::types::DYNAMIC;
 use crate::types::sizes::{self, Shown, Sizes};
 

@@ -1,8 +1,8 @@
 //! `gather`.
 
-use super::layout::{with_size, worth_folding};
-use super::{Tensor, emit, example};
 use crate::error::{ensure, error};
+use crate::tensor::core::layout::{with_size, worth_folding};
+use crate::tensor::{Tensor, emit, example};
 use crate::types::DYNAMIC;
 use crate::{Constant, ElementType, Result};
 
@@ -48,7 +48,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// The slices of `axis` at indices that are within it.
-    pub(super) fn picked(&self, axis: usize, indices: &[i64]) -> Result<Self> {
+    pub(crate) fn picked(&self, axis: usize, indices: &[i64]) -> Result<Self> {
         if let Some(constant) = self.as_constant()
             && worth_folding(self.shape(), &[constant])
             && worth_folding(&with_size(self.shape(), axis, indices.len() as i64), &[constant])

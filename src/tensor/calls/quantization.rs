@@ -2,10 +2,10 @@
 
 use bon::bon;
 
-use super::layout::{inverse, with_size};
-use super::{Tensor, emit, example};
 use crate::attributes::RoundingMode;
 use crate::error::ensure;
+use crate::tensor::core::layout::{inverse, with_size};
+use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes::{self, Shown};
 use crate::{Constant, ElementType, Result};
 

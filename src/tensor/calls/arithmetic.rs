@@ -1,10 +1,10 @@
 //! Arithmetic on two operands.
 
-use super::elementwise::{Fold, aligned};
-use super::handle::Inexact;
-use super::{Operand, Tensor, emit, example};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::core::elementwise::{Fold, aligned};
+use crate::tensor::core::handle::Inexact;
+use crate::tensor::{Operand, Tensor, emit, example};
 
 /// Constant whole exponents up to this are multiplied out.
 const LARGEST_MULTIPLIED_EXPONENT: f64 = 64.0;

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use melior::ir::{BlockLike, Operation, Region, Value};
 
-use super::graph::{Scope, require_tosa_type};
-use super::handle::Source;
-use super::{Graph, Tensor, example};
 use crate::checked::constant_attribute;
 use crate::error::ensure;
 use crate::limits::MAX_NESTING;
 use crate::mlir::{creation, edit, ir};
 use crate::ops::{ConstShapeOperation, IfOperation, WhileOperation, YieldOperation};
+use crate::tensor::core::graph::{Scope, require_tosa_type};
+use crate::tensor::core::handle::Source;
+use crate::tensor::{Graph, Tensor, example};
 use crate::{ElementType, Result};
 
 /// A region that is not part of an op yet. If it never becomes one, the graph keeps it.

@@ -3,9 +3,9 @@
 use bon::bon;
 
 use super::conv::Product;
-use super::elementwise::broadcast_shape;
-use super::{Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::elementwise::broadcast_shape;
+use crate::tensor::{Tensor, emit, example};
 use crate::types::DYNAMIC;
 use crate::types::sizes::{self, Shown, Sizes};
 use crate::{ElementType, Result};

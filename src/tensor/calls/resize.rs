@@ -2,11 +2,11 @@
 
 use bon::bon;
 
-use super::layout::with_size;
-use super::{Tensor, emit, example};
 use crate::attributes::ResizeMode;
 use crate::error::{ensure, error};
 use crate::infer::resize::Axis;
+use crate::tensor::core::layout::with_size;
+use crate::tensor::{Tensor, emit, example};
 use crate::{Constant, ElementType, Result};
 
 /// How [`Tensor::resize`] finds a value between elements.

@@ -3,10 +3,10 @@
 use bon::bon;
 
 use super::conv::{Product, check_weight};
-use super::window::{AutoPad, Axis, Options, array, each, list, signed};
-use super::{Tensor, emit, example};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, list, signed};
+use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes;
 
 #[bon]

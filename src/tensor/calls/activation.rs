@@ -2,8 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use super::{Tensor, example};
 use crate::Result;
+use crate::tensor::{Tensor, example};
 
 impl<'c> Tensor<'c> {
     /// Takes `max(x, 0)`.

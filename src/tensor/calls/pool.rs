@@ -2,10 +2,10 @@
 
 use bon::bon;
 
-use super::layout::with_size;
-use super::window::{AutoPad, Axis, Options, array, each, signed};
-use super::{Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::layout::with_size;
+use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
+use crate::tensor::{Tensor, emit, example};
 use crate::{Constant, ElementType, Result};
 
 #[derive(Clone, Copy, PartialEq)]

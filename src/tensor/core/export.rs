@@ -4,11 +4,11 @@ use melior::dialect::func;
 use melior::ir::{Module, OperationRef};
 
 use super::graph::require_tosa_type;
-use super::{Graph, Tensor};
 use crate::error::ensure;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{edit, ir};
 use crate::ops::{CustomOperation, VariableWriteOperation};
+use crate::tensor::{Graph, Tensor};
 use crate::{Result, verify};
 
 impl<'c> Graph<'c> {

@@ -1,7 +1,7 @@
 //! Scalars as operands, and Rust's operators.
 
-use super::Tensor;
 use crate::error::ensure;
+use crate::tensor::Tensor;
 use crate::{ElementType, Result};
 
 /// A [`Tensor`], a reference to one, or a number that takes the other operand's element type.
@@ -10,7 +10,7 @@ pub trait Operand<'c>: sealed::Sealed<'c> {}
 
 impl<'c, T: sealed::Sealed<'c>> Operand<'c> for T {}
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     pub trait Sealed<'c> {
         fn to_tensor(self, like: &crate::Tensor<'c>) -> crate::Result<crate::Tensor<'c>>;
     }
@@ -42,7 +42,7 @@ macro_rules! scalars {
 
 scalars!(f32, f64, i32, bool);
 
-pub(super) fn require_representable(value: f64, element: ElementType) -> Result<()> {
+pub(crate) fn require_representable(value: f64, element: ElementType) -> Result<()> {
     let (least, greatest) = element.range();
     let fits =
         element.is_float() || value.fract() == 0.0 && (least as f64..=greatest as f64).contains(&value);

@@ -3,8 +3,8 @@
 //! These take their work as `&dyn Fn`, so that each is compiled once and not for every call.
 
 use super::layout::{inverse, worth_folding};
-use super::{Operand, Tensor};
 use crate::error::error;
+use crate::tensor::{Operand, Tensor};
 use crate::types::sizes::{self, Shown, Sizes};
 use crate::{Constant, ElementType, Result};
 
@@ -73,7 +73,7 @@ pub fn aligned<'c, const N: usize>(
 
 impl<'c> Tensor<'c> {
     /// Folds two constants of one type into a constant of `result`, or else runs `work` on both.
-    pub(super) fn binary(
+    pub(crate) fn binary(
         &self,
         other: &Self,
         result: ElementType,
@@ -103,7 +103,7 @@ impl<'c> Tensor<'c> {
     /// A public binary call on numbers. TOSA computes with 32-bit integers only, so narrower ones
     /// are widened, and the result wraps.
     #[track_caller]
-    pub(super) fn numeric(
+    pub(crate) fn numeric(
         &self,
         name: &str,
         other: impl Operand<'c>,
@@ -121,7 +121,7 @@ impl<'c> Tensor<'c> {
 
     /// A public call on floats, which folds where there is a Rust function for it.
     #[track_caller]
-    pub(super) fn unary(
+    pub(crate) fn unary(
         &self,
         name: &str,
         fold: Option<fn(f64) -> f64>,
@@ -143,7 +143,7 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    pub(super) fn require_number(&self) -> Result<()> {
+    pub(crate) fn require_number(&self) -> Result<()> {
         let element = self.element_type();
         crate::error::ensure!(element != ElementType::Bool, "the input must hold numbers, not bools");
         crate::error::ensure!(
@@ -156,7 +156,7 @@ impl<'c> Tensor<'c> {
         Ok(())
     }
 
-    pub(super) fn widened(&self) -> Result<Self> {
+    pub(crate) fn widened(&self) -> Result<Self> {
         if self.element_type().is_integer() && self.element_type().bits() < 32 {
             self.cast(ElementType::I32)
         } else {
@@ -165,12 +165,12 @@ impl<'c> Tensor<'c> {
     }
 
     /// Runs several steps of `work` in f32, so that a 16-bit float is rounded only once.
-    pub(super) fn in_f32(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
+    pub(crate) fn in_f32(&self, work: &dyn Fn(&Self) -> Result<Self>) -> Result<Self> {
         self.require_float()?;
         work(&self.at_least_f32()?)?.cast(self.element_type())
     }
 
-    pub(super) fn at_least_f32(&self) -> Result<Self> {
+    pub(crate) fn at_least_f32(&self) -> Result<Self> {
         if self.element_type().is_float() && self.element_type().bits() < 32 {
             self.cast(ElementType::F32)
         } else {
@@ -179,7 +179,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// The one value of a constant with one element.
-    pub(super) fn scalar(&self) -> Option<f64> {
+    pub(crate) fn scalar(&self) -> Option<f64> {
         self.as_constant().filter(|constant| constant.count() == 1)?.first()
     }
 }

@@ -2,9 +2,9 @@
 
 use bon::bon;
 
-use super::{Tensor, example};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::{Tensor, example};
 use crate::types::sizes::Sizes;
 
 #[bon]

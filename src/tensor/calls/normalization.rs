@@ -2,10 +2,10 @@
 
 use bon::bon;
 
-use super::layout::with_size;
-use super::{Tensor, example};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::core::layout::with_size;
+use crate::tensor::{Tensor, example};
 use crate::types::sizes::{self, Shown};
 
 #[bon]

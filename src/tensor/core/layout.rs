@@ -2,8 +2,8 @@
 //! transpose, which is how the changes of layout around convolutions cancel.
 
 use super::handle::Source;
-use super::{Tensor, emit};
 use crate::error::ensure;
+use crate::tensor::{Tensor, emit};
 use crate::types::DYNAMIC;
 use crate::types::sizes::{self, Shown, Sizes};
 use crate::{Constant, Result};
@@ -28,12 +28,12 @@ pub fn worth_folding(shape: &[i64], sources: &[&Constant]) -> bool {
 }
 
 impl<'c> Tensor<'c> {
-    pub(super) fn folded(&self, constant: Result<Constant>) -> Result<Self> {
+    pub(crate) fn folded(&self, constant: Result<Constant>) -> Result<Self> {
         self.graph().constant_from(constant?)
     }
 
     /// A constant of this tensor's element type.
-    pub(super) fn filled(&self, shape: &[i64], value: f64) -> Result<Self> {
+    pub(crate) fn filled(&self, shape: &[i64], value: f64) -> Result<Self> {
         // In an empty tensor a dynamic size makes no difference, and a constant cannot have one.
         let shape: Sizes =
             shape.iter().map(|&size| if size == DYNAMIC && shape.contains(&0) { 1 } else { size }).collect();
@@ -41,7 +41,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// The order of a waiting transpose.
-    pub(super) fn waiting_order(&self) -> Option<&[usize]> {
+    pub(crate) fn waiting_order(&self) -> Option<&[usize]> {
         match self.source() {
             Source::Transposed(_, order) => Some(order),
             _ => None,
@@ -49,14 +49,14 @@ impl<'c> Tensor<'c> {
     }
 
     /// Applies `work` to the tensor beneath a waiting transpose, and to where `axis` is there.
-    pub(super) fn beneath(&self, axis: usize, work: &dyn Fn(&Self, usize) -> Result<Self>) -> Result<Self> {
+    pub(crate) fn beneath(&self, axis: usize, work: &dyn Fn(&Self, usize) -> Result<Self>) -> Result<Self> {
         match self.waiting_order() {
             Some(order) => work(&self.transposed(&inverse(order))?, order[axis])?.transposed(order),
             None => work(self, axis),
         }
     }
 
-    pub(super) fn transposed(&self, order: &[usize]) -> Result<Self> {
+    pub(crate) fn transposed(&self, order: &[usize]) -> Result<Self> {
         let shape: Sizes = sizes::permuted(self.shape(), order);
         let (input, order) = match self.source() {
             _ if order.is_sorted() => return Ok(self.clone()),
@@ -72,7 +72,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// `shape` has as many elements as the tensor.
-    pub(super) fn reshaped(&self, shape: &[i64]) -> Result<Self> {
+    pub(crate) fn reshaped(&self, shape: &[i64]) -> Result<Self> {
         sizes::check(shape)?;
         let input = match self.source() {
             _ if shape == self.shape() => return Ok(self.clone()),
@@ -94,12 +94,12 @@ impl<'c> Tensor<'c> {
     }
 
     /// With leading axes of size 1, up to `rank`.
-    pub(super) fn with_rank(&self, rank: usize) -> Result<Self> {
+    pub(crate) fn with_rank(&self, rank: usize) -> Result<Self> {
         self.reshaped(&[&vec![1; rank - self.rank()], self.shape()].concat())
     }
 
     /// As `[outer, size, inner]` around `axis`.
-    pub(super) fn around(&self, axis: usize) -> Result<[i64; 3]> {
+    pub(crate) fn around(&self, axis: usize) -> Result<[i64; 3]> {
         Ok([
             sizes::product(&self.shape()[..axis]),
             self.size(axis)?,
@@ -107,7 +107,7 @@ impl<'c> Tensor<'c> {
         ])
     }
 
-    pub(super) fn cropped(&self, starts: &[i64], shape: &[i64]) -> Result<Self> {
+    pub(crate) fn cropped(&self, starts: &[i64], shape: &[i64]) -> Result<Self> {
         if shape == self.shape() {
             return Ok(self.clone());
         }
@@ -128,16 +128,16 @@ impl<'c> Tensor<'c> {
         }
     }
 
-    pub(super) fn narrowed(&self, axis: usize, start: i64, size: i64) -> Result<Self> {
+    pub(crate) fn narrowed(&self, axis: usize, start: i64, size: i64) -> Result<Self> {
         self.cropped(&with_size(&vec![0; self.rank()], axis, start), &with_size(self.shape(), axis, size))
     }
 
     /// Adds `value` before and after each axis. A negative amount crops.
-    pub(super) fn padded(&self, pads: &[[i64; 2]], value: f64) -> Result<Self> {
+    pub(crate) fn padded(&self, pads: &[[i64; 2]], value: f64) -> Result<Self> {
         self.padded_with(pads, &self.filled(&[1], value)?)
     }
 
-    pub(super) fn padded_with(&self, pads: &[[i64; 2]], fill: &Self) -> Result<Self> {
+    pub(crate) fn padded_with(&self, pads: &[[i64; 2]], fill: &Self) -> Result<Self> {
         let resized = |axis: usize, amounts: [i64; 2]| {
             sizes::map(self.shape()[axis], |size| size + i128::from(amounts[0]) + i128::from(amounts[1]))
         };
@@ -197,14 +197,14 @@ impl<'c> Tensor<'c> {
         }
     }
 
-    pub(super) fn padded_along(&self, axis: usize, pads: [i64; 2], value: f64) -> Result<Self> {
+    pub(crate) fn padded_along(&self, axis: usize, pads: [i64; 2], value: f64) -> Result<Self> {
         let mut all = vec![[0, 0]; self.rank()];
         all[axis] = pads;
         self.padded(&all, value)
     }
 
     /// The parts agree in all but `axis`.
-    pub(super) fn joined(parts: &[Self], axis: usize) -> Result<Self> {
+    pub(crate) fn joined(parts: &[Self], axis: usize) -> Result<Self> {
         let present: Vec<_> = parts.iter().filter(|part| part.shape()[axis] != 0).cloned().collect();
         let first = present.first().unwrap_or(&parts[0]);
         if present.len() < 2 {
@@ -242,7 +242,7 @@ impl<'c> Tensor<'c> {
             .retyped(first.element_type()))
     }
 
-    pub(super) fn reversed(&self, axis: usize) -> Result<Self> {
+    pub(crate) fn reversed(&self, axis: usize) -> Result<Self> {
         self.beneath(axis, &|base, axis| match base.as_constant() {
             _ if base.shape()[axis] == 1 || base.is_empty() => Ok(base.clone()),
             Some(constant) => base.folded(constant.reversed(axis)),
@@ -251,7 +251,7 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    pub(super) fn tiled(&self, multiples: &[i64]) -> Result<Self> {
+    pub(crate) fn tiled(&self, multiples: &[i64]) -> Result<Self> {
         let scaled = |(&size, &multiple): (&i64, &i64)| sizes::map(size, |size| size * i128::from(multiple));
         let shape = self.shape().iter().zip(multiples).map(scaled).collect::<Result<Sizes>>()?;
         sizes::check(&shape)?;
@@ -277,12 +277,12 @@ impl<'c> Tensor<'c> {
         }
     }
 
-    pub(super) fn repeated(&self, axis: usize, times: i64) -> Result<Self> {
+    pub(crate) fn repeated(&self, axis: usize, times: i64) -> Result<Self> {
         self.tiled(&with_size(&vec![1; self.rank()], axis, times))
     }
 
     /// `count` elements of `axis`, every `step`-th from `start`.
-    pub(super) fn strided(&self, axis: usize, start: i64, step: i64, count: i64) -> Result<Self> {
+    pub(crate) fn strided(&self, axis: usize, start: i64, step: i64, count: i64) -> Result<Self> {
         if step == 1 || count < 2 {
             return self.narrowed(axis, start, count);
         }
@@ -298,7 +298,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// With `step - 1` copies of `value` between the elements of `axis`.
-    pub(super) fn spread(&self, axis: usize, step: i64, value: f64) -> Result<Self> {
+    pub(crate) fn spread(&self, axis: usize, step: i64, value: f64) -> Result<Self> {
         if step == 1 || self.shape()[axis] == 1 {
             return Ok(self.clone());
         }

@@ -35,14 +35,14 @@ struct Node<'c> {
 
 /// A result that TOSA can compute only to within its last bit. Its operands record no such
 /// history themselves, so a chain of tensors never keeps more than one step alive.
-pub(super) enum Inexact<'c> {
+pub(crate) enum Inexact<'c> {
     Quotient(Tensor<'c>, Tensor<'c>),
     Root(Tensor<'c>),
 }
 
 /// All but `Emitted` wait, so that the next call can fold or cancel them.
 #[derive(Clone)]
-pub(super) enum Source<'c> {
+pub(crate) enum Source<'c> {
     Emitted(Value<'c, 'c>),
     Constant(Constant),
     Transposed(Value<'c, 'c>, Vec<usize>),
@@ -50,7 +50,7 @@ pub(super) enum Source<'c> {
 }
 
 impl<'c> Tensor<'c> {
-    pub(super) fn new(
+    pub(crate) fn new(
         graph: &Graph<'c>,
         scope: &Rc<Scope<'c>>,
         element: ElementType,
@@ -158,44 +158,44 @@ impl<'c> Tensor<'c> {
     }
 
     /// Whether a waiting transpose moves only axes of size 1, and so is a reshape.
-    pub(super) fn keeps_order(&self) -> bool {
+    pub(crate) fn keeps_order(&self) -> bool {
         let Source::Transposed(_, order) = &self.0.source else { return false };
         let moved = order.iter().zip(self.shape()).filter(|&(_, &size)| size != 1).map(|(axis, _)| axis);
         moved.is_sorted() && self.shape().iter().filter(|&&size| size == DYNAMIC).count() < 2
     }
 
-    pub(super) fn source(&self) -> &Source<'c> {
+    pub(crate) fn source(&self) -> &Source<'c> {
         &self.0.source
     }
 
     /// The value, for a source that lives no longer than the graph.
-    pub(super) fn emitted(&self) -> Value<'c, 'c> {
+    pub(crate) fn emitted(&self) -> Value<'c, 'c> {
         creation::unbind(self.value())
     }
 
     /// A tensor of the same scope and element type.
-    pub(super) fn derived(&self, shape: &[i64], source: Source<'c>) -> Self {
+    pub(crate) fn derived(&self, shape: &[i64], source: Source<'c>) -> Self {
         Self::new(self.graph(), &self.0.scope, self.0.element, shape, source)
     }
 
     /// A copy that has no record of what it approximates.
-    pub(super) fn plain(&self) -> Self {
+    pub(crate) fn plain(&self) -> Self {
         self.derived(self.shape(), self.source().clone())
     }
 
-    pub(super) fn approximating(&self, inexact: Inexact<'c>) -> Self {
+    pub(crate) fn approximating(&self, inexact: Inexact<'c>) -> Self {
         let mut copy = self.plain();
         Rc::get_mut(&mut copy.0).expect("the copy is new").approximates =
             self.as_constant().is_none().then_some(inexact);
         copy
     }
 
-    pub(super) fn approximates(&self) -> Option<&Inexact<'c>> {
+    pub(crate) fn approximates(&self) -> Option<&Inexact<'c>> {
         self.0.approximates.as_ref()
     }
 
     /// The same bits as a signed or an unsigned type.
-    pub(super) fn retyped(&self, element: ElementType) -> Self {
+    pub(crate) fn retyped(&self, element: ElementType) -> Self {
         let source = match self.source() {
             _ if element == self.0.element => return self.clone(),
             Source::Constant(constant) => Source::Constant(constant.reinterpreted(element)),
@@ -206,7 +206,7 @@ impl<'c> Tensor<'c> {
 
     /// Runs a public call on this tensor and `others`.
     #[track_caller]
-    pub(super) fn call<T>(
+    pub(crate) fn call<T>(
         &self,
         name: &str,
         others: &[Option<&Self>],
@@ -222,17 +222,17 @@ impl<'c> Tensor<'c> {
         others.iter().flatten().chain([&self]).try_for_each(|tensor| self.graph().admit(tensor))
     }
 
-    pub(super) fn axis(&self, axis: i64) -> Result<usize> {
+    pub(crate) fn axis(&self, axis: i64) -> Result<usize> {
         axis_within(axis, self.rank())
     }
 
     /// Distinct axes; all of them if none are given.
-    pub(super) fn axes(&self, axes: Option<&[i64]>) -> Result<Vec<usize>> {
+    pub(crate) fn axes(&self, axes: Option<&[i64]>) -> Result<Vec<usize>> {
         axes.map_or_else(|| Ok((0..self.rank()).collect()), |axes| axes_within(axes, self.rank()))
     }
 
     /// The size of an axis that cannot be dynamic.
-    pub(super) fn size(&self, axis: usize) -> Result<i64> {
+    pub(crate) fn size(&self, axis: usize) -> Result<i64> {
         let size = self.shape()[axis];
         ensure!(
             kind = Unsupported,
@@ -243,7 +243,7 @@ impl<'c> Tensor<'c> {
         Ok(size)
     }
 
-    pub(super) fn require_float(&self) -> Result<()> {
+    pub(crate) fn require_float(&self) -> Result<()> {
         ensure!(
             self.element_type().is_float() && self.element_type().bits() >= 16,
             "the input must be f32, f16 or bf16, not {}",
@@ -252,7 +252,7 @@ impl<'c> Tensor<'c> {
         Ok(())
     }
 
-    pub(super) fn require_like(&self, name: &str, other: &Self) -> Result<()> {
+    pub(crate) fn require_like(&self, name: &str, other: &Self) -> Result<()> {
         ensure!(
             self.element_type() == other.element_type(),
             "the input is {}, but {name} is {}",
@@ -262,17 +262,17 @@ impl<'c> Tensor<'c> {
         Ok(())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.shape().contains(&0)
     }
 
-    pub(super) fn count(&self) -> i64 {
+    pub(crate) fn count(&self) -> i64 {
         sizes::product(self.shape())
     }
 }
 
 impl<'c> Graph<'c> {
-    pub(super) fn admit(&self, tensor: &Tensor<'c>) -> Result<()> {
+    pub(crate) fn admit(&self, tensor: &Tensor<'c>) -> Result<()> {
         ensure!(Rc::ptr_eq(&self.0, &tensor.graph().0), "a tensor belongs to another graph");
         ensure!(
             tensor.0.scope.open.get(),
@@ -286,7 +286,7 @@ impl<'c> Graph<'c> {
     }
 }
 
-pub(super) fn axis_within(axis: i64, rank: usize) -> Result<usize> {
+pub(crate) fn axis_within(axis: i64, rank: usize) -> Result<usize> {
     let position = if axis < 0 { axis + rank as i64 } else { axis };
     usize::try_from(position)
         .ok()
@@ -294,7 +294,7 @@ pub(super) fn axis_within(axis: i64, rank: usize) -> Result<usize> {
         .ok_or_else(|| error!(Invalid, "axis {axis} is outside rank {rank}"))
 }
 
-pub(super) fn axes_within(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+pub(crate) fn axes_within(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     let found = axes.iter().map(|&axis| axis_within(axis, rank)).collect::<Result<Vec<_>>>()?;
     ensure!(
         found.iter().enumerate().all(|(index, axis)| !found[..index].contains(axis)),

@@ -1,8 +1,8 @@
 //! The geometry that convolutions and pools share.
 
-use super::Tensor;
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::Tensor;
 use crate::types::sizes::{self, Shown};
 
 /// How a convolution or a pool chooses its padding.
@@ -22,12 +22,12 @@ pub enum AutoPad {
 
 impl AutoPad {
     /// Shares a total between the beginning and the end.
-    pub(super) fn split(self, total: i64) -> [i64; 2] {
+    pub(crate) fn split(self, total: i64) -> [i64; 2] {
         let half = total.div_euclid(2);
         if self == Self::SameUpper { [half, total - half] } else { [total - half, half] }
     }
 
-    pub(super) fn is_same(self) -> bool {
+    pub(crate) fn is_same(self) -> bool {
         matches!(self, Self::SameUpper | Self::SameLower)
     }
 }
@@ -132,7 +132,7 @@ impl Options<'_> {
 }
 
 impl<'c> Tensor<'c> {
-    pub(super) fn spatial_rank(&self) -> Result<usize> {
+    pub(crate) fn spatial_rank(&self) -> Result<usize> {
         ensure!(
             self.rank() >= 3,
             "the input must be [N, C, ...] with a spatial axis, not {}",
@@ -147,16 +147,16 @@ impl<'c> Tensor<'c> {
         Ok(self.rank() - 2)
     }
 
-    pub(super) fn channels_last(&self) -> Result<Self> {
+    pub(crate) fn channels_last(&self) -> Result<Self> {
         self.transposed(&[0].into_iter().chain(2..self.rank()).chain([1]).collect::<Vec<_>>())
     }
 
-    pub(super) fn channels_first(&self) -> Result<Self> {
+    pub(crate) fn channels_first(&self) -> Result<Self> {
         self.transposed(&[0, self.rank() - 1].into_iter().chain(1..self.rank() - 1).collect::<Vec<_>>())
     }
 
     /// Cuts from a channels-last tensor what no window reaches. Returns it with TOSA's `pad`.
-    pub(super) fn trimmed(&self, axes: &[Axis], fill: f64) -> Result<(Self, Vec<i64>)> {
+    pub(crate) fn trimmed(&self, axes: &[Axis], fill: f64) -> Result<(Self, Vec<i64>)> {
         let (mut explicit, mut implicit) = (vec![[0, 0]; self.rank()], Vec::new());
         for (index, axis) in axes.iter().enumerate() {
             let (before, after) = (axis.pads[0], axis.exact_end());

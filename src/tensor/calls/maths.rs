@@ -1,9 +1,9 @@
 //! Functions of one operand.
 
-use super::elementwise::aligned;
-use super::handle::Inexact;
-use super::{Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::elementwise::aligned;
+use crate::tensor::core::handle::Inexact;
+use crate::tensor::{Tensor, emit, example};
 use crate::{ElementType, Result};
 
 macro_rules! functions {
@@ -75,7 +75,7 @@ impl<'c> Tensor<'c> {
     }
 
     /// Before rounding, the last bit of a quotient or a root decides between 1 and 0 for 41 / 41.
-    pub(super) fn exact_where_whole(&self) -> Result<Self> {
+    pub(crate) fn exact_where_whole(&self) -> Result<Self> {
         let Some(inexact) = self.approximates() else { return Ok(self.clone()) };
         let whole = self.add(0.5)?.floor()?;
         let (factor, product) = match inexact {

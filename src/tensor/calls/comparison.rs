@@ -1,8 +1,8 @@
 //! Comparisons, logic and selection.
 
-use super::elementwise::{Fold, aligned, constants};
-use super::{Operand, Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::elementwise::{Fold, aligned, constants};
+use crate::tensor::{Operand, Tensor, emit, example};
 use crate::{Constant, ElementType, Result};
 
 macro_rules! comparisons {

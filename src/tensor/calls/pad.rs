@@ -2,10 +2,10 @@
 
 use bon::bon;
 
-use super::operand::require_representable;
-use super::{Tensor, example};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::core::operand::require_representable;
+use crate::tensor::{Tensor, example};
 use crate::types::sizes;
 
 /// What [`Tensor::pad`] adds.

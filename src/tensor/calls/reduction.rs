@@ -2,9 +2,9 @@
 
 use bon::bon;
 
-use super::layout::with_size;
-use super::{Tensor, emit, example};
 use crate::error::ensure;
+use crate::tensor::core::layout::with_size;
+use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes::{self, Sizes};
 use crate::{ElementType, Result};
 
