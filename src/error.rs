@@ -71,8 +71,9 @@ impl Error {
         &self.0.diagnostics
     }
 
+    /// Makes an error of your own, such as one for a body of [`Graph::cond`](crate::Graph::cond) to return.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self(Box::new(Details { kind, message, operation: None, location: None, diagnostics: Vec::new() }))
     }

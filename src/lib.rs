@@ -4,6 +4,7 @@
 //! |---|---|
 //! | turn a model into TOSA with framework-style calls | [`tensor`] |
 //! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
+//! | fix a module's sizes, or change its ops | [`specialize()`], [`edit`] |
 //! | check a module | [`verify()`], [`Target`] |
 //! | read and write files | [`read_module`], [`write_bytecode`], [`write_text`] |
 //! | see the numbers | [`jit`] |
@@ -15,6 +16,7 @@ pub mod attributes;
 mod checked;
 mod constant;
 mod context;
+pub mod edit;
 mod error;
 mod files;
 mod infer;
@@ -22,6 +24,7 @@ pub mod jit;
 pub mod limits;
 mod mlir;
 pub mod ops;
+mod passes;
 mod signature;
 mod target;
 pub mod tensor;
@@ -35,9 +38,10 @@ pub use constant::Constant;
 pub use context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{read_module, write_bytecode, write_text};
+pub use passes::specialize::specialize;
 pub use signature::{Port, Signature};
 pub use target::Target;
-pub use tensor::{AutoPad, Graph, Tensor};
+pub use tensor::{AutoPad, Graph, Size, Tensor};
 pub use types::{Element, ElementType};
 pub use verify::verify;
 

@@ -10,3 +10,9 @@ pub const MAX_ELEMENTS: i64 = 1 << 40;
 
 /// The deepest nesting of brackets in text, and of regions in a module.
 pub const MAX_NESTING: usize = 128;
+
+/// The largest value of a symbolic size.
+pub const MAX_SIZE: i64 = i32::MAX as i64;
+
+/// The most values in a range whose length is symbolic.
+pub const MAX_SYMBOLIC_RANGE: i64 = 1 << 24;

@@ -1,12 +1,15 @@
 //! What a function takes and gives.
 
+use std::collections::HashMap;
+
 use melior::ir::{Module, OperationRef, Value};
 
 use crate::Result;
 use crate::error::{ensure, error};
+use crate::limits::MAX_SIZE;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::ir;
-use crate::types::TensorType;
+use crate::types::{DYNAMIC, TensorType};
 
 /// The inputs and outputs of a function, with what the module records about each.
 ///
@@ -80,12 +83,57 @@ impl Signature {
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
     }
+
+    /// Returns what [`specialize`](crate::specialize()) calls each dynamic size of the inputs, once.
+    /// That is its name, or else `INPUT:AXIS`.
+    pub fn dynamic_sizes(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (index, input) in self.inputs.iter().enumerate() {
+            let is_unique =
+                |name: &&str| self.inputs.iter().filter(|other| other.name() == Some(name)).count() == 1;
+            let label = input.name().filter(is_unique).map_or_else(|| index.to_string(), str::to_owned);
+            let shape = input.r#type.shape().unwrap_or_default();
+            for axis in (0..shape.len()).filter(|&axis| shape[axis] == DYNAMIC) {
+                let name = input.size_name(axis).map_or_else(|| format!("{label}:{axis}"), str::to_owned);
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        names
+    }
+
+    /// Refuses input shapes in which one name has two sizes.
+    pub(crate) fn check_size_names<'a>(&self, shapes: impl Iterator<Item = &'a [i64]>) -> Result<()> {
+        let mut first = HashMap::new();
+        for (index, (input, shape)) in self.inputs.iter().zip(shapes).enumerate() {
+            for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != DYNAMIC) {
+                ensure!(
+                    kind = Limit,
+                    size <= MAX_SIZE || input.r#type.shape().is_none_or(|own| own[axis] != DYNAMIC),
+                    "a dynamic size of {size} is beyond the limit of {MAX_SIZE}"
+                );
+                let Some(name) = input.size_name(axis) else { continue };
+                let (other, other_size) = *first.entry(name).or_insert((index, size));
+                ensure!(
+                    size == other_size,
+                    "{name:?} is {other_size} in input {other}, but {size} in input {index}"
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Port {
     /// Returns the name, if the module records one.
     pub fn name(&self) -> Option<&str> {
         self.marks.name.as_deref()
+    }
+
+    /// Returns the name of the size along `axis`, if the module records one.
+    pub fn size_name(&self, axis: usize) -> Option<&str> {
+        self.marks.size_names.get(axis)?.as_deref()
     }
 
     /// Returns the type. It is unsigned where the function marks a signless one so.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
 
@@ -40,12 +40,15 @@ impl Model {
             return progress::during("converting", convert)
                 .with_context(|| format!("cannot convert {}", self.path.display()));
         }
-        ensure!(self.dimensions.is_empty(), "--dim is for ONNX models");
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
             Ok(melior_tosa::read_module(context, &bytes)?)
         };
-        progress::during("reading", read).with_context(unreadable)
+        let module = progress::during("reading", read).with_context(unreadable)?;
+        if self.dimensions.is_empty() {
+            return Ok(module);
+        }
+        Ok(melior_tosa::specialize(&module, &self.dimensions)?)
     }
 }
 

@@ -29,6 +29,8 @@ pub struct Subject<'c, 's> {
     pub regions: SmallVec<[RegionRef<'c, 's>; 2]>,
     pub first_result: Option<Type<'c>>,
     pub result_element: Option<Type<'c>>,
+    /// Lets sizes be 0, as they can be once the dynamic ones are known.
+    pub has_real_sizes: bool,
     budget: Cell<u32>,
 }
 
@@ -49,6 +51,7 @@ impl<'c, 's> Subject<'c, 's> {
             regions: smallvec![],
             first_result: None,
             result_element: None,
+            has_real_sizes: false,
             budget,
         }
     }
@@ -197,6 +200,7 @@ fn look_through<'c>(cache: &Cache<'c>, value: Value<'c, '_>, budget: &Cell<u32>)
     }
     let inferred = Subject::with(cache, operation, |subject| {
         subject.budget.set(budget.get());
+        subject.has_real_sizes = true;
         let outcome = subject.infer();
         budget.set(subject.budget.get());
         outcome
@@ -263,6 +267,10 @@ impl Node for Subject<'_, '_> {
             _ => attribute::integers(value),
         });
         values.unwrap_or_default()
+    }
+
+    fn has_real_sizes(&self) -> bool {
+        self.has_real_sizes
     }
 
     fn is_case(&self, name: &str, keyword: &str) -> bool {

@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 
-use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef};
+use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef, Type};
 use smallvec::SmallVec;
 
 use super::node::{Subject, constant_attribute};
 use crate::error::{ensure, error};
+use crate::infer::{Element, Inferred};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Handle;
-use crate::mlir::{diagnostics, ir, resource};
+use crate::mlir::{diagnostics, ir, resource, types};
+use crate::ops::draft::ResultTypes;
 use crate::types::{TensorType, sizes};
 use crate::{Result, ops};
 
@@ -55,9 +57,7 @@ fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -
         let at_home = ir::location(operation).belongs_to(cache)
             && ir::operands(operation).all(|operand| operand.belongs_to(cache));
         ensure!(at_home, "the op or one of its operands belongs to another context");
-        let given: SmallVec<[_; 2]> =
-            ir::results(operation).map(|result| ir::type_of(result.into())).collect();
-        Subject::with(cache, operation, |subject| subject.result_types(Some(&given), &[]))?;
+        check_alone(cache, operation)?;
         if ir::name_of(operation) == ops::TransposeConv2DOperation::NAME {
             ensure!(
                 ir::attribute(operation, "dilation").is_none(),
@@ -70,6 +70,31 @@ fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -
     };
     here().map_err(|error| ir::blame_once(operation, error))?;
     ir::children(operation).try_for_each(|child| check(cache, child, depth + 1))
+}
+
+/// The types that an op's results must have, unless they do not follow from it. The element types
+/// that it leaves open stay as they are.
+pub fn inferred_types<'c>(
+    cache: &Cache<'c>,
+    operation: OperationRef<'c, '_>,
+) -> Result<Option<ResultTypes<'c>>> {
+    let present = ir::results(operation).map(|result| ir::type_of(result.into()));
+    let inferred = Subject::with(cache, operation, |subject| {
+        subject.has_real_sizes = true;
+        let make = |(inferred, present): (&Inferred, Type<'c>)| match inferred {
+            Inferred::Tensor(Element::Like(_) | Element::Exactly(_), _) => subject.make(inferred, None),
+            _ => subject
+                .make(inferred, types::with_tensor(cache, present, |element, _| element).or(Some(present))),
+        };
+        subject.infer()?.map(|all| all.iter().zip(present).map(make).collect()).transpose()
+    });
+    inferred.map(Option::flatten).map_err(|error| ir::blame_once(operation, error))
+}
+
+/// Checks one op's fields and rules, without those inside it.
+pub fn check_alone<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<()> {
+    let given: SmallVec<[_; 2]> = ir::results(operation).map(|result| ir::type_of(result.into())).collect();
+    Subject::with(cache, operation, |subject| subject.result_types(Some(&given), &[])).map(drop)
 }
 
 /// MLIR never compares a resource's length with its type. One without data is a placeholder.

@@ -13,6 +13,7 @@ pub struct Signature {
     /// With unsigned element types where the function marks them so.
     pub inputs: Vec<TensorType>,
     pub unsigned_outputs: Vec<bool>,
+    ports: crate::Signature,
 }
 
 impl Signature {
@@ -23,6 +24,7 @@ impl Signature {
             name: all.name().to_owned(),
             inputs: all.inputs().iter().map(|port| port.tensor_type().clone()).collect(),
             unsigned_outputs: all.outputs().iter().map(is_unsigned).collect(),
+            ports: all,
         })
     }
 
@@ -48,7 +50,9 @@ impl Signature {
             }
             Ok(given.with_element_type(element.signless()))
         };
-        self.inputs.iter().zip(arrays).enumerate().map(accept).collect()
+        let types = self.inputs.iter().zip(arrays).enumerate().map(accept).collect::<Result<_>>()?;
+        self.ports.check_size_names(arrays.iter().map(Array::shape))?;
+        Ok(types)
     }
 
     /// The inputs' types, if they leave nothing to learn at run time.

@@ -14,6 +14,9 @@ const NAME: &str = "tosa.tensor_name";
 /// TOSA 1.0 has only signless integers. This marks those that stand for unsigned ones.
 const UNSIGNED: &str = "tosa.unsigned";
 
+/// A string for each axis; an empty one where the size has no name.
+const SIZE_NAMES: &str = "tosa.size_names";
+
 #[derive(Clone, Copy)]
 pub enum Side {
     Inputs,
@@ -34,6 +37,7 @@ impl Side {
 pub struct Marks {
     pub name: Option<String>,
     pub unsigned: bool,
+    pub size_names: Vec<Option<String>>,
 }
 
 pub fn all<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
@@ -72,17 +76,28 @@ pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
 }
 
 pub fn set_marks<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Marks]) {
-    let entry = |port: &Marks| {
-        let name = port
-            .name
-            .as_ref()
-            .map(|name| (Identifier::new(context, NAME), StringAttribute::new(context, name).into()));
-        let unsigned = port.unsigned.then(|| (Identifier::new(context, UNSIGNED), Attribute::unit(context)));
-        DictionaryAttribute::new(context, &name.into_iter().chain(unsigned).collect::<Vec<_>>()).into()
-    };
-    if ports.iter().any(|port| port.name.is_some() || port.unsigned) {
-        let entries: Vec<_> = ports.iter().map(entry).collect();
+    let entries: Vec<_> = ports.iter().map(|port| port.attributes(context)).collect();
+    if entries.iter().any(|entry| !entry.is_empty()) {
+        let entries: Vec<_> =
+            entries.iter().map(|entry| DictionaryAttribute::new(context, entry).into()).collect();
         creation::set_attribute(function, side.attribute(), ArrayAttribute::new(context, &entries).into());
+    }
+}
+
+impl Marks {
+    fn attributes<'c>(&self, context: &'c Context) -> Vec<(Identifier<'c>, Attribute<'c>)> {
+        let text = |text: &str| Attribute::from(StringAttribute::new(context, text));
+        let size_names = || {
+            let names: Vec<_> =
+                self.size_names.iter().map(|name| text(name.as_deref().unwrap_or_default())).collect();
+            ArrayAttribute::new(context, &names).into()
+        };
+        let all = [
+            (NAME, self.name.as_deref().map(text)),
+            (UNSIGNED, self.unsigned.then(|| Attribute::unit(context))),
+            (SIZE_NAMES, self.size_names.iter().any(Option::is_some).then(size_names)),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((Identifier::new(context, name), value?))).collect()
     }
 }
 
@@ -91,5 +106,12 @@ pub fn marks(function: OperationRef, side: Side, index: usize) -> Marks {
         ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
     let entry = entries.and_then(|entries| DictionaryAttribute::try_from(entries.element(index).ok()?).ok());
     let mark = |name| entry?.element_by_name(name);
-    Marks { name: mark(NAME).and_then(String::from_attribute), unsigned: mark(UNSIGNED).is_some() }
+    let size_names = mark(SIZE_NAMES).and_then(|names| ArrayAttribute::try_from(names).ok());
+    let size_name =
+        |axis| String::from_attribute(size_names?.element(axis).ok()?).filter(|name| !name.is_empty());
+    Marks {
+        name: mark(NAME).and_then(String::from_attribute),
+        unsigned: mark(UNSIGNED).is_some(),
+        size_names: (0..size_names.map_or(0, |names| names.len())).map(size_name).collect(),
+    }
 }

@@ -195,3 +195,35 @@ pub fn users<'c: 'a, 'a>(value: Value<'c, 'a>) -> impl Iterator<Item = Operation
 pub fn id(value: Value) -> usize {
     value.to_raw().ptr as usize
 }
+
+/// None for an op that is detached.
+pub fn block_of<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<BlockRef<'c, 'a>> {
+    // SAFETY: an op without a block gives null.
+    unsafe { BlockRef::from_option_raw(mlirOperationGetBlock(operation.to_raw())) }
+}
+
+pub fn owner<'c, 'a>(block: BlockRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    // SAFETY: a block without an op gives null.
+    unsafe { OperationRef::from_option_raw(mlirBlockGetParentOperation(block.to_raw())) }
+}
+
+pub fn next<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    // SAFETY: the op is in a block, and a null op ends its list.
+    block_of(operation).and_then(|_| unsafe {
+        OperationRef::from_option_raw(mlirOperationGetNextInBlock(operation.to_raw()))
+    })
+}
+
+/// Whether both are in one block, in this order.
+pub fn is_before(first: OperationRef, second: OperationRef) -> bool {
+    let block = |operation: OperationRef| block_of(operation).map(|block| block.to_raw().ptr);
+    // SAFETY: both are in the same block.
+    block(first).is_some()
+        && block(first) == block(second)
+        && unsafe { mlirOperationIsBeforeInBlock(first.to_raw(), second.to_raw()) }
+}
+
+/// Whether two handles are of one op. melior's `==` on ops does the same, but not across lifetimes.
+pub fn is_same(left: OperationRef, right: OperationRef) -> bool {
+    left.to_raw().ptr == right.to_raw().ptr
+}

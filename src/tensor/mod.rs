@@ -24,32 +24,42 @@ pub use self::calls::linear::{TensorFullyConnectedBuilder, TensorGemmBuilder, Te
 pub use self::calls::normalization::{
     TensorBatchNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder,
 };
+pub use self::calls::pad::TensorPadByBuilder;
 pub use self::calls::pad::{PadMode, TensorPadBuilder};
 pub use self::calls::pool::{TensorAvgPoolBuilder, TensorMaxPoolBuilder};
 pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
-pub use self::calls::reduction::{Reduction, TensorArgmaxBuilder, TensorReduceBuilder};
+pub use self::calls::reduction::{Reduction, TensorArgmaxBuilder, TensorArgminBuilder, TensorReduceBuilder};
 pub use self::calls::resize::{
     AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder,
 };
 pub use self::calls::shape::DepthToSpaceMode;
 pub use self::calls::slice::TensorSliceBuilder;
+pub use self::calls::slice::TensorSliceByBuilder;
+pub use self::calls::variable::Variable;
 pub use self::core::graph::Graph;
 pub use self::core::handle::Tensor;
 pub use self::core::operand::Operand;
+pub use self::core::size::Size;
 pub use self::core::window::AutoPad;
 
-/// Adds an op through its builder: `emit!(tensor, AddOperation.input_1(x).input_2(y))`.
+/// Adds an op through its builder. The result has the sizes that some operands broadcast to, as in
+/// `emit!([x, y], AddOperation.input_1(x.value()).input_2(y.value()))`, or those that are given, as
+/// in `emit!(x => sizes, ..)`. They are worked out only if the result is dynamic.
 macro_rules! emit {
-    ($tensor:expr, $operation:ident $(.$setter:ident($($argument:expr),*))*) => {{
+    ([$first:expr $(, $other:expr)*], $($rest:tt)*) => {
+        emit!($first => $crate::Tensor::common_shape(&[&$first $(, &$other)*])?, $($rest)*)
+    };
+    ($tensor:expr => $sizes:expr, $operation:ident $(.$setter:ident($($argument:expr),*))*) => {{
         let graph = $tensor.graph();
         $crate::ops::$operation::builder(graph.context(), graph.location())$(.$setter($($argument),*))*
             .try_build()
-            .and_then(|operation| graph.append_one(operation.into()))
+            .and_then(|operation| graph.append_one(operation.into(), &|_| Ok($sizes)))
     }};
 }
 
 /// A doctest with a `graph`, and hidden helpers: `f32s(shape, values)` and its kin make tensors
-/// whose values only the compiled code sees, and `values(&tensor)` runs it.
+/// whose values only the compiled code sees, `symbolic_f32s(sizes, shape, values)` one whose shape
+/// too, and `values(&tensor)` runs it.
 macro_rules! example {
     ($($line:literal)*) => {
         concat!("```\n", include_str!("../example_prelude.txt"), $($line, "\n",)* "# Ok::<(), melior_tosa::Error>(())\n```")

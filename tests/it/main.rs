@@ -11,6 +11,7 @@ mod modules;
 mod regions;
 mod stored;
 mod support;
+mod symbolic;
 mod table;
 mod tensor;
 mod windows;

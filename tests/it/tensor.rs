@@ -96,7 +96,6 @@ fn a_dynamic_batch_goes_through() {
             "4 10 16 22",
         ),
     ]);
-    assert_eq!(x.reduce_mean().call().unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]

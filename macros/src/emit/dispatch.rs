@@ -48,6 +48,11 @@ pub fn emit(dialect: &Dialect) -> TokenStream {
             }
         }
 
+        impl<'c, 'a> From<#any<'c, 'a>> for OperationRef<'c, 'a> {
+            #[inline]
+            fn from(view: #any<'c, 'a>) -> Self { view.as_operation() }
+        }
+
         pub(crate) fn definition(name: &str) -> Option<&'static Definition> {
             Some(match name {
                 #(#names => &#definitions,)*

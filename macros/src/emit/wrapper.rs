@@ -82,5 +82,10 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
 
             #view_getters
         }
+
+        impl<'c, 'a> From<#view<'c, 'a>> for OperationRef<'c, 'a> {
+            #[inline]
+            fn from(view: #view<'c, 'a>) -> Self { view.0 }
+        }
     }
 }

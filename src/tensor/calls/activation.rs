@@ -34,7 +34,7 @@ impl<'c> Tensor<'c> {
     /// Scales negative values by `slope`, which broadcasts. See [`relu`](Self::relu).
     #[track_caller]
     pub fn prelu(&self, slope: &Self) -> Result<Self> {
-        self.call("prelu", &[Some(slope)], || self.less(0)?.select(&self.mul(slope)?, self))
+        self.call("prelu", &[Some(slope)], || self.is_below(0.0)?.select(&self.mul(slope)?, self))
     }
 
     /// Takes the exact GELU. See [`relu`](Self::relu).

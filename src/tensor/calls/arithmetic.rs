@@ -1,10 +1,9 @@
 //! Arithmetic on two operands.
 
-use crate::Result;
-use crate::error::ensure;
+use crate::passes::exact;
 use crate::tensor::core::elementwise::{Fold, aligned};
-use crate::tensor::core::handle::Inexact;
 use crate::tensor::{Operand, Tensor, emit, example};
+use crate::{ElementType, Result};
 
 /// Constant whole exponents up to this are multiplied out.
 const LARGEST_MULTIPLIED_EXPONENT: f64 = 64.0;
@@ -26,9 +25,10 @@ impl<'c> Tensor<'c> {
         let fold = Fold {
             integers: |left, right| Some(left.wrapping_add(right)),
             floats: |left, right| left + right,
+            sizes: |left, right| Some(left + right),
         };
         self.numeric("add", other, self.element_type(), fold, &|left, right| {
-            emit!(left, AddOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], AddOperation.input_1(left.value()).input_2(right.value()))
         })
     }
 
@@ -38,9 +38,10 @@ impl<'c> Tensor<'c> {
         let fold = Fold {
             integers: |left, right| Some(left.wrapping_sub(right)),
             floats: |left, right| left - right,
+            sizes: |left, right| Some(left - right),
         };
         self.numeric("sub", other, self.element_type(), fold, &|left, right| {
-            emit!(left, SubOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], SubOperation.input_1(left.value()).input_2(right.value()))
         })
     }
 
@@ -50,35 +51,72 @@ impl<'c> Tensor<'c> {
         let fold = Fold {
             integers: |left, right| Some(left.wrapping_mul(right)),
             floats: |left, right| left * right,
+            sizes: |left, right| Some(left * right),
         };
-        self.numeric("mul", other, self.element_type(), fold, &|left, right| {
-            if right.scalar() == Some(1.0) {
-                return Ok(left.clone());
+        self.call("mul", &[], || {
+            let (other, element) = (other.to_tensor(self)?, self.element_type());
+            self.require_like("the other operand", &other)?;
+            if element.is_float()
+                && let Some(sizes) =
+                    Self::mapped_sizes([self, &other], element, &|[left, right]| left.times(right))?
+            {
+                return Ok(sizes);
             }
-            let shift = left.graph().constant(&[1], &[0i8])?;
-            emit!(left, MulOperation.input_1(left.value()).input_2(right.value()).shift(shift.value()))
+            self.numeric("", other, element, fold, &|left, right| match right.scalar() {
+                Some(1.0) => Ok(left.clone()),
+                _ => left.times(right),
+            })
         })
+    }
+
+    fn times(&self, other: &Self) -> Result<Self> {
+        let shift = self.graph().constant(&[1], &[0i8])?;
+        emit!([self, other], MulOperation.input_1(self.value()).input_2(other.value()).shift(shift.value()))
     }
 
     /// Divides; integers towards zero. See [`add`](Self::add).
     ///
     /// TOSA multiplies floats by the reciprocal, so the last bit can differ from a true division.
+    /// Where the result reaches a rounding, a cast to integers or a comparison, it is corrected.
     #[track_caller]
     pub fn div(&self, other: impl Operand<'c>) -> Result<Self> {
         self.call("div", &[], || {
-            let (other, is_float) = (other.to_tensor(self)?, self.element_type().is_float());
-            let fold = Fold { integers: i64::checked_div, floats: |left, right| left / right };
-            let quotient =
-                self.numeric("", &other, self.element_type(), fold, &|left, right| match is_float {
-                    true => left.in_f32(&|left| left.mul(right.at_least_f32()?.reciprocal()?)),
-                    false => emit!(left, IntDivOperation.input_1(left.value()).input_2(right.value())),
-                })?;
-            Ok(if is_float {
-                quotient.approximating(Inexact::Quotient(self.plain(), other.plain()))
-            } else {
-                quotient
-            })
+            let (other, element) = (other.to_tensor(self)?, self.element_type());
+            self.require_like("the other operand", &other)?;
+            let mut fold =
+                Fold { integers: i64::checked_div, floats: |left, right| left / right, sizes: |_, _| None };
+            if !element.is_float() {
+                fold.sizes =
+                    |left, right| (right.least() >= 0).then(|| left.max(0) / right - (-left).max(0) / right);
+                return self.numeric("", other, element, fold, &|left, right| {
+                    emit!([left, right], IntDivOperation.input_1(left.value()).input_2(right.value()))
+                });
+            }
+            match Self::mapped_sizes([self, &other], element, &|[left, right]| left.over(right))? {
+                Some(sizes) => Ok(sizes),
+                None => self.numeric("", other, element, fold, &|left, right| {
+                    left.at_least_f32()?.quotient(&right.at_least_f32()?)
+                }),
+            }
         })
+    }
+
+    fn quotient(&self, divisor: &Self) -> Result<Self> {
+        let is_power_of_two = |value: f64| value.to_bits() << 12 == 0;
+        if divisor.scalar().is_some_and(is_power_of_two) {
+            return self.mul(divisor.reciprocal()?);
+        }
+        let inverse = match divisor.as_constant() {
+            Some(_) => divisor.reciprocal()?,
+            None => emit!([divisor], ReciprocalOperation.input_1(divisor.value()))?,
+        };
+        let quotient = self.times(&inverse)?;
+        let folded = inverse.as_constant().and(divisor.as_constant());
+        exact::mark_quotient(
+            quotient.value(),
+            folded.map(|divisor| divisor.to_attribute(self.graph().context())).transpose()?,
+        );
+        Ok(quotient)
     }
 
     /// Takes the larger of each pair; a NaN wins. See [`add`](Self::add).
@@ -87,9 +125,10 @@ impl<'c> Tensor<'c> {
         let fold = Fold {
             integers: |left, right| Some(left.max(right)),
             floats: |left, right| if left > right || left.is_nan() { left } else { right },
+            sizes: |left, right| Some(left.max(right)),
         };
         self.numeric("maximum", other, self.element_type(), fold, &|left, right| {
-            emit!(left, MaximumOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], MaximumOperation.input_1(left.value()).input_2(right.value()))
         })
     }
 
@@ -99,38 +138,68 @@ impl<'c> Tensor<'c> {
         let fold = Fold {
             integers: |left, right| Some(left.min(right)),
             floats: |left, right| if left < right || left.is_nan() { left } else { right },
+            sizes: |left, right| Some(left.min(right)),
         };
         self.numeric("minimum", other, self.element_type(), fold, &|left, right| {
-            emit!(left, MinimumOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], MinimumOperation.input_1(left.value()).input_2(right.value()))
         })
     }
 
     /// Raises to a power, which may be a tensor of another type. See [`add`](Self::add).
     ///
-    /// An integer needs a constant whole exponent, because TOSA has `pow` only for floats.
+    /// The result has the base's type, so a power of integers is cut towards zero.
     #[track_caller]
     pub fn pow(&self, exponent: impl Operand<'c>) -> Result<Self> {
         self.call("pow", &[], || {
             self.require_number()?;
             let exponent = exponent.to_tensor(self)?;
+            exponent.require_number()?;
             let small =
-                |value: &f64| value.fract() == 0.0 && (1.0..=LARGEST_MULTIPLIED_EXPONENT).contains(value);
+                |value: &f64| value.fract() == 0.0 && (0.0..=LARGEST_MULTIPLIED_EXPONENT).contains(value);
             if let Some(whole) = exponent.scalar().filter(small) {
-                return self.with_rank(self.rank().max(exponent.rank()))?.multiplied_out(whole as u32);
+                let base = self.with_rank(self.rank().max(exponent.rank()))?;
+                return base.at_least_f32()?.multiplied_out(whole as u32)?.cast(self.element_type());
             }
-            ensure!(
-                kind = Unsupported,
-                self.element_type().is_float(),
-                "an integer needs a constant exponent from 1 to {LARGEST_MULTIPLIED_EXPONENT}"
-            );
-            let fold = Fold { integers: |_, _| None, floats: f64::powf };
-            self.in_f32(&|base| {
-                base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &signed_power)
+            if !self.element_type().is_float() {
+                return self.integer_power(&exponent);
+            }
+            let fold = Fold { integers: |_, _| None, floats: f64::powf, sizes: |_, _| None };
+            self.in_f32(&|base| match exponent.scalar() {
+                Some(0.5) => base.with_rank(base.rank().max(exponent.rank()))?.sqrt(),
+                _ => base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &any_power),
             })
         })
     }
 
+    /// Whole exponents go by squaring, since a power through floats can fall just short.
+    fn integer_power(&self, exponent: &Self) -> Result<Self> {
+        let base = self.widened()?;
+        let element = base.element_type();
+        let whole = exponent.cast(element)?;
+        let one = base.filled(&[], 1.0)?;
+        // Any higher power of 2 overflows.
+        let bits = element.bits().ilog2();
+        let (mut power, mut square) = (one.clone(), base.clone());
+        for bit in 0..bits {
+            power = power.mul(whole.and(1 << bit)?.equal(0)?.select(&one, &square)?)?;
+            let is_needed = whole.greater_or_equal(2 << bit)?;
+            square = is_needed.select(&square, &one)?.pow(2)?;
+        }
+        let of_unit = whole.and(1)?.equal(0)?.select(&one, &base)?;
+        let is_vanishing = whole.less(0)?.or(base.equal(0)?.and(whole.greater(0)?)?)?;
+        power =
+            base.abs()?.equal(1)?.select(&of_unit, is_vanishing.select(&base.filled(&[], 0.0)?, power)?)?;
+        if exponent.element_type().is_float() {
+            let by_floats = base.cast(ElementType::F32)?.pow(exponent)?.cast(element)?;
+            power = exponent.floor()?.equal(exponent)?.select(&power, by_floats)?;
+        }
+        power.cast(self.element_type())
+    }
+
     fn multiplied_out(&self, exponent: u32) -> Result<Self> {
+        if exponent == 0 {
+            return self.filled(self.dimensions(), 1.0);
+        }
         if exponent == 1 {
             return Ok(self.clone());
         }
@@ -140,21 +209,30 @@ impl<'c> Tensor<'c> {
     }
 }
 
-/// TOSA leaves the power of a negative base open, so its sign is worked out apart.
-fn signed_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>> {
-    let power = |base: &Tensor<'c>| {
-        aligned([base, exponent], &|[base, exponent]| {
-            emit!(base, PowOperation.input_1(base.value()).input_2(exponent.value()))
-        })
-    };
-    if base.scalar().is_some_and(|base| base > 0.0)
-        || exponent.scalar().is_some_and(|exponent| exponent.fract() != 0.0)
-    {
-        return power(base);
-    }
+/// TOSA leaves the result open for a negative base, for 0 to a power that is not positive, and for
+/// operands that are not finite. Those are worked out apart.
+fn any_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>> {
+    let number = |value: f64| base.filled(&[], value);
+    let (one, magnitude) = (number(1.0)?, base.abs()?);
+    let is_plain = magnitude
+        .greater(0)?
+        .and(magnitude.less(f64::INFINITY)?)?
+        .and(exponent.abs()?.less(f64::INFINITY)?)?;
+    let operands =
+        [&is_plain.select(&magnitude, &one)?, &exponent.abs()?.less(f64::INFINITY)?.select(exponent, &one)?];
+    let plain = aligned(operands, &|[base, exponent]| {
+        emit!([base, exponent], PowOperation.input_1(base.value()).input_2(exponent.value()))
+    })?;
+    // Elsewhere the power is 0, infinite or NaN, as the sign of this product says.
+    let growth = magnitude.sub(1)?.mul(exponent.sign()?)?;
+    let extreme = growth
+        .greater(0)?
+        .select(&number(f64::INFINITY)?, growth.less(0)?.select(&number(0.0)?, f64::NAN)?)?;
+    let is_one = exponent.equal(0)?.or(base.equal(1)?)?.or(growth.equal(0)?)?;
+    let unsigned = is_plain.select(&plain, is_one.select(&one, extreme)?)?;
     let is_whole = |value: &Tensor<'c>| value.floor()?.equal(value);
-    let one = base.filled(&[], 1.0)?;
-    let if_odd = is_whole(exponent)?.select(&base.filled(&[], -1.0)?, f64::NAN)?;
-    let sign = is_whole(&exponent.mul(0.5)?)?.select(&one, &if_odd)?;
-    power(&base.abs()?)?.mul(base.less(0.0)?.select(&sign, &one)?)
+    let of_fraction = magnitude.less(f64::INFINITY)?.select(&number(f64::NAN)?, &one)?;
+    let sign = is_whole(&exponent.mul(0.5)?)?
+        .select(&one, is_whole(exponent)?.select(&number(-1.0)?, of_fraction)?)?;
+    unsigned.mul(base.less(0)?.select(&sign, &one)?)
 }

@@ -2,9 +2,11 @@
 
 use crate::error::ensure;
 use crate::tensor::core::elementwise::aligned;
-use crate::tensor::core::graph::require_tosa_type;
+use crate::tensor::core::size_tensors::Fraction;
 use crate::tensor::{Tensor, emit, example};
 use crate::{ElementType, Result};
+
+const PARTS_OF_I64: [f64; 3] = [(1u64 << 48) as f64, (1 << 24) as f64, 1.0];
 
 impl<'c> Tensor<'c> {
     /// Converts as ONNX does: floats are truncated to integers, and integers wrap.
@@ -25,9 +27,17 @@ impl<'c> Tensor<'c> {
             if let Some(constant) = self.as_constant().filter(|_| !is_fp8(from) && !is_fp8(to)) {
                 return self.folded(constant.converted(to));
             }
-            require_tosa_type(to)?;
+            if self.is_empty() {
+                let like = self.folded(crate::Constant::from_bytes(to, &[0], []))?;
+                return like.empty(self.dimensions());
+            }
+            if self.holds_sizes() {
+                return self.sizes_as(to);
+            }
+            self.graph().require_tosa_type(to)?;
             let castable = |element: ElementType| {
-                matches!(element, Bool | I8 | U8 | I16 | U16 | I32 | F16 | BF16 | F32) || is_fp8(element)
+                matches!(element, Bool | I8 | U8 | I16 | U16 | I32 | I64 | F16 | BF16 | F32)
+                    || is_fp8(element)
             };
             ensure!(
                 kind = Unsupported,
@@ -40,21 +50,73 @@ impl<'c> Tensor<'c> {
                 (_, U8 | U16) => Ok(self.cast(I32)?.converted(to.signless())?.retyped(to)),
                 (F16, BF16) | (BF16, F16) => self.converted(F32)?.converted(to),
                 _ if is_fp8(from) && to != F32 || is_fp8(to) && from != F32 => self.cast(F32)?.cast(to),
+                (I64, I32) | (I32, I64) => self.converted(to),
+                (I64, Bool) => self.equal(0)?.not(),
+                (I64, _) if to.is_float() => self.wide_as_float()?.cast(to),
+                (_, I64) if from.is_float() => self.cast(F32)?.float_as_wide(),
+                (I64, _) | (_, I64) => self.cast(I32)?.cast(to),
                 (Bool, _) if to.is_float() => self.converted(I8)?.converted(to),
                 (_, Bool) if from.is_float() => self.equal(0.0)?.not(),
                 // `tosa.cast` rounds to the nearest.
-                _ if from.is_float() && to.is_integer() => {
-                    let exact = self.exact_where_whole()?;
-                    exact.less(0.0)?.select(&exact.ceil()?, exact.floor()?)?.converted(to)
-                }
+                _ if from.is_float() && to.is_integer() => self.truncated()?.converted(to),
                 _ => self.converted(to),
             }
         })
     }
 
+    fn sizes_as(&self, to: ElementType) -> Result<Self> {
+        let convert = |[value]: [Fraction; 1]| {
+            let Fraction { numerator, denominator } = value;
+            Some(match to {
+                ElementType::F32 => value,
+                ElementType::Bool => numerator.max(-numerator).min(1).into(),
+                _ => (numerator.max(0) / denominator - (-numerator).max(0) / denominator).into(),
+            })
+        };
+        if matches!(to, ElementType::F32 | ElementType::Bool | ElementType::I32 | ElementType::I64)
+            && let Some(sizes) = Self::mapped_sizes([self], to, &convert)?
+        {
+            return Ok(sizes);
+        }
+        if self.element_type() == ElementType::I64 && to != ElementType::I32 {
+            return self.cast(ElementType::I32)?.cast(to);
+        }
+        self.computed().cast(to)
+    }
+
+    /// TOSA casts `i64` only to `i32`, so it goes in three parts that an `f32` holds exactly.
+    fn wide_as_float(&self) -> Result<Self> {
+        let (mut rest, mut total) = (self.clone(), self.graph().constant(&[], &[0.0f32])?);
+        for unit in PARTS_OF_I64 {
+            let part = rest.div(unit)?;
+            rest = rest.sub(part.mul(unit)?)?;
+            total = part.cast(ElementType::I32)?.cast(ElementType::F32)?.mul(unit)?.add(total)?;
+        }
+        Ok(total)
+    }
+
+    fn float_as_wide(&self) -> Result<Self> {
+        let (mut rest, mut total) = (self.clone(), self.graph().constant(&[], &[0i64])?);
+        for unit in PARTS_OF_I64 {
+            let part = rest.div(unit)?.truncated()?;
+            rest = rest.sub(part.mul(unit)?)?;
+            total = part.converted(ElementType::I32)?.cast(ElementType::I64)?.mul(unit)?.add(total)?;
+        }
+        Ok(total)
+    }
+
+    /// Floats that fit an `I32` as one, with halves rounded to even.
+    pub(crate) fn nearest_integers(&self) -> Result<Self> {
+        if self.as_constant().is_some() {
+            self.round()?.cast(ElementType::I32)
+        } else {
+            self.converted(ElementType::I32)
+        }
+    }
+
     /// `tosa.cast` itself.
     pub(crate) fn converted(&self, to: ElementType) -> Result<Self> {
-        aligned([self], &|[input]| emit!(input, CastOperation.input(input.value()).result_element_type(to)))
+        aligned([self], &|[input]| emit!([input], CastOperation.input(input.value()).result_element_type(to)))
     }
 
     /// Moves `u8` by 128 into `i8`, or `i8` back into `u8`. The order of values is kept.

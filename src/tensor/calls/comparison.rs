@@ -1,14 +1,18 @@
 //! Comparisons, logic and selection.
 
 use crate::error::ensure;
+use crate::passes::exact;
 use crate::tensor::core::elementwise::{Fold, aligned, constants};
+use crate::tensor::core::handle::Source;
+use crate::tensor::core::size_tensors::Fraction;
 use crate::tensor::{Operand, Tensor, emit, example};
 use crate::{Constant, ElementType, Result};
 
+/// A comparison of sizes holds where its `$margin` is positive.
 macro_rules! comparisons {
     ($(
         $(#[$doc:meta])*
-        $name:ident $symbol:tt |$left:ident, $right:ident| $operation:ident($first:ident, $second:ident);
+        $name:ident $symbol:tt |$left:ident, $right:ident| $operation:ident($first:ident, $second:ident), $margin:expr;
     )*) => {$(
         $(#[$doc])*
         #[track_caller]
@@ -16,10 +20,11 @@ macro_rules! comparisons {
             let fold = Fold {
                 integers: |left, right| Some((left $symbol right).into()),
                 floats: |left, right| (left $symbol right).into(),
+                sizes: |$left, $right| Some($margin.max(0).min(1)),
             };
             self.call(stringify!($name), &[], || {
                 self.compared(&other.to_tensor(self)?, fold, &|$left, $right| {
-                    emit!($left, $operation.input_1($first.value()).input_2($second.value()))
+                    emit!([$left, $right], $operation.input_1($first.value()).input_2($second.value()))
                 })
             })
         }
@@ -27,17 +32,21 @@ macro_rules! comparisons {
 }
 
 macro_rules! logic {
-    ($($(#[$doc:meta])* $name:ident $symbol:tt $logical:ident $bitwise:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $symbol:tt $logical:ident $bitwise:ident $on_bits:expr;)*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&self, other: impl Operand<'c>) -> Result<Self> {
             self.call(stringify!($name), &[], || {
                 let element = self.element_type();
                 ensure!(!element.is_float(), "the input must hold bools or integers, not {element}");
-                let fold = Fold { integers: |left, right| Some(left $symbol right), floats: |_, _| f64::NAN };
+                let fold = Fold {
+                    integers: |left, right| Some(left $symbol right),
+                    floats: |_, _| f64::NAN,
+                    sizes: if element == ElementType::Bool { $on_bits } else { |_, _| None },
+                };
                 self.binary(&other.to_tensor(self)?, element, fold, &|left, right| match element {
-                    ElementType::Bool => emit!(left, $logical.input_1(left.value()).input_2(right.value())),
-                    _ => Ok(emit!(left, $bitwise.input_1(left.value()).input_2(right.value()))?.retyped(element)),
+                    ElementType::Bool => emit!([left, right], $logical.input_1(left.value()).input_2(right.value())),
+                    _ => Ok(emit!([left, right], $bitwise.input_1(left.value()).input_2(right.value()))?.retyped(element)),
                 })
             })
         }
@@ -55,24 +64,24 @@ impl<'c> Tensor<'c> {
             "assert_eq!(values(&x.greater_or_equal(2.0)?.xor(x.less_or_equal(2.0)?)?), [1.0, 0.0, 1.0]);"
             "assert_eq!(values(&x.less(2.0)?.or(false)?.select(&x, -1.0)?), [1.0, -1.0, -1.0]);"
         }]
-        equal == |left, right| EqualOperation(left, right);
+        equal == |left, right| EqualOperation(left, right), (left - right + 1).min(right - left + 1);
         /// Compares with `>`. See [`equal`](Self::equal).
-        greater > |left, right| GreaterOperation(left, right);
+        greater > |left, right| GreaterOperation(left, right), left - right;
         /// Compares with `>=`. See [`equal`](Self::equal).
-        greater_or_equal >= |left, right| GreaterEqualOperation(left, right);
+        greater_or_equal >= |left, right| GreaterEqualOperation(left, right), left - right + 1;
         /// Compares with `<`. See [`equal`](Self::equal).
-        less < |left, right| GreaterOperation(right, left);
+        less < |left, right| GreaterOperation(right, left), right - left;
         /// Compares with `<=`. See [`equal`](Self::equal).
-        less_or_equal <= |left, right| GreaterEqualOperation(right, left);
+        less_or_equal <= |left, right| GreaterEqualOperation(right, left), right - left + 1;
     }
 
     logic! {
         /// And, of bools or of the bits of integers. See [`equal`](Self::equal).
-        and & LogicalAndOperation BitwiseAndOperation;
+        and & LogicalAndOperation BitwiseAndOperation |left, right| Some(left.min(right));
         /// Or, of bools or of the bits of integers. See [`equal`](Self::equal).
-        or | LogicalOrOperation BitwiseOrOperation;
+        or | LogicalOrOperation BitwiseOrOperation |left, right| Some(left.max(right));
         /// Exclusive or, of bools or of the bits of integers. See [`equal`](Self::equal).
-        xor ^ LogicalXorOperation BitwiseXorOperation;
+        xor ^ LogicalXorOperation BitwiseXorOperation |left, right| Some((left + right) % 2);
     }
 
     fn compared(
@@ -87,12 +96,49 @@ impl<'c> Tensor<'c> {
         self.cast(number)?.numeric("", other.cast(number)?, ElementType::Bool, fold, work)
     }
 
+    /// Tells which elements are NaN.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[3], &[f32::NAN, f32::NEG_INFINITY, 1.0]);"
+        "assert_eq!(values(&x.is_nan()?), [1.0, 0.0, 0.0]);"
+        "assert_eq!(values(&x.is_infinite()?), [0.0, 1.0, 0.0]);"
+    }]
+    #[track_caller]
+    pub fn is_nan(&self) -> Result<Self> {
+        self.call("is_nan", &[], || {
+            self.require_float()?;
+            self.equal(self)?.with_any_last_bit().not()
+        })
+    }
+
+    /// Tells which elements are infinite. See [`is_nan`](Self::is_nan).
+    #[track_caller]
+    pub fn is_infinite(&self) -> Result<Self> {
+        self.call("is_infinite", &[], || {
+            self.require_float()?;
+            Ok(self.abs()?.equal(f64::INFINITY)?.with_any_last_bit())
+        })
+    }
+
+    /// `x < bound`, for a choice between two pieces of a function that meet there.
+    pub(crate) fn is_below(&self, bound: f64) -> Result<Self> {
+        Ok(self.less(bound)?.with_any_last_bit())
+    }
+
+    /// Says of a comparison that has just been made that its operands need not be exact.
+    pub(crate) fn with_any_last_bit(self) -> Self {
+        if let Source::Emitted(value) | Source::Transposed(value, _) = self.source() {
+            exact::mark_tolerant(*value);
+        }
+        self
+    }
+
     /// Not, of bools or of the bits of integers. See [`equal`](Self::equal).
     #[track_caller]
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
-            ElementType::Bool if self.as_constant().is_none() => {
-                aligned([self], &|[input]| emit!(input, LogicalNotOperation.input_1(input.value())))
+            ElementType::Bool if self.as_constant().is_none() && !self.holds_sizes() && !self.is_empty() => {
+                aligned([self], &|[input]| emit!([input], LogicalNotOperation.input_1(input.value())))
             }
             element => self.xor(self.folded(Constant::from_integers(element, &[], &[-1]))?),
         })
@@ -126,9 +172,23 @@ impl<'c> Tensor<'c> {
                 return self
                     .folded(Ok(both.taken(0, &picks.collect::<Vec<_>>())?.reshaped(condition.shape())));
             }
-            aligned([self, if_true, &if_false], &|[condition, first, second]| {
+            let operands = [self, if_true, &if_false];
+            let choose = |[holds, first, second]: [Fraction; 3]| match holds.numerator.known() {
+                Some(holds) => Some(if holds == 1 { first } else { second }),
+                None => Some((second.whole()? + holds.numerator * (first.whole()? - second.whole()?)).into()),
+            };
+            let is_for_sizes =
+                matches!(element, ElementType::I32 | ElementType::I64 | ElementType::Bool | ElementType::F32);
+            if is_for_sizes && let Some(sizes) = Self::mapped_sizes(operands, element, &choose)? {
+                return Ok(sizes);
+            }
+            let shape = Self::common_shape(&operands)?;
+            if shape.contains(&0.into()) {
+                return if_true.empty(&shape);
+            }
+            aligned(operands, &|[condition, first, second]| {
                 Ok(emit!(
-                    condition,
+                    [condition, first, second],
                     SelectOperation.input_1(condition.value()).input_2(first.value()).input_3(second.value())
                 )?
                 .retyped(element))

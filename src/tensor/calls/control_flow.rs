@@ -6,12 +6,14 @@ use std::rc::Rc;
 use melior::ir::{BlockLike, Operation, Region, Value};
 
 use crate::checked::constant_attribute;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
 use crate::mlir::{creation, edit, ir};
 use crate::ops::{ConstShapeOperation, IfOperation, WhileOperation, YieldOperation};
-use crate::tensor::core::graph::{Scope, require_tosa_type};
+use crate::tensor::core::graph::Scope;
 use crate::tensor::core::handle::Source;
+use crate::tensor::core::size::{Shape, Size};
+use crate::tensor::core::symbols::{Origin, is_named};
 use crate::tensor::{Graph, Tensor, example};
 use crate::{ElementType, Result};
 
@@ -60,10 +62,10 @@ impl<'c> Graph<'c> {
             let builder = IfOperation::builder(self.context(), self.location())
                 .condition(condition.value())
                 .input_list(&captured);
-            self.results(
-                builder.then_graph(first).else_graph(second).output_list(&types).build().into(),
-                &bodies[0].results,
-            )
+            let operation = builder.then_graph(first).else_graph(second).output_list(&types).build();
+            self.results(operation.into(), &bodies[0].results, &|index, axis, size| {
+                self.resolved(size) == self.resolved(bodies[1].results[index].dimensions()[axis])
+            })
         })
     }
 
@@ -77,14 +79,21 @@ impl<'c> Graph<'c> {
         body: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
     ) -> Result<Vec<Tensor<'c>>> {
         let (location, name) = (self.location(), "while_loop");
+        let blame =
+            |error: crate::Error| error.in_operation(name).at(crate::mlir::diagnostics::describe(location));
         let test = |state: &[Tensor<'c>]| {
             let holds = condition(state)?;
-            let blame = |error: crate::Error| {
-                error.in_operation(name).at(crate::mlir::diagnostics::describe(location))
-            };
             Ok(vec![self.single_bool(&holds).map_err(blame)?])
         };
-        let mut bodies = [self.body(name, initial, test)?, self.body(name, initial, body)?];
+        let step = |state: &[Tensor<'c>]| {
+            let next = body(state)?;
+            let keep_sizes = |(index, new): (usize, Tensor<'c>)| match state.get(index) {
+                Some(old) if old.dimensions().iter().all(|&size| is_named(size)) => new.like(old),
+                _ => Ok(new),
+            };
+            next.into_iter().enumerate().map(keep_sizes).collect::<Result<_>>().map_err(blame)
+        };
+        let mut bodies = [self.body(name, initial, test)?, self.body(name, initial, step)?];
         self.call(name, || {
             same_types("the body", &bodies[1].results, initial)?;
             let (captured, [first, second]) = self.finish(&mut bodies, [false, true]);
@@ -92,7 +101,10 @@ impl<'c> Graph<'c> {
             let types: Vec<_> = inputs.iter().copied().map(ir::type_of).collect();
             let builder =
                 WhileOperation::builder(self.context(), location).input_list(&inputs).output_list(&types);
-            self.results(builder.cond_graph(first).body_graph(second).build().into(), &bodies[1].results)
+            let like: Vec<_> = initial.iter().copied().cloned().collect();
+            self.results(builder.cond_graph(first).body_graph(second).build().into(), &like, &|_, _, size| {
+                is_named(size)
+            })
         })
     }
 
@@ -131,13 +143,13 @@ impl<'c> Graph<'c> {
                 let value = creation::unbind(
                     body.scope.block.add_argument(ir::type_of(tensor.value()), self.location()),
                 );
-                Ok(Tensor::new(
-                    self,
-                    &body.scope,
-                    tensor.element_type(),
-                    tensor.shape(),
-                    Source::Emitted(value),
-                ))
+                // A size without a name may change from one step to the next.
+                let size = |(axis, &size): (usize, &Size)| match is_named(size) {
+                    true => size,
+                    false => self.new_symbol(Origin { scope: body.scope.clone(), value, axis }),
+                };
+                let sizes: Shape = tensor.dimensions().iter().enumerate().map(size).collect();
+                Ok(Tensor::new(self, &body.scope, tensor.element_type(), &sizes, Source::Emitted(value)))
             };
             like.iter().map(argument).collect::<Result<Vec<_>>>()
         })?;
@@ -152,7 +164,7 @@ impl<'c> Graph<'c> {
     /// Checks a tensor that crosses into or out of a body, and emits it.
     fn usable(&self, tensor: &Tensor<'c>) -> Result<()> {
         self.admit(tensor)?;
-        require_tosa_type(tensor.element_type())?;
+        self.require_tosa_type(tensor.element_type())?;
         ensure!(kind = Unsupported, !tensor.is_empty(), "TOSA has no empty tensors");
         tensor.value();
         Ok(())
@@ -216,13 +228,42 @@ impl<'c> Graph<'c> {
         (captured, bodies.each_mut().map(|body| body.region.take().expect("a body is finished once")))
     }
 
-    fn results(&self, operation: Operation<'c>, like: &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>> {
-        Ok(self
-            .append(operation)?
-            .iter()
-            .zip(like)
-            .map(|(result, like)| result.retyped(like.element_type()))
-            .collect())
+    /// A result has a size of its counterpart in `like` where `is_kept(result, axis, size)`.
+    fn results(
+        &self,
+        operation: Operation<'c>,
+        like: &[Tensor<'c>],
+        is_kept: &dyn Fn(usize, usize, Size) -> bool,
+    ) -> Result<Vec<Tensor<'c>>> {
+        let fresh = self.append(operation, &|_| Ok(Shape::new()))?;
+        let result = |(index, (result, like)): (usize, (&Tensor<'c>, &Tensor<'c>))| {
+            let size = |(axis, &size): (usize, &Size)| {
+                if self.can_measure(size) && is_kept(index, axis, size) {
+                    size
+                } else {
+                    result.dimensions()[axis]
+                }
+            };
+            let sizes: Shape = like.dimensions().iter().enumerate().map(size).collect();
+            result.derived(&sizes, result.source().clone()).retyped(like.element_type())
+        };
+        Ok(fresh.iter().zip(like).enumerate().map(result).collect())
+    }
+}
+
+impl Tensor<'_> {
+    /// With the very sizes of `other`, if they can be its own.
+    fn like(self, other: &Self) -> Result<Self> {
+        self.graph().admit(&self)?;
+        match self.graph().agreed_shape(self.dimensions(), other.dimensions()) {
+            Some(_) if self.dimensions() != other.dimensions() => {
+                self.reshaped_if_it_fits(other.dimensions())
+            }
+            None if self.shape() == other.shape() => {
+                Err(error!(Invalid, "the body gives {self:?}, and must give {other:?}"))
+            }
+            _ => Ok(self),
+        }
     }
 }
 

@@ -3,10 +3,11 @@
 use bon::bon;
 
 use crate::error::{ensure, error};
+use crate::tensor::core::layout::{along, with_size};
 use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
 use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes::{self, Shown};
-use crate::{Constant, ElementType, Result};
+use crate::{Constant, ElementType, Result, sizes};
 
 /// The operands of a convolution or matrix product, in types that TOSA has one for.
 pub(crate) struct Product<'c> {
@@ -39,9 +40,9 @@ impl<'c> Product<'c> {
             return self.input.folded(Constant::from_integers(self.output, &[1], &[0]));
         };
         ensure!(
-            bias.shape() == [outputs],
+            bias.graph().agreed_shape(bias.dimensions(), &sizes![outputs]).is_some(),
             "bias is {}, but there are {outputs} output channels",
-            Shown(bias.shape())
+            bias.shown()
         );
         ensure!(
             bias.element_type() == self.output,
@@ -53,13 +54,16 @@ impl<'c> Product<'c> {
     }
 
     pub fn zero_point_tensors(&self) -> Result<[Tensor<'c>; 2]> {
-        Ok([self.input.filled(&[1], self.zero_points[0])?, self.weight.filled(&[1], self.zero_points[1])?])
+        Ok([
+            self.input.filled(&sizes![1], self.zero_points[0])?,
+            self.weight.filled(&sizes![1], self.zero_points[1])?,
+        ])
     }
 
     /// Convolves channels-first operands whose shapes have been checked.
     pub fn convolve(&self, bias: &Tensor<'c>, axes: &[Axis], groups: i64) -> Result<Tensor<'c>> {
         let (mut input, mut weight) = (self.input.channels_last()?, self.weight.channels_last()?);
-        let all = if axes.len() == 1 { &[Axis::UNIT, axes[0]] } else { axes };
+        let all = if axes.len() == 1 { &[Axis::unit(), axes[0]] } else { axes };
         if axes.len() == 1 {
             (input, weight) = (input.unsqueeze(&[1])?, weight.unsqueeze(&[1])?);
         }
@@ -67,9 +71,9 @@ impl<'c> Product<'c> {
         let (last, [input_zero, weight_zero]) = (all.len() + 1, self.zero_point_tensors()?);
         let (inputs, outputs) = (weight.shape()[last], weight.shape()[0] / groups);
         macro_rules! convolution {
-            ($operation:ident, $input:expr, $weight:expr, $bias:expr) => {
+            ($operation:ident, $input:expr, $weight:expr, $bias:expr, $channels:expr) => {
                 emit!(
-                    input,
+                    input => input.windowed_sizes(all, $channels),
                     $operation
                         .input($input.value())
                         .weight($weight.value())
@@ -84,13 +88,13 @@ impl<'c> Product<'c> {
             };
         }
         let result = if groups > 1 && inputs == 1 && all.len() == 2 {
-            let filter = weight.transposed(&[1, 2, 0, 3])?.reshaped(&[
+            let filter = weight.transposed(&[1, 2, 0, 3])?.reshaped(&sizes![
                 all[0].kernel,
                 all[1].kernel,
                 groups,
                 outputs,
             ])?;
-            convolution!(DepthwiseConv2DOperation, input, filter, bias)?
+            convolution!(DepthwiseConv2DOperation, input, filter, bias, groups * outputs)?
         } else {
             let group = |index| {
                 let (input, weight) = (
@@ -103,9 +107,9 @@ impl<'c> Product<'c> {
                     bias.narrowed(0, index * outputs, outputs)?
                 };
                 if all.len() == 2 {
-                    convolution!(Conv2DOperation, input, weight, bias)
+                    convolution!(Conv2DOperation, input, weight, bias, outputs)
                 } else {
-                    convolution!(Conv3DOperation, input, weight, bias)
+                    convolution!(Conv3DOperation, input, weight, bias, outputs)
                 }
             };
             Tensor::joined(&(0..groups).map(group).collect::<Result<Vec<_>>>()?, last)?
@@ -126,7 +130,7 @@ pub(crate) fn check_weight(
     ensure!(
         weight.rank() == input.rank() && !weight.is_empty(),
         "the weight is {shape}, but the input is {}",
-        Shown(input.shape())
+        input.shown()
     );
     ensure!(
         kind = Unsupported,
@@ -186,9 +190,8 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call("conv", &[Some(weight), bias], || {
             let groups = check_weight(self, weight, kernel_shape, group)?;
-            let (channels, outputs, expected) =
-                (self.size(1)?, weight.shape()[0], weight.shape()[1] * groups);
-            ensure!(channels == expected, "input has {channels} channels, weight expects {expected}");
+            let outputs = weight.shape()[0];
+            let input = self.with_channels(weight.shape()[1] * groups)?;
             let axes =
                 Options { auto_pad, pads, strides, dilations }.sliding(self, &weight.shape()[2..], false)?;
             let zeros = weight_zero_point.unwrap_or(&[0]);
@@ -197,7 +200,7 @@ impl<'c> Tensor<'c> {
                 "weight_zero_point has {} values for {outputs} output channels",
                 zeros.len()
             );
-            let product = Product::new(self, weight, [input_zero_point, zeros[0]])?;
+            let product = Product::new(&input, weight, [input_zero_point, zeros[0]])?;
             let result = product.convolve(&product.bias(bias, outputs)?, &axes, groups)?;
             if zeros.iter().all(|&zero| zero == zeros[0]) {
                 return Ok(result);
@@ -207,16 +210,30 @@ impl<'c> Tensor<'c> {
                 weight.filled(&[], 0.0)?.with_zero_point("a weight's zero point", zero).map(drop)
             })?;
             let ones = Product {
-                weight: product.weight.filled(weight.shape(), 1.0)?,
+                weight: product.weight.filled(weight.dimensions(), 1.0)?,
                 zero_points: [product.zero_points[0], 0.0],
                 ..product
             };
             let differences: Vec<_> = zeros.iter().map(|zero| zero - zeros[0]).collect();
-            let differences = self.graph().constant(
-                &crate::tensor::core::layout::with_size(&vec![1; self.rank()], 1, outputs),
-                &differences,
-            )?;
+            let differences =
+                self.graph().constant(&[outputs], &differences)?.reshaped(&along(self.rank(), 1, outputs))?;
             result.sub(ones.convolve(&ones.bias(None, outputs)?, &axes, groups)?.mul(differences)?)
         })
+    }
+}
+
+impl Tensor<'_> {
+    /// With a number as the size of its channel axis.
+    pub(super) fn with_channels(&self, expected: i64) -> Result<Self> {
+        let channels = self.size(1)?;
+        ensure!(
+            self.graph().agreed(channels, expected.into()).is_some(),
+            "input has {channels} channels, weight expects {expected}"
+        );
+        if self.shape()[1] == expected {
+            Ok(self.clone())
+        } else {
+            self.reshaped_if_it_fits(&with_size(self.dimensions(), 1, expected))
+        }
     }
 }

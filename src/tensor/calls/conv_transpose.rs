@@ -3,11 +3,13 @@
 use bon::bon;
 
 use super::conv::{Product, check_weight};
-use crate::Result;
 use crate::error::ensure;
+use crate::tensor::core::size::numbers;
+use crate::tensor::core::symbols::require_defined;
 use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, list, signed};
 use crate::tensor::{Tensor, emit, example};
 use crate::types::sizes;
+use crate::{Result, Size, sizes};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -58,8 +60,7 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call("conv_transpose", &[Some(weight), bias], || {
             let groups = check_weight(self, weight, kernel_shape, group)?;
-            let (channels, expected) = (self.size(1)?, weight.shape()[0]);
-            ensure!(channels == expected, "input has {channels} channels, weight expects {expected}");
+            let input = self.with_channels(weight.shape()[0])?;
             let mut axes = Options { auto_pad, pads, strides, dilations }.axes(self, &weight.shape()[2..])?;
             let extras = list("output_padding", output_padding.map(signed).as_deref(), axes.len(), 0)?;
             let spatial =
@@ -68,13 +69,14 @@ impl<'c> Tensor<'c> {
             for (index, axis) in axes.iter_mut().enumerate() {
                 place_output(axis, auto_pad, extras[index], wanted.as_ref().map(|shape| shape[index]))?;
             }
-            let product = Product::new(self, weight, [input_zero_point, weight_zero_point])?;
+            let product = Product::new(&input, weight, [input_zero_point, weight_zero_point])?;
             let bias = product.bias(bias, weight.shape()[1] * groups)?;
 
             // TOSA crops less than a window; the rest is cut off afterwards.
-            let (mut within, mut rest) = (axes.clone(), vec![[0, 0]; 2]);
+            let (mut within, mut rest) = (axes.clone(), vec![sizes![0, 0]; 2]);
             for (axis, wanted) in within.iter_mut().zip(&axes) {
-                axis.pads = wanted.pads.map(|crop| crop.min(wanted.window() - 1));
+                axis.pads = wanted.pads.map(|crop| crop.known().unwrap_or(0).min(wanted.window() - 1).into());
+                axis.output = wanted.full() - axis.pads[0] - axis.pads[1];
                 rest.push([axis.pads[0] - wanted.pads[0], axis.pads[1] - wanted.pads[1]]);
             }
             let native =
@@ -89,20 +91,28 @@ impl<'c> Tensor<'c> {
     }
 }
 
+impl Axis {
+    /// The size of the result before anything is cut off.
+    fn full(self) -> Size {
+        (self.size - 1) * self.stride + self.window()
+    }
+}
+
 /// Sets `pads` to what is cut from each end of the full result; a negative amount extends it.
 fn place_output(axis: &mut Axis, auto_pad: AutoPad, extra: i64, wanted: Option<i64>) -> Result<()> {
-    let full =
-        sizes::narrow(i128::from(axis.size - 1) * i128::from(axis.stride) + i128::from(axis.window()))?;
+    let full = axis.full();
+    require_defined(full)?;
+    full.known().map(|full| sizes::narrow(full.into())).transpose()?;
     let limit = axis.stride.max(axis.dilation);
     ensure!(extra < limit, "output_padding {extra} must be less than the stride or the dilation, {limit}");
     axis.output = match wanted {
         Some(size) => {
             ensure!(
-                size - full < limit,
+                (size - full).least() < limit,
                 "output_shape {size} exceeds the full result of {full} by the stride or more"
             );
             axis.pads = auto_pad.split((full + extra - size).max(0));
-            size
+            size.into()
         }
         None if auto_pad.is_same() => {
             axis.pads = auto_pad.split(full + extra - axis.size * axis.stride);
@@ -110,7 +120,7 @@ fn place_output(axis: &mut Axis, auto_pad: AutoPad, extra: i64, wanted: Option<i
         }
         None => full + extra - axis.pads[0] - axis.pads[1],
     };
-    ensure!(axis.output > 0, "pads {:?} cut off the whole result of {}", axis.pads, full + extra);
+    ensure!(axis.output.greatest() > 0, "pads {:?} cut off the whole result of {}", axis.pads, full + extra);
     axis.pads[1] = full - axis.pads[0] - axis.output;
     Ok(())
 }
@@ -118,14 +128,16 @@ fn place_output(axis: &mut Axis, auto_pad: AutoPad, extra: i64, wanted: Option<i
 fn transpose_conv2d<'c>(product: &Product<'c>, bias: &Tensor<'c>, axes: &[Axis]) -> Result<Tensor<'c>> {
     let order: Vec<_> = (1..product.weight.rank()).chain([0]).collect();
     let (mut input, mut weight) = (product.input.channels_last()?, product.weight.transposed(&order)?);
-    let all = if axes.len() == 1 { &[Axis::UNIT, axes[0]] } else { axes };
+    let all = if axes.len() == 1 { &[Axis::unit(), axes[0]] } else { axes };
     if axes.len() == 1 {
         (input, weight) = (input.unsqueeze(&[1])?, weight.unsqueeze(&[1])?);
     }
-    let (out_pad, [input_zero, weight_zero]): (Vec<_>, _) =
-        (all.iter().flat_map(|axis| axis.pads).map(|crop| -crop).collect(), product.zero_point_tensors()?);
+    let (out_pad, [input_zero, weight_zero]): (Vec<_>, _) = (
+        all.iter().flat_map(|axis| axis.pads).filter_map(|crop| (-crop).known()).collect(),
+        product.zero_point_tensors()?,
+    );
     let result = emit!(
-        input,
+        input => input.windowed_sizes(all, weight.shape()[0]),
         TransposeConv2DOperation
             .input(input.value())
             .weight(weight.value())
@@ -149,16 +161,17 @@ fn over_spread_input<'c>(
 ) -> Result<Tensor<'c>> {
     let (shape, mut sliding) = (product.weight.shape().to_vec(), Vec::new());
     let grouped =
-        product.weight.reshaped(&[groups, shape[0] / groups, shape[1], sizes::product(&shape[2..])])?;
+        product.weight.reshaped(&sizes![groups, shape[0] / groups, shape[1], sizes::product(&shape[2..])])?;
     // Mirroring the flattened kernel mirrors each of its axes.
     product.weight = grouped
         .transposed(&[0, 2, 1, 3])?
         .reversed(3)?
-        .reshaped(&[&[groups * shape[1], shape[0] / groups], &shape[2..]].concat())?;
+        .reshaped(&numbers(&[&[groups * shape[1], shape[0] / groups], &shape[2..]].concat()))?;
     product.input = product.input.channels_last()?;
     for (index, axis) in axes.iter().enumerate() {
         product.input = product.input.spread(index + 1, axis.stride, product.zero_points[0])?;
-        let (size, pads) = (product.input.shape()[index + 1], axis.pads.map(|crop| axis.window() - 1 - crop));
+        let (size, pads) =
+            (product.input.dimensions()[index + 1], axis.pads.map(|crop| axis.window() - 1 - crop));
         sliding.push(Axis {
             size,
             stride: 1,

@@ -3,8 +3,7 @@
 use crate::error::{ensure, error};
 use crate::tensor::core::layout::{with_size, worth_folding};
 use crate::tensor::{Tensor, emit, example};
-use crate::types::DYNAMIC;
-use crate::{Constant, ElementType, Result};
+use crate::{Constant, ElementType, Result, Size, sizes};
 
 impl<'c> Tensor<'c> {
     /// Picks the slices of `axis` at `indices`, whose shape takes the place of that axis.
@@ -18,42 +17,61 @@ impl<'c> Tensor<'c> {
     pub fn gather(&self, indices: &Self, axis: i64) -> Result<Self> {
         self.call("gather", &[Some(indices)], || {
             let axis = self.axis(axis)?;
-            ensure!(
-                indices.element_type().is_integer(),
-                "indices must be integers, not {}",
-                indices.element_type()
-            );
-            let (size, shape) = (
-                self.size(axis)?,
-                [&self.shape()[..axis], indices.shape(), &self.shape()[axis + 1..]].concat(),
-            );
-            let Some(known) = indices
-                .as_constant()
-                .filter(|known| worth_folding(known.shape(), &[known]))
-                .and_then(Constant::integers)
-            else {
-                let indices = indices.cast(ElementType::I32)?;
-                let indices = indices.less(0)?.select(&indices.add(size as f64)?, &indices)?;
-                return self.looked_up(axis, &indices.reshaped(&[indices.count()])?)?.reshaped(&shape);
-            };
-            let within = |index: i64| {
-                Some(if index < 0 { index + size } else { index }).filter(|index| (0..size).contains(index))
-            };
-            let known = known.into_iter().map(|index| {
-                within(index)
-                    .ok_or_else(|| error!(Invalid, "index {index} is outside axis {axis} of size {size}"))
-            });
-            self.picked(axis, &known.collect::<Result<Vec<_>>>()?)?.reshaped(&shape)
+            indices.require_indices()?;
+            let size = self.graph().resolved(self.dimensions()[axis]);
+            let shape =
+                [&self.dimensions()[..axis], indices.dimensions(), &self.dimensions()[axis + 1..]].concat();
+            if shape.contains(&0.into()) {
+                return self.empty(&shape);
+            }
+            let stored = indices.as_constant().filter(|known| worth_folding(indices.dimensions(), &[known]));
+            if let Some((size, known)) = size.known().zip(stored.and_then(Constant::integers)) {
+                let within = |index: i64| {
+                    let position = Some(if index < 0 { index + size } else { index });
+                    position
+                        .filter(|position| (0..size).contains(position))
+                        .ok_or_else(|| error!(Invalid, "index {index} is outside axis {axis} of size {size}"))
+                };
+                return self
+                    .picked(axis, &known.into_iter().map(within).collect::<Result<Vec<_>>>()?)?
+                    .reshaped(&shape);
+            }
+            if indices.count() == 1
+                && let Some(&[index]) = indices.as_sizes().as_deref()
+            {
+                return self.narrowed(axis, from_front(index, size), 1)?.reshaped(&shape);
+            }
+            self.looked_up(axis, &indices.positions(size)?.reshaped(&[indices.count()])?)?.reshaped(&shape)
         })
+    }
+
+    pub(crate) fn require_indices(&self) -> Result<()> {
+        ensure!(self.element_type().is_integer(), "indices must be integers, not {}", self.element_type());
+        Ok(())
+    }
+
+    /// These indices as `I32`, counted from the front of an axis of `size`.
+    pub(crate) fn positions(&self, size: Size) -> Result<Self> {
+        // A wide index must stay out of range, and not wrap into it.
+        let bounded = if self.element_type() == ElementType::I64 {
+            self.clamp(i32::MIN, i32::MAX)?
+        } else {
+            self.clone()
+        };
+        let indices = bounded.cast(ElementType::I32)?;
+        indices.add(indices.less(0)?.select(&self.graph().scalar_of_size(size, ElementType::I32)?, 0)?)
     }
 
     /// The slices of `axis` at indices that are within it.
     pub(crate) fn picked(&self, axis: usize, indices: &[i64]) -> Result<Self> {
-        if let Some(constant) = self.as_constant()
-            && worth_folding(self.shape(), &[constant])
-            && worth_folding(&with_size(self.shape(), axis, indices.len() as i64), &[constant])
+        let is_small = |sources: &[&Constant]| {
+            worth_folding(self.dimensions(), sources)
+                && worth_folding(&with_size(self.dimensions(), axis, indices.len()), sources)
+        };
+        if is_small(self.as_constant().as_slice())
+            && let Some(moved) = self.rearranged(&|constant| constant.taken(axis, indices))
         {
-            return self.folded(constant.taken(axis, indices));
+            return moved;
         }
         if indices.windows(2).all(|pair| pair[1] == pair[0] + 1) {
             return self.narrowed(axis, indices.first().copied().unwrap_or(0), indices.len() as i64);
@@ -64,27 +82,37 @@ impl<'c> Tensor<'c> {
         )
     }
 
-    fn looked_up(&self, axis: usize, indices: &Self) -> Result<Self> {
-        if self.element_type() == ElementType::Bool {
-            return self.cast(ElementType::I8)?.looked_up(axis, indices)?.cast(ElementType::Bool);
-        }
+    /// The slices of `axis` at a vector of positions.
+    pub(crate) fn looked_up(&self, axis: usize, positions: &Self) -> Result<Self> {
         self.beneath(axis, &|base, axis| {
-            let ([outer, size, inner], count) = (base.around(axis)?, indices.shape()[0]);
-            let gather = |values: &Self, indices: &Self| {
-                Ok::<_, crate::Error>(
-                    emit!(base, GatherOperation.values(values.value()).indices(indices.value()))?
-                        .retyped(base.element_type()),
-                )
-            };
-            let (values, indices) = (base.reshaped(&[outer, size, inner])?, indices.reshaped(&[1, count])?);
-            let result = if outer == DYNAMIC {
-                // The indices cannot be repeated a dynamic number of times, so the batch moves inwards.
-                let rows = values.transposed(&[1, 0, 2])?.reshaped(&[1, size, DYNAMIC])?;
-                gather(&rows, &indices)?.reshaped(&[count, DYNAMIC, inner])?.transposed(&[1, 0, 2])?
+            let ([outer, size, inner], count) = (base.around(axis), positions.dimensions()[0]);
+            let (values, positions) =
+                (base.reshaped(&[outer, size, inner])?, positions.reshaped(&sizes![1, count])?);
+            let result = if outer.is_symbolic() {
+                // Moving the batch inwards needs no shape ops, unlike repeating the positions.
+                let rows = values.transposed(&[1, 0, 2])?.reshaped(&sizes![1, size, outer * inner])?;
+                rows.rows_at(&positions)?.reshaped(&[count, outer, inner])?.transposed(&[1, 0, 2])?
             } else {
-                gather(&values, &indices.repeated(0, outer)?)?
+                values.rows_at(&positions.repeated(0, outer)?)?
             };
-            result.reshaped(&with_size(base.shape(), axis, count))
+            result.reshaped(&with_size(base.dimensions(), axis, count))
         })
     }
+
+    /// `tosa.gather` itself, from `[N, K, C]` at `[N, W]`.
+    pub(crate) fn rows_at(&self, positions: &Self) -> Result<Self> {
+        if self.element_type() == ElementType::Bool {
+            return self.cast(ElementType::I8)?.rows_at(positions)?.cast(ElementType::Bool);
+        }
+        let rows = emit!(
+            self => with_size(self.dimensions(), 1, positions.dimensions()[1]),
+            GatherOperation.values(self.value()).indices(positions.value())
+        )?;
+        Ok(rows.retyped(self.element_type()))
+    }
+}
+
+/// A position in an axis of `size`, where a negative one counts from the end.
+pub(super) fn from_front(position: Size, size: Size) -> Size {
+    position + size * (-position.max(-1)).max(0)
 }

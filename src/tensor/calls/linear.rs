@@ -4,11 +4,10 @@ use bon::bon;
 
 use super::conv::Product;
 use crate::error::ensure;
-use crate::tensor::core::elementwise::broadcast_shape;
+use crate::tensor::core::layout::with_size;
+use crate::tensor::core::size::{Shape, product as count};
 use crate::tensor::{Tensor, emit, example};
-use crate::types::DYNAMIC;
-use crate::types::sizes::{self, Shown, Sizes};
-use crate::{ElementType, Result};
+use crate::{ElementType, Result, Size, sizes};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -64,16 +63,16 @@ impl<'c> Tensor<'c> {
         self.call("fully_connected", &[Some(weight), bias], || {
             let fits = self.rank() > 0
                 && weight.rank() == 2
-                && sizes::unify(self.shape()[self.rank() - 1], weight.shape()[1]).is_some();
+                && self.graph().agreed(self.dimensions()[self.rank() - 1], weight.dimensions()[1]).is_some();
             ensure!(
                 fits,
                 "the input is {}, so the weight must be [outputs, its last size], not {}",
-                Shown(self.shape()),
-                Shown(weight.shape())
+                self.shown(),
+                weight.shown()
             );
             // As a 1x1 convolution it keeps its bias, which is what back ends look for.
-            let (leading, inputs) = (&self.shape()[..self.rank() - 1], weight.size(1)?);
-            let pixels = self.reshaped(&[sizes::product(leading), inputs, 1, 1])?;
+            let (leading, inputs) = self.dimensions().split_at(self.rank() - 1);
+            let pixels = self.reshaped(&sizes![count(leading), inputs[0], 1, 1])?;
             let filters = weight.unsqueeze(&[2, 3])?;
             let result = pixels
                 .conv()
@@ -82,7 +81,7 @@ impl<'c> Tensor<'c> {
                 .input_zero_point(input_zero_point)
                 .maybe_weight_zero_point(weight_zero_point)
                 .call()?;
-            result.reshaped(&[leading, &weight.shape()[..1]].concat())
+            result.reshaped(&[leading, &weight.dimensions()[..1]].concat())
         })
     }
 
@@ -112,88 +111,114 @@ impl<'c> Tensor<'c> {
             ensure!(
                 self.rank() == 2 && b.rank() == 2,
                 "a and b must be matrices, not {} and {}",
-                Shown(self.shape()),
-                Shown(b.shape())
+                self.shown(),
+                b.shown()
             );
             let oriented =
                 |matrix: &Self, transposed| matrix.transposed(if transposed { &[1, 0] } else { &[0, 1] });
-            let product = oriented(self, trans_a)?.matmul(&oriented(b, trans_b)?)?.mul(alpha)?;
-            let Some(c) = c.filter(|_| beta != 0.0) else { return Ok(product) };
-            let sum = product.add(c.mul(beta)?)?;
+            let product =
+                oriented(self, trans_a)?.wide_product(&oriented(b, trans_b)?, [0, 0])?.mul(alpha)?;
+            let element =
+                if self.element_type().is_float() { self.element_type() } else { product.element_type() };
+            let Some(c) = c.filter(|_| beta != 0.0) else { return product.cast(element) };
+            ensure!(c.element_type() == element, "the input is {element}, but c is {}", c.element_type());
+            let sum = product.add(c.at_least_f32()?.mul(beta)?)?;
             ensure!(
-                sizes::unify_shapes(sum.shape(), product.shape()).is_some(),
+                self.graph().agreed_shape(sum.dimensions(), product.dimensions()).is_some(),
                 "c is {}, and the product only {}",
-                Shown(c.shape()),
-                Shown(product.shape())
+                c.shown(),
+                product.shown()
             );
-            Ok(sum)
+            sum.cast(element)
         })
     }
 }
 
 impl<'c> Tensor<'c> {
     fn multiplied(&self, b: &Self, zero_points: [i32; 2]) -> Result<Self> {
-        ensure!(self.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
-        let product = Product::new(self, b, zero_points)?;
-        ensure!(
-            kind = Unsupported,
-            product.input.element_type() == product.weight.element_type(),
-            "TOSA multiplies only matrices of one width"
-        );
-        let (left, right) = (
-            product.input.with_rank(self.rank().max(2))?,
-            if b.rank() == 1 { product.weight.unsqueeze(&[1])? } else { product.weight.clone() },
-        );
-        let ((left_batch, &[rows, depth]), (right_batch, &[other_depth, columns])) = (
-            left.shape().split_last_chunk().expect("a matrix"),
-            right.shape().split_last_chunk().expect("a matrix"),
-        );
-        ensure!(
-            sizes::unify(depth, other_depth).is_some(),
-            "a has {depth} columns, b has {other_depth} rows"
-        );
-        let batch = broadcast_shape(left_batch, right_batch)?;
+        let product = self.wide_product(b, zero_points)?;
+        if self.element_type().is_float() { product.cast(self.element_type()) } else { Ok(product) }
+    }
 
-        let (left, right) = if sizes::product(right_batch) == 1 {
+    /// That of 16-bit floats is an `F32`: TOSA sums f16 in the result's type, and has no bf16 result.
+    pub(crate) fn wide_product(&self, b: &Self, zero_points: [i32; 2]) -> Result<Self> {
+        ensure!(self.rank() > 0 && b.rank() > 0, "a scalar is not a matrix");
+        let graph = self.graph();
+        let left = self.with_rank(self.rank().max(2))?;
+        let right = if b.rank() == 1 { b.unsqueeze(&[1])? } else { b.clone() };
+        let (left_batch, &[rows, depth]) = left.dimensions().split_last_chunk().expect("a matrix");
+        let (right_batch, &[other_depth, columns]) = right.dimensions().split_last_chunk().expect("a matrix");
+        ensure!(
+            graph.agreed(depth, other_depth).is_some(),
+            "a has {} columns, b has {} rows",
+            graph.resolved(depth),
+            graph.resolved(other_depth)
+        );
+        let batch = graph.broadcast(left_batch, right_batch)?;
+        let (stacked_left, stacked_right) = if count(right_batch) == 1 {
             (
-                left.reshaped(&[1, sizes::product(&[left_batch, &[rows]].concat()), depth])?,
-                right.reshaped(&[1, other_depth, columns])?,
+                left.reshaped(&sizes![1, count(left_batch) * rows, depth])?,
+                right.reshaped(&sizes![1, other_depth, columns])?,
             )
         } else {
             (left.with_batch(&batch, &right)?, right.with_batch(&batch, &left)?)
         };
-        // TOSA sums f16 in the result's type, and has no bf16 result.
-        let wide = if product.output.is_float() { ElementType::F32 } else { product.output };
+        let kept = (self.rank() > 1).then_some(rows).into_iter().chain((b.rank() > 1).then_some(columns));
+        stacked_left
+            .stacked_product(&stacked_right, zero_points)?
+            .reshaped(&batch.into_iter().chain(kept).collect::<Shape>())
+    }
+
+    /// Of `[count, rows, depth]` and `[count, depth, columns]`.
+    fn stacked_product(&self, right: &Self, zero_points: [i32; 2]) -> Result<Self> {
+        let sizes = with_size(self.dimensions(), 2, right.dimensions()[2]);
+        if matches!(self.element_type(), ElementType::I32 | ElementType::I64) && zero_points == [0, 0] {
+            // TOSA has no product of wide integers.
+            let terms = self.unsqueeze(&[3])?.mul(right.unsqueeze(&[1])?)?;
+            return terms.reduce_sum().axes(&[2]).keepdims(false).call();
+        }
+        let product = Product::new(self, right, zero_points)?;
+        let (left, right) = (&product.input, &product.weight);
+        ensure!(
+            kind = Unsupported,
+            left.element_type() == right.element_type(),
+            "TOSA multiplies only matrices of one width"
+        );
+        if left.is_empty() || right.is_empty() {
+            return left.filled(&[], 0.0)?.cast(product.accumulator)?.filled(&sizes, 0.0);
+        }
         let [left_zero, right_zero] = product.zero_point_tensors()?;
-        let result = emit!(
-            self,
+        emit!(
+            self => sizes.clone(),
             MatMulOperation
                 .a(left.value())
                 .b(right.value())
                 .a_zp(left_zero.value())
                 .b_zp(right_zero.value())
-                .result_element_type(wide)
-        )?;
-        let shape: Sizes = batch
-            .into_iter()
-            .chain((self.rank() > 1).then_some(rows))
-            .chain((b.rank() > 1).then_some(columns))
-            .collect();
-        result.reshaped(&shape)?.cast(product.output)
+                .result_element_type(product.accumulator)
+        )
     }
 
     /// These matrices broadcast to `batch`, as `[count, rows, columns]`.
-    fn with_batch(&self, batch: &[i64], other: &Self) -> Result<Self> {
-        let (rank, matrix) = (batch.len() + 2, &self.shape()[self.rank() - 2..]);
-        let own = self.with_rank(rank)?;
-        let times = |(&size, &wanted): (&i64, &i64)| if size == 1 && wanted != DYNAMIC { wanted } else { 1 };
-        let mut tiled =
-            own.tiled(&own.shape().iter().zip(batch).map(times).chain([1, 1]).collect::<Sizes>())?;
-        if tiled.shape().iter().zip(batch).any(|(&size, &wanted)| size == 1 && wanted == DYNAMIC) {
-            // `tile` cannot repeat a dynamic number of times, but `select` broadcasts that way.
-            let corner = other.with_rank(rank)?.narrowed(rank - 1, 0, 1)?.narrowed(rank - 2, 0, 1)?;
-            tiled = corner.equal(0)?.select(&tiled, &tiled)?;
-        }
-        tiled.reshaped(&[sizes::product(batch), matrix[0], matrix[1]])
+    fn with_batch(&self, batch: &[Size], other: &Self) -> Result<Self> {
+        let (rank, matrix) = (batch.len() + 2, &self.dimensions()[self.rank() - 2..]);
+        let (own, other) = (self.with_rank(rank)?, other.with_rank(rank)?);
+        let shape = [batch, matrix].concat();
+        let symbolic = shape.iter().filter(|size| size.is_symbolic()).count();
+        let full = match batch.iter().position(|size| size.is_symbolic()) {
+            // With one symbolic size, `select` broadcasts without the shape ops that `tile` needs.
+            Some(axis)
+                if symbolic == 1
+                    && other.symbolic_axes() == 1
+                    && own.sizes()[axis] != batch[axis]
+                    && !other.is_empty() =>
+            {
+                let corner = other.narrowed(rank - 1, 0, 1)?.narrowed(rank - 2, 0, 1)?;
+                let tiled = own.expanded(&with_size(&shape, axis, own.dimensions()[axis]))?;
+                corner.equal(0)?.with_any_last_bit().select(&tiled, &tiled)?
+            }
+            _ => own.expanded(&shape)?,
+        };
+        full.reshaped(&[count(batch), matrix[0], matrix[1]])
     }
 }

@@ -1,17 +1,18 @@
 //! Functions of one operand.
 
 use crate::error::ensure;
+use crate::passes::exact;
 use crate::tensor::core::elementwise::aligned;
-use crate::tensor::core::handle::Inexact;
+use crate::tensor::core::size_tensors::Fraction;
 use crate::tensor::{Tensor, emit, example};
-use crate::{ElementType, Result};
+use crate::{ElementType, Result, sizes};
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident $operation:ident.$input:ident $fold:expr;)*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&self) -> Result<Self> {
-            self.unary(stringify!($name), $fold, &|input| emit!(input, $operation.$input(input.value())))
+            self.unary(stringify!($name), $fold, &|input| emit!([input], $operation.$input(input.value())))
         }
     )*};
 }
@@ -41,9 +42,9 @@ impl<'c> Tensor<'c> {
         /// Takes the cosine. See [`exp`](Self::exp).
         cos CosOperation.input_1 Some(f64::cos);
         /// Takes the error function. See [`exp`](Self::exp).
-        erf ErfOperation.input None;
+        erf ErfOperation.input Some(libm::erf);
         /// Takes the logistic function. See [`relu`](Self::relu).
-        sigmoid SigmoidOperation.input None;
+        sigmoid SigmoidOperation.input Some(|value| 1.0 / (1.0 + (-value).exp()));
         /// Takes the hyperbolic tangent. See [`relu`](Self::relu).
         tanh TanhOperation.input Some(f64::tanh);
     }
@@ -51,17 +52,28 @@ impl<'c> Tensor<'c> {
     /// Takes the square root. See [`exp`](Self::exp).
     #[track_caller]
     pub fn sqrt(&self) -> Result<Self> {
-        let root =
-            self.unary("sqrt", Some(f64::sqrt), &|input| input.in_f32(&|input| input.rsqrt()?.reciprocal()))?;
-        Ok(root.approximating(Inexact::Root(self.plain())))
+        self.unary("sqrt", Some(f64::sqrt), &|input| {
+            input.in_f32(&|square| {
+                let inverse = emit!([square], RsqrtOperation.input_1(square.value()))?;
+                let root = emit!([inverse], ReciprocalOperation.input_1(inverse.value()))?;
+                exact::mark_root(root.value());
+                Ok(root)
+            })
+        })
     }
 
     /// Rounds up. See [`exp`](Self::exp).
     #[track_caller]
     pub fn ceil(&self) -> Result<Self> {
         self.call("ceil", &[], || {
-            self.exact_where_whole()?
-                .unary("", Some(f64::ceil), &|input| emit!(input, CeilOperation.input_1(input.value())))
+            self.require_float()?;
+            let round = |[value]: [Fraction; 1]| Some(value.numerator.div_ceil(value.denominator).into());
+            match Self::mapped_sizes([self], self.element_type(), &round)? {
+                Some(sizes) => Ok(sizes),
+                None => self.unary("", Some(f64::ceil), &|input| {
+                    emit!([input], CeilOperation.input_1(input.value()))
+                }),
+            }
         })
     }
 
@@ -69,24 +81,53 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn floor(&self) -> Result<Self> {
         self.call("floor", &[], || {
-            self.exact_where_whole()?
-                .unary("", Some(f64::floor), &|input| emit!(input, FloorOperation.input_1(input.value())))
+            self.require_float()?;
+            let round = |[value]: [Fraction; 1]| Some((value.numerator / value.denominator).into());
+            match Self::mapped_sizes([self], self.element_type(), &round)? {
+                Some(sizes) => Ok(sizes),
+                None => self.unary("", Some(f64::floor), &|input| {
+                    emit!([input], FloorOperation.input_1(input.value()))
+                }),
+            }
         })
     }
 
-    /// Before rounding, the last bit of a quotient or a root decides between 1 and 0 for 41 / 41.
-    pub(crate) fn exact_where_whole(&self) -> Result<Self> {
-        let Some(inexact) = self.approximates() else { return Ok(self.clone()) };
-        let whole = self.add(0.5)?.floor()?;
-        let (factor, product) = match inexact {
-            Inexact::Quotient(dividend, divisor) => (divisor, dividend),
-            Inexact::Root(square) => (&whole, square),
-        };
-        whole
-            .at_least_f32()?
-            .mul(factor.at_least_f32()?)?
-            .equal(product.at_least_f32()?)?
-            .select(&whole, self)
+    /// Rounds to the nearest whole number, and a half to the even one.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[4], &[-2.5, 0.0, 0.5, 1.5]);"
+        "assert_eq!(values(&x.round()?), [-2.0, 0.0, 0.0, 2.0]);"
+        "assert_eq!(values(&x.sign()?), [-1.0, 0.0, 1.0, 1.0]);"
+    }]
+    #[track_caller]
+    pub fn round(&self) -> Result<Self> {
+        // From here on, every `f32` is whole.
+        const WHOLE: f64 = (1 << 23) as f64;
+        self.unary("round", Some(f64::round_ties_even), &|input| {
+            input.in_f32(&|x| {
+                let is_small = x.abs()?.less(WHOLE)?;
+                let rounded =
+                    is_small.select(x, 0)?.converted(ElementType::I32)?.converted(ElementType::F32)?;
+                is_small.select(&rounded, x)
+            })
+        })
+    }
+
+    /// Gives -1, 0 or 1, and keeps a NaN. See [`round`](Self::round).
+    #[track_caller]
+    pub fn sign(&self) -> Result<Self> {
+        self.call("sign", &[], || {
+            if !self.element_type().is_float() {
+                return self.clamp(-1, 1);
+            }
+            let negative = self.less(0)?.select(&self.filled(&[], -1.0)?, self)?;
+            self.greater(0)?.select(&self.filled(&[], 1.0)?, negative)
+        })
+    }
+
+    /// Rounded towards zero.
+    pub(crate) fn truncated(&self) -> Result<Self> {
+        self.less(0.0)?.select(&self.ceil()?, self.floor()?)
     }
 
     /// Takes the absolute value. See [`exp`](Self::exp).
@@ -94,7 +135,7 @@ impl<'c> Tensor<'c> {
     pub fn abs(&self) -> Result<Self> {
         self.call("abs", &[], || match self.element_type() {
             element if element.is_float() => {
-                self.unary("", Some(f64::abs), &|input| emit!(input, AbsOperation.input_1(input.value())))
+                self.unary("", Some(f64::abs), &|input| emit!([input], AbsOperation.input_1(input.value())))
             }
             element if element.is_unsigned() => Ok(self.clone()),
             _ => self.maximum(self.neg()?),
@@ -105,13 +146,13 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn neg(&self) -> Result<Self> {
         self.call("neg", &[], || {
-            let zero = self.filled(&[1], 0.0)?;
+            let zero = self.filled(&sizes![1], 0.0)?;
             if !self.element_type().is_float() {
                 return zero.reshaped(&[])?.sub(self);
             }
             self.unary("", Some(|value| -value), &|input| {
                 emit!(
-                    input,
+                    [input],
                     NegateOperation.input_1(input.value()).input1_zp(zero.value()).output_zp(zero.value())
                 )
             })
@@ -131,12 +172,14 @@ impl<'c> Tensor<'c> {
                 if element.is_float() { bound } else { bound.clamp(least as f64, greatest as f64) }
             });
             if self.as_constant().is_some()
+                || self.holds_sizes()
+                || self.is_empty()
                 || !(element.is_float() || matches!(element, ElementType::I8 | ElementType::I16))
             {
                 return self.maximum(min)?.minimum(max);
             }
             aligned([self], &|[input]| {
-                emit!(input, ClampOperation.input(input.value()).with_min_val(min).with_max_val(max))
+                emit!([input], ClampOperation.input(input.value()).with_min_val(min).with_max_val(max))
             })
         })
     }

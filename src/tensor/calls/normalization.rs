@@ -4,9 +4,8 @@ use bon::bon;
 
 use crate::Result;
 use crate::error::ensure;
-use crate::tensor::core::layout::with_size;
+use crate::tensor::core::layout::along;
 use crate::tensor::{Tensor, example};
-use crate::types::sizes::{self, Shown};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -86,8 +85,14 @@ impl<'c> Tensor<'c> {
         epsilon: f32,
     ) -> Result<Self> {
         self.call("layer_norm", &[Some(scale), bias], || {
-            let scaled = self.in_f32(&|x| x.standardized(axis, epsilon))?.mul(scale)?;
-            bias.map_or(Ok(scaled.clone()), |bias| scaled.add(bias))
+            [Some(scale), bias]
+                .into_iter()
+                .flatten()
+                .try_for_each(|other| self.require_like("the other operand", other))?;
+            self.in_f32(&|x| {
+                let scaled = x.standardized(axis, epsilon)?.mul(scale.at_least_f32()?)?;
+                bias.map_or(Ok(scaled.clone()), |bias| scaled.add(bias.at_least_f32()?))
+            })
         })
     }
 
@@ -120,12 +125,12 @@ impl<'c> Tensor<'c> {
 
     /// One value for each channel, shaped to broadcast over this tensor.
     fn channels(&self, name: &str, values: &Self) -> Result<Self> {
-        let channels = self.shape()[self.axis(1)?];
+        let channels = self.size(1)?;
         ensure!(
-            sizes::unify_shapes(values.shape(), &[channels]).is_some(),
+            self.graph().agreed_shape(values.dimensions(), &[channels]).is_some(),
             "{name} is {}, and the input has {channels} channels",
-            Shown(values.shape())
+            values.shown()
         );
-        values.at_least_f32()?.reshaped(&with_size(&vec![1; self.rank()], 1, values.shape()[0]))
+        values.at_least_f32()?.reshaped(&along(self.rank(), 1, values.count()))
     }
 }

@@ -3,10 +3,10 @@
 use bon::bon;
 
 use crate::error::ensure;
-use crate::tensor::core::layout::with_size;
+use crate::tensor::core::layout::{along, with_size};
 use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
 use crate::tensor::{Tensor, emit, example};
-use crate::{Constant, ElementType, Result};
+use crate::{ElementType, Result, sizes};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Pool {
@@ -86,10 +86,10 @@ impl<'c> Tensor<'c> {
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            let mut zeros = vec![[0, 0]; self.rank()];
+            let mut zeros = vec![sizes![0, 0]; self.rank()];
             for (index, axis) in axes.iter_mut().enumerate().filter(|_| count_include_pad) {
-                zeros[index + 1] = std::mem::take(&mut axis.pads);
-                axis.size += zeros[index + 1].iter().sum::<i64>();
+                zeros[index + 1] = std::mem::replace(&mut axis.pads, sizes![0, 0]);
+                axis.size = axis.size + zeros[index + 1][0] + zeros[index + 1][1];
             }
             self.channels_last()?.padded(&zeros, 0.0)?.pooled(Pool::Average, &axes)?.channels_first()
         })
@@ -117,13 +117,14 @@ impl<'c> Tensor<'c> {
     fn pooled(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
         for axis in axes {
             ensure!(
-                axis.pads.iter().all(|&pad| pad < axis.window()),
+                axis.pads.iter().all(|pad| pad.least() < axis.window()),
                 "pads {:?} must be smaller than the window of {}",
                 axis.pads,
                 axis.window()
             );
         }
-        let is_native = |axis: &Axis| axis.window() == axis.kernel && self.element_type() != ElementType::I32;
+        let has_op = !matches!(self.element_type(), ElementType::I32 | ElementType::I64);
+        let is_native = |axis: &Axis| axis.window() == axis.kernel && has_op;
         if axes.len() == 2 && axes.iter().all(is_native) {
             return self.pool2d(pool, axes);
         }
@@ -131,20 +132,31 @@ impl<'c> Tensor<'c> {
             if axis.kernel == 1 || !is_native(axis) {
                 return input.tap_by_tap(pool, axis, position);
             }
-            let [outer, size, inner] = input.around(position)?;
+            let [outer, size, inner] = input.around(position);
             input
-                .reshaped(&[outer, 1, size, inner])?
-                .pool2d(pool, &[Axis::UNIT, *axis])?
-                .reshaped(&with_size(input.shape(), position, axis.output))
+                .reshaped(&sizes![outer, 1, size, inner])?
+                .pool2d(pool, &[Axis::unit(), *axis])?
+                .reshaped(&with_size(input.dimensions(), position, axis.output))
         })
     }
 
     fn pool2d(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
-        let (input, pad) = self.trimmed(axes, 0.0)?;
+        let plain = |input: &Self| input.native_pool(pool, axes);
+        if pool == Pool::Max || !axes.iter().any(|axis| axis.pads_by_hand()) {
+            return plain(self);
+        }
+        // Padding that is added by hand counts in the mean, so its share is taken out again.
+        self.in_f32(&|input| {
+            let ones = input.filled(&sizes![1, axes[0].size, axes[1].size, 1], 1.0)?;
+            plain(input)?.div(plain(&ones)?)
+        })
+    }
+
+    fn native_pool(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
+        let (input, pad) = self.trimmed(axes, if pool == Pool::Max { f64::NEG_INFINITY } else { 0.0 })?;
         let (kernel, stride) = (each(axes, |axis| axis.kernel), each(axes, |axis| axis.stride));
         if pool == Pool::Max {
-            return emit!(
-                self,
+            return emit!(self => self.windowed_sizes(axes, self.dimensions()[3]),
                 MaxPool2dOperation
                     .input(input.value())
                     .with_kernel(kernel)
@@ -152,9 +164,8 @@ impl<'c> Tensor<'c> {
                     .with_pad(array(&pad))
             );
         }
-        let zero = self.filled(&[1], 0.0)?;
-        emit!(
-            self,
+        let zero = self.filled(&sizes![1], 0.0)?;
+        emit!(self => self.windowed_sizes(axes, self.dimensions()[3]),
             AvgPool2dOperation
                 .input(input.value())
                 .input_zp(zero.value())
@@ -177,7 +188,9 @@ impl<'c> Tensor<'c> {
         );
         let taps = |input: &Self, fill: f64| {
             let padded = input.padded_along(position, [axis.pads[0], axis.exact_end().max(0)], fill)?;
-            let tap = |index| padded.strided(position, index * axis.dilation, axis.stride, axis.output);
+            let tap = |index: i64| {
+                padded.strided(position, (index * axis.dilation).into(), axis.stride, axis.output)
+            };
             (1..axis.kernel).try_fold(tap(0)?, |total, index| {
                 if pool == Pool::Max { total.maximum(tap(index)?) } else { total.add(tap(index)?) }
             })
@@ -185,8 +198,9 @@ impl<'c> Tensor<'c> {
         if pool == Pool::Max {
             return taps(self, f64::NEG_INFINITY);
         }
-        let ones =
-            self.folded(Constant::splat(&with_size(&vec![1; self.rank()], position, axis.size), 1.0f32))?;
-        self.in_f32(&|input| taps(input, 0.0)?.div(taps(&ones, 0.0)?.maximum(1.0)?))
+        self.in_f32(&|input| {
+            let ones = input.filled(&along(self.rank(), position, axis.size), 1.0)?;
+            taps(input, 0.0)?.div(taps(&ones, 0.0)?.maximum(1.0)?)
+        })
     }
 }

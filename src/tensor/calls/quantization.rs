@@ -4,10 +4,10 @@ use bon::bon;
 
 use crate::attributes::RoundingMode;
 use crate::error::ensure;
-use crate::tensor::core::layout::{inverse, with_size};
+use crate::tensor::core::layout::{along, inverse, with_size};
+use crate::tensor::core::size::Shown;
 use crate::tensor::{Tensor, emit, example};
-use crate::types::sizes::{self, Shown};
-use crate::{Constant, ElementType, Result};
+use crate::{Constant, ElementType, Result, sizes};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -56,10 +56,9 @@ impl<'c> Tensor<'c> {
                 axis,
                 block_size,
             )?)?;
-            // `tosa.cast` rounds to even. The first clamp keeps the sum from wrapping.
-            let mut levels = steps
-                .clamp((least - greatest) as f64, (greatest - least) as f64)?
-                .converted(ElementType::I32)?;
+            // The first clamp keeps the sum from wrapping.
+            let mut levels =
+                steps.clamp((least - greatest) as f64, (greatest - least) as f64)?.nearest_integers()?;
             if let Some(zero_point) = zero_point {
                 levels = levels.add(self.parameter(
                     "zero_point",
@@ -147,7 +146,7 @@ impl<'c> Tensor<'c> {
             if scale.len() != 1 {
                 let axis = self.axis(axis)?;
                 ensure!(
-                    scale.len() as i64 == self.size(axis)?,
+                    scale.len() as i64 == self.known_size(axis)?,
                     "scale has {} values, but axis {axis} has {}",
                     scale.len(),
                     self.shape()[axis]
@@ -161,14 +160,15 @@ impl<'c> Tensor<'c> {
             let [multipliers, shifts] = [(width, multipliers), (I8, shifts)].map(|(element, values)| {
                 self.folded(Constant::from_integers(element, &[scale.len() as i64], &values))
             });
+            let input = input.transposed(&order)?;
             let result = emit!(
-                self,
+                [input],
                 RescaleOperation
-                    .input(input.transposed(&order)?.value())
+                    .input(input.value())
                     .multiplier(multipliers?.value())
                     .shift(shifts?.value())
-                    .input_zp(input.filled(&[1], input_zero)?.value())
-                    .output_zp(output.filled(&[1], output_zero)?.value())
+                    .input_zp(input.filled(&sizes![1], input_zero)?.value())
+                    .output_zp(output.filled(&sizes![1], output_zero)?.value())
                     .with_scale32(width == I32)
                     .with_rounding_mode(rounding_mode)
                     .with_per_channel(scale.len() != 1)
@@ -201,20 +201,20 @@ impl<'c> Tensor<'c> {
             return values.reshaped(&[]);
         }
         let axis = self.axis(axis)?;
-        let (size, block) =
-            (self.size(axis)?, block_size.map(|block| block.clamp(1, i32::MAX as usize) as i64));
+        let size = self.dimensions()[axis];
+        let block = block_size.map(|block| block.clamp(1, i32::MAX as usize) as i32);
         let wanted = block.map_or([size].into_iter().collect(), |block| {
-            with_size(self.shape(), axis, (size - 1) / block + 1)
+            with_size(self.dimensions(), axis, size.div_ceil(block))
         });
         ensure!(
-            sizes::unify_shapes(values.shape(), &wanted).is_some(),
+            self.graph().agreed_shape(values.dimensions(), &wanted).is_some(),
             "{name} is {}, and must be {}",
-            Shown(values.shape()),
+            values.shown(),
             Shown(&wanted)
         );
         match block {
-            Some(block) => values.picked(axis, &(0..size).map(|index| index / block).collect::<Vec<_>>()),
-            None => values.reshaped(&with_size(&vec![1; self.rank()], axis, size)),
+            Some(block) => values.gather(&self.graph().positions_up_to(size)?.div(block)?, axis as i64),
+            None => values.reshaped(&along(self.rank(), axis, values.count())),
         }
     }
 }

@@ -2,11 +2,10 @@
 
 use bon::bon;
 
-use crate::error::ensure;
 use crate::tensor::core::layout::with_size;
+use crate::tensor::core::size::Shape;
 use crate::tensor::{Tensor, emit, example};
-use crate::types::sizes::{self, Sizes};
-use crate::{ElementType, Result};
+use crate::{ElementType, Result, Size, sizes};
 
 /// How [`Tensor::reduce`] combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +24,17 @@ pub enum Reduction {
 }
 
 impl Reduction {
+    fn of_nothing(self, element: ElementType) -> f64 {
+        match self {
+            Self::Sum => 0.0,
+            Self::Mean => f64::NAN,
+            Self::Product => 1.0,
+            Self::Max if element == ElementType::Bool => 0.0,
+            Self::Max => f64::NEG_INFINITY,
+            Self::Min => f64::INFINITY,
+        }
+    }
+
     fn call_name(self) -> &'static str {
         match self {
             Self::Sum => "reduce_sum",
@@ -56,6 +66,7 @@ impl<'c> Tensor<'c> {
             "assert_eq!(values(&x.reduce_prod().axes(&[0]).call()?), [4.0, 6.0]);"
             "assert_eq!(values(&x.reduce_max().call()?.sub(x.reduce_min().call()?)?), [3.0]);"
             "assert_eq!(values(&x.argmax().axis(1).call()?), [1.0, 0.0]);"
+            "assert_eq!(values(&x.argmin().axis(1).call()?), [0.0, 1.0]);"
         }]
         reduce_sum Sum;
         /// Averages over some axes. See [`reduce_sum`](Self::reduce_sum).
@@ -71,8 +82,9 @@ impl<'c> Tensor<'c> {
     fn collapsed(&self, axis: usize, reduction: Reduction) -> Result<Self> {
         // TOSA has no integer `reduce_product`, and constants that are sizes should stay constants.
         let integer = self.element_type().is_integer();
-        if integer && (reduction == Reduction::Product || self.as_constant().is_some()) {
-            let size = self.size(axis)?;
+        if integer && (reduction == Reduction::Product || self.as_constant().is_some() || self.holds_sizes())
+        {
+            let size = self.known_size(axis)?;
             if size < 2 {
                 return Ok(self.clone());
             }
@@ -90,24 +102,27 @@ impl<'c> Tensor<'c> {
             // One long running sum stops growing by small terms, so it is taken in runs.
             const RUN: i64 = 4096;
             let is_sum = matches!(reduction, Reduction::Sum | Reduction::Mean);
-            if is_sum && !integer && base.shape()[axis] > RUN && sizes::is_static(&base.shape()[1..]) {
-                let [outer, size, inner] = base.around(axis)?;
-                let (runs, padding) = ((size - 1) / RUN + 1, (-size).rem_euclid(RUN));
+            if is_sum && !integer && base.shape()[axis] > RUN && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
+                let [outer, size, inner] = base.around(axis);
+                let (runs, padding) = (size.div_ceil(RUN), -size % RUN);
                 let sums = base
-                    .padded_along(axis, [0, padding], 0.0)?
-                    .reshaped(&[outer, runs, RUN, inner])?
+                    .padded_along(axis, sizes![0, padding], 0.0)?
+                    .reshaped(&sizes![outer, runs, RUN, inner])?
                     .collapsed(2, reduction)?;
-                return sums.collapsed(1, reduction)?.reshaped(&with_size(base.shape(), axis, 1));
+                return sums.collapsed(1, reduction)?.reshaped(&with_size(base.dimensions(), axis, 1));
             }
-            let (input, axis) = (base.value(), axis as i32);
+            let (input, sizes) = (base.value(), with_size(base.dimensions(), axis, 1));
+            macro_rules! reduce {
+                ($operation:ident) => { emit!(base => sizes.clone(), $operation.input(input).with_axis(axis as i32)) };
+            }
             match (reduction, base.element_type() == ElementType::Bool) {
-                (Reduction::Max, true) => emit!(base, ReduceAnyOperation.input(input).with_axis(axis)),
-                (Reduction::Min, true) => emit!(base, ReduceAllOperation.input(input).with_axis(axis)),
-                (Reduction::Max, _) => emit!(base, ReduceMaxOperation.input(input).with_axis(axis)),
-                (Reduction::Min, _) => emit!(base, ReduceMinOperation.input(input).with_axis(axis)),
-                (Reduction::Product, _) => emit!(base, ReduceProductOperation.input(input).with_axis(axis)),
+                (Reduction::Max, true) => reduce!(ReduceAnyOperation),
+                (Reduction::Min, true) => reduce!(ReduceAllOperation),
+                (Reduction::Max, _) => reduce!(ReduceMaxOperation),
+                (Reduction::Min, _) => reduce!(ReduceMinOperation),
+                (Reduction::Product, _) => reduce!(ReduceProductOperation),
                 (Reduction::Sum | Reduction::Mean, _) => {
-                    emit!(base, ReduceSumOperation.input(input).with_axis(axis))
+                    reduce!(ReduceSumOperation)
                 }
             }
         })
@@ -117,8 +132,8 @@ impl<'c> Tensor<'c> {
         self.reshaped(
             &(0..self.rank())
                 .filter(|axis| !axes.contains(axis))
-                .map(|axis| self.shape()[axis])
-                .collect::<Sizes>(),
+                .map(|axis| self.dimensions()[axis])
+                .collect::<Shape>(),
         )
     }
 }
@@ -139,21 +154,23 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call(reduction.call_name(), &[], || {
             let axes = self.axes(axes)?;
-            ensure!(kind = Unsupported, !self.is_empty(), "TOSA has no empty tensors");
             let collapse = |input: &Self| {
                 axes.iter()
                     .filter(|&&axis| self.shape()[axis] != 1)
                     .try_fold(input.clone(), |input, &axis| input.collapsed(axis, reduction))
             };
-            let reduced = if matches!(reduction, Reduction::Max | Reduction::Min) {
+            let reduced = if self.is_empty() {
+                let shape = axes
+                    .iter()
+                    .fold(Shape::from_slice(self.dimensions()), |shape, &axis| with_size(&shape, axis, 1));
+                self.filled(&shape, reduction.of_nothing(self.element_type()))?
+            } else if matches!(reduction, Reduction::Max | Reduction::Min) {
                 self.in_order(&collapse)?
             } else {
                 self.require_number()?;
                 let mut total = collapse(&self.widened()?.at_least_f32()?)?;
                 if reduction == Reduction::Mean {
-                    total = total.div(sizes::product(
-                        &axes.iter().map(|&axis| self.size(axis)).collect::<Result<Sizes>>()?,
-                    ) as f64)?;
+                    total = total.div(axes.iter().map(|&axis| self.dimensions()[axis]).product::<Size>())?;
                 }
                 total.cast(self.element_type())?
             };
@@ -182,17 +199,51 @@ impl<'c> Tensor<'c> {
             let searched = match self.element_type() {
                 ElementType::U8 => self.flipped()?,
                 // TOSA's `argmax` takes no wider integers.
-                ElementType::U16 | ElementType::I32 => {
+                ElementType::U16 | ElementType::I32 | ElementType::I64 => {
                     self.equal(self.reduce_max().axes(&[axis]).call()?)?.cast(ElementType::I8)?
                 }
                 _ => self.clone(),
             };
             let searched = if select_last_index { searched.reversed(position)? } else { searched };
-            let mut index = emit!(self, ArgMaxOperation.input(searched.value()).with_axis(position as i32))?;
+            let mut sizes = Shape::from_slice(self.dimensions());
+            let size = sizes.remove(position);
+            let mut index = emit!(self => sizes.clone(), ArgMaxOperation.input(searched.value()).with_axis(position as i32))?;
             if select_last_index {
-                index = index.filled(&[], (self.size(position)? - 1) as f64)?.sub(&index)?;
+                index = self.graph().scalar_of_size(size - 1, ElementType::I32)?.sub(&index)?;
             }
             if keepdims { index.unsqueeze(&[position as i64]) } else { Ok(index) }
         })
+    }
+
+    /// Finds where the minimum is, as `I32`. See [`reduce_sum`](Self::reduce_sum).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn argmin(
+        &self,
+        /// The axis to search.
+        #[builder(default)]
+        axis: i64,
+        /// Whether that axis stays, with size 1.
+        #[builder(default = true)]
+        keepdims: bool,
+        /// Whether the last of equal minima counts, and not the first.
+        #[builder(default)]
+        select_last_index: bool,
+    ) -> Result<Self> {
+        self.call("argmin", &[], || {
+            self.in_reverse_order()?
+                .argmax()
+                .axis(axis)
+                .keepdims(keepdims)
+                .select_last_index(select_last_index)
+                .call()
+        })
+    }
+}
+
+impl Tensor<'_> {
+    /// Values whose order is the opposite. Unlike `-`, `!` cannot overflow.
+    pub(crate) fn in_reverse_order(&self) -> Result<Self> {
+        if self.element_type().is_float() { self.neg() } else { self.not() }
     }
 }

@@ -1,13 +1,12 @@
-//! `resize`: by `tosa.resize` where that samples the very same places, and else by gathering.
+//! `resize`, and the sizes that it gives.
 
 use bon::bon;
 
-use crate::attributes::ResizeMode;
+use super::sampling::{Filter, Samples, Scale};
 use crate::error::{ensure, error};
-use crate::infer::resize::Axis;
-use crate::tensor::core::layout::with_size;
-use crate::tensor::{Tensor, emit, example};
-use crate::{Constant, ElementType, Result};
+use crate::tensor::core::size::numbers;
+use crate::tensor::{Tensor, example};
+use crate::{Result, Size};
 
 /// How [`Tensor::resize`] finds a value between elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,6 +17,8 @@ pub enum Interpolation {
     Nearest,
     /// Linear along each axis.
     Linear,
+    /// Cubic along each axis, over four elements.
+    Cubic,
 }
 
 /// Where [`Tensor::resize`] samples the input for position `i` of the result.
@@ -31,10 +32,14 @@ pub enum CoordinateMode {
     HalfPixelSymmetric,
     /// The same as `HalfPixel`, but at 0 for a result of size 1.
     PytorchHalfPixel,
-    /// So that the first and last elements stay in place, where the scaled size is whole.
+    /// So that the first and last elements stay in place.
     AlignCorners,
     /// At `i / scale`.
     Asymmetric,
+    /// At `(i + 0.5) / scale`.
+    TfHalfPixelForNn,
+    /// Evenly from the start to the end that `roi` gives.
+    TfCropAndResize,
 }
 
 /// Which element is the nearest.
@@ -65,17 +70,9 @@ pub enum AspectRatioPolicy {
     NotSmaller,
 }
 
-/// Where one axis is sampled.
-struct Samples {
-    axis: usize,
-    size: i64,
-    places: Vec<f64>,
-    nearest: Vec<i64>,
-}
-
 #[bon]
 impl<'c> Tensor<'c> {
-    /// Resamples any axes by `scales` or to `sizes`; give one of the two.
+    /// Resamples any axes by `scales`, or to `sizes` or `symbolic_sizes`; give one of the three.
     ///
     #[doc = example! {
         "let x = f32s(&[1, 1, 1, 2], &[4.0, 8.0]);"
@@ -91,9 +88,11 @@ impl<'c> Tensor<'c> {
         scales: Option<&'a [f32]>,
         /// The result's size along each axis.
         sizes: Option<&'a [i64]>,
+        /// The same, where some may be symbolic.
+        symbolic_sizes: Option<&'a [Size]>,
         /// The axes that these are for; all by default.
         axes: Option<&'a [i64]>,
-        /// Nearest by default. Linear needs floats.
+        /// Nearest by default. The others need floats.
         #[builder(default)]
         mode: Interpolation,
         /// Half-pixel by default.
@@ -105,196 +104,120 @@ impl<'c> Tensor<'c> {
         /// How `sizes` is read.
         #[builder(default)]
         keep_aspect_ratio_policy: AspectRatioPolicy,
+        /// The slope of the cubic filter at the next element.
+        #[builder(default = -0.75)]
+        cubic_coeff_a: f32,
+        /// Whether the filter widens as an axis shrinks, so that every element counts.
+        #[builder(default)]
+        antialias: bool,
+        /// Whether places beyond the ends are left out, and not taken to repeat the end.
+        #[builder(default)]
+        exclude_outside: bool,
+        /// For `TfCropAndResize`: where each axis starts, then where each ends, as shares of its length.
+        roi: Option<&'a [f32]>,
+        /// For `TfCropAndResize`: the value of a place beyond the ends.
+        #[builder(default)]
+        extrapolation_value: f32,
     ) -> Result<Self> {
         self.call("resize", &[], || {
             ensure!(kind = Unsupported, !self.is_empty(), "TOSA has no empty tensors");
+            let axes = self.axes(axes)?;
+            let given = [scales.map(<[_]>::len), sizes.map(<[_]>::len), symbolic_sizes.map(<[_]>::len)];
+            let [given] = given.into_iter().flatten().collect::<Vec<_>>()[..] else {
+                return Err(error!(Invalid, "give either scales or sizes"));
+            };
+            ensure!(given == axes.len(), "there are {given} scales or sizes for {} axes", axes.len());
+            let targets = match (scales, sizes, symbolic_sizes) {
+                (Some(scales), ..) => self.scaled_by(&axes, scales)?,
+                (_, Some(sizes), _) => self.scaled_to(&axes, &numbers(sizes), keep_aspect_ratio_policy)?,
+                (.., sizes) => self.scaled_to(&axes, sizes.unwrap_or_default(), keep_aspect_ratio_policy)?,
+            };
+            let crops = coordinate_transformation_mode == CoordinateMode::TfCropAndResize;
+            let roi = roi.filter(|_| crops).unwrap_or_default();
+            ensure!(
+                !crops || roi.len() == 2 * given,
+                "roi has {} values, and {given} axes need twice as many",
+                roi.len()
+            );
             let mut changed = Vec::new();
-            for (axis, scale, output) in
-                self.targets(&self.axes(axes)?, scales, sizes, keep_aspect_ratio_policy)?
-            {
-                let size = self.shape()[axis];
-                let place =
-                    |index, round| coordinate_transformation_mode.place(index, size, output, scale, round);
-                // A scale such as 0.8 is not exact, and only f32 steps land on the element that it means.
-                let round: fn(f64) -> f64 =
-                    if scales.is_some() { |value| (value as f32).into() } else { |value| value };
-                let places = (0..output).map(|index| place(index, |value| value)).collect();
-                let nearest = (0..output)
-                    .map(|index| nearest_mode.index(place(index, round)).clamp(0, size - 1))
-                    .collect();
-                changed.push(Samples { axis, size, places, nearest });
+            for (index, (&axis, (scale, output))) in axes.iter().zip(targets).enumerate() {
+                let region = if crops { [roi[index], roi[given + index]].map(f64::from) } else { [0.0, 1.0] };
+                if scale.is_one() && region == [0.0, 1.0] {
+                    continue;
+                }
+                require_output(output)?;
+                let (size, coordinates) = (self.size(axis as i64)?, coordinate_transformation_mode);
+                changed.push(Samples { axis, size, output, scale, region, coordinates });
             }
-            if mode == Interpolation::Linear {
+            if mode != Interpolation::Nearest {
                 self.require_float()?;
             }
-            match self.resized_natively(&changed, mode)? {
-                Some(result) => Ok(result),
-                None => changed.iter().try_fold(self.clone(), |input, samples| input.sampled(samples, mode)),
-            }
+            let filter =
+                Filter { mode, nearest_mode, cubic_coeff_a, antialias, exclude_outside, extrapolation_value };
+            self.resampled(&changed, &filter)
         })
     }
 }
 
-impl<'c> Tensor<'c> {
-    /// The scale and new size of each axis that changes.
-    fn targets(
+impl Tensor<'_> {
+    /// The scale and the new size of each axis.
+    fn scaled_by(&self, axes: &[usize], scales: &[f32]) -> Result<Vec<(Scale, Size)>> {
+        let target = |(&axis, &factor): (&usize, &f32)| {
+            let size = self.size(axis as i64)?;
+            ensure!(factor > 0.0 && factor.is_finite(), "scale {factor} leaves nothing of size {size}");
+            let output = match size.known() {
+                _ if factor == 1.0 => size,
+                // Runtimes multiply in f32, where 0.7 times 10 is 7.
+                Some(size) => ((factor * size as f32) as i64).into(),
+                None => {
+                    let [numerator, denominator] = Scale::Factor(factor).as_fraction()?;
+                    size * numerator / denominator
+                }
+            };
+            ensure!(output.greatest() > 0, "scale {factor} leaves nothing of size {size}");
+            Ok((Scale::Factor(factor), output))
+        };
+        axes.iter().zip(scales).map(target).collect()
+    }
+
+    fn scaled_to(
         &self,
         axes: &[usize],
-        scales: Option<&[f32]>,
-        sizes: Option<&[i64]>,
+        sizes: &[Size],
         policy: AspectRatioPolicy,
-    ) -> Result<Vec<(usize, f64, i64)>> {
-        const LONGEST_AXIS: f64 = (1 << 24) as f64;
-        let old = |index: usize| self.shape()[axes[index]];
-        let given = scales
-            .map(<[_]>::len)
-            .xor(sizes.map(<[_]>::len))
-            .ok_or_else(|| error!(Invalid, "give either scales or sizes"))?;
-        ensure!(given == axes.len(), "there are {given} scales or sizes for {} axes", axes.len());
-        let ratio = |index: usize| match (scales, sizes) {
-            (Some(scales), _) => Ok(scales[index].into()),
-            (_, Some(sizes)) if sizes[index] != old(index) => {
-                Ok(sizes[index] as f64 / self.size(axes[index])? as f64)
-            }
-            _ => Ok(1.0),
-        };
-        let mut ratios = (0..given).map(ratio).collect::<Result<Vec<f64>>>()?;
-        if sizes.is_some() && policy != AspectRatioPolicy::Stretch {
-            let shared = ratios.iter().copied().reduce(if policy == AspectRatioPolicy::NotLarger {
-                f64::min
-            } else {
-                f64::max
-            });
-            ratios.fill(shared.unwrap_or(1.0));
+    ) -> Result<Vec<(Scale, Size)>> {
+        let own = self.sizes();
+        let keep_dynamic =
+            |(&size, &axis): (&Size, &usize)| if size == self.shape()[axis] { own[axis] } else { size };
+        let sizes =
+            self.graph().admit_sizes(&sizes.iter().zip(axes).map(keep_dynamic).collect::<Vec<_>>())?;
+        let ratios = axes.iter().zip(&sizes).map(|(&axis, &new)| Scale::Ratio { new, old: own[axis] });
+        if policy == AspectRatioPolicy::Stretch {
+            return Ok(ratios.zip(sizes.iter().copied()).collect());
         }
-        let target = |(&axis, &scale): (&usize, &f64)| {
-            let size = self.size(axis)?;
-            // A scale is an f32, and runtimes multiply in that type: 0.7 times 10 is 7.
-            let output = if scales.is_some() {
-                f64::from((scale as f32 * size as f32).floor())
-            } else {
-                (scale * size as f64).round()
-            };
-            ensure!(output >= 1.0, "scale {scale} leaves nothing of size {size}");
-            ensure!(
-                kind = Limit,
-                output <= LONGEST_AXIS,
-                "a resized axis of {output} is beyond the limit of {LONGEST_AXIS}"
-            );
-            Ok((axis, scale, output as i64))
-        };
-        axes.iter().zip(&ratios).filter(|&(_, &scale)| scale != 1.0).map(target).collect()
-    }
-
-    fn resized_natively(&self, changed: &[Samples], mode: Interpolation) -> Result<Option<Self>> {
-        let has_type = self.element_type().is_float()
-            || matches!(self.element_type().signless(), ElementType::I8 | ElementType::I16);
-        if self.rank() != 4
-            || !has_type
-            || changed.is_empty()
-            || changed.iter().any(|samples| samples.axis < 2)
-        {
-            return Ok(None);
+        let mut known = Vec::new();
+        for ratio in ratios {
+            let factor = ratio
+                .factor()
+                .ok_or_else(|| error!(Unsupported, "keeping the aspect ratio needs known sizes"))?;
+            known.push((if policy == AspectRatioPolicy::NotLarger { factor } else { -factor }, ratio));
         }
-        let fit = |axis: usize| match changed.iter().find(|samples| samples.axis == axis) {
-            Some(samples) => Samples::fit(samples, mode),
-            None => Some(Axis { numerator: 1, denominator: 1, offset: 0, border: 0 })
-                .filter(|same| same.output_size(self.shape()[axis]).is_ok()),
+        let Some((factor, shared)) = known.into_iter().min_by(|left, right| left.0.total_cmp(&right.0))
+        else {
+            return Ok(Vec::new());
         };
-        let (Some(y), Some(x), graph) = (fit(2), fit(3), self.graph()) else { return Ok(None) };
-        let result = emit!(
-            self,
-            ResizeOperation
-                .input(self.channels_last()?.value())
-                .scale(graph.shape(&[y.numerator, y.denominator, x.numerator, x.denominator])?)
-                .offset(graph.shape(&[y.offset, x.offset])?)
-                .border(graph.shape(&[y.border, x.border])?)
-                .with_mode(if mode == Interpolation::Linear {
-                    ResizeMode::Bilinear
-                } else {
-                    ResizeMode::NearestNeighbor
-                })
-        )?;
-        result.retyped(self.element_type()).channels_first().map(Some)
-    }
-
-    fn sampled(&self, samples: &Samples, mode: Interpolation) -> Result<Self> {
-        let Samples { axis, size, ref places, ref nearest } = *samples;
-        if mode == Interpolation::Nearest {
-            return self.picked(axis, nearest);
-        }
-        let places: Vec<_> = places.iter().map(|place| place.clamp(0.0, (size - 1) as f64)).collect();
-        let shape = with_size(&vec![1; self.rank()], axis, places.len() as i64);
-        self.in_f32(&|input| {
-            let part = |round: fn(f64) -> f64, weight: fn(f64) -> f64| {
-                let (indices, weights): (Vec<_>, Vec<_>) =
-                    places.iter().map(|&place| (round(place) as i64, weight(place.fract()))).unzip();
-                input.picked(axis, &indices)?.mul(self.folded(Constant::from_floats(
-                    input.element_type(),
-                    &shape,
-                    &weights,
-                ))?)
-            };
-            part(f64::floor, |fraction| 1.0 - fraction)?.add(part(f64::ceil, |fraction| fraction)?)
-        })
+        let output = |size: i64| Size::from((factor.abs() * size as f64).round() as i64);
+        axes.iter().map(|&axis| Ok((shared, output(self.known_size(axis)?)))).collect()
     }
 }
 
-impl Samples {
-    /// The parameters with which TOSA samples this axis in the same places, if there are any.
-    fn fit(&self, mode: Interpolation) -> Option<Axis> {
-        let (first, last) = (self.places[0], self.places.len() as i64 - 1);
-        let step = self.places.get(1).map_or(1.0, |second| second - first);
-        let whole = |value: f64| ((value - value.round()).abs() < 1e-9).then_some(value.round() as i64);
-        let (numerator, denominator, exact) = (1..=2048i64)
-            .find_map(|times| Some((times, whole(step * times as f64)?, whole(first * times as f64)?)))?;
-        // TOSA's nearest rounds halves up. Another offset makes it round in any other way.
-        let nudges = if mode == Interpolation::Nearest { numerator } else { 0 };
-        (0..=nudges).flat_map(|nudge| [exact - nudge, exact + nudge]).find_map(|offset| {
-            let axis = Axis {
-                numerator,
-                denominator,
-                offset,
-                border: last * denominator + offset - (self.size - 1) * numerator,
-            };
-            let nearest = |index: i64| {
-                (2 * (index * denominator + offset) + numerator)
-                    .div_euclid(2 * numerator)
-                    .clamp(0, self.size - 1)
-            };
-            let agrees =
-                || mode == Interpolation::Linear || (0..=last).map(nearest).eq(self.nearest.iter().copied());
-            (axis.output_size(self.size).is_ok() && agrees()).then_some(axis)
-        })
-    }
-}
-
-impl CoordinateMode {
-    fn place(self, index: i64, size: i64, output: i64, scale: f64, round: fn(f64) -> f64) -> f64 {
-        let [index, size, output] = [index, size, output].map(|value| value as f64);
-        let half_pixel = round(round((index + 0.5) / scale) - 0.5);
-        match self {
-            Self::AlignCorners | Self::PytorchHalfPixel if output == 1.0 => 0.0,
-            Self::HalfPixel | Self::PytorchHalfPixel => half_pixel,
-            Self::HalfPixelSymmetric => {
-                round(half_pixel + size / 2.0 * round(1.0 - round(output / round(scale * size))))
-            }
-            Self::AlignCorners => index * (size - 1.0) / (round(scale * size) - 1.0),
-            Self::Asymmetric => round(index / scale),
-        }
-    }
-}
-
-impl NearestMode {
-    fn index(self, place: f64) -> i64 {
-        // A place that is meant to be whole, or a half, can be off by a rounding error.
-        let halves = (2.0 * place).round();
-        let place = if (2.0 * place - halves).abs() < 1e-9 { halves / 2.0 } else { place };
-        (match self {
-            Self::RoundPreferFloor => (place - 0.5).ceil(),
-            Self::RoundPreferCeil => (place + 0.5).floor(),
-            Self::Floor => place.floor(),
-            Self::Ceil => place.ceil(),
-        }) as i64
-    }
+fn require_output(size: Size) -> Result<()> {
+    const LONGEST_AXIS: i64 = 1 << 24;
+    ensure!(size.greatest() > 0, "a size of {size} leaves nothing");
+    ensure!(
+        kind = Limit,
+        size.least() <= LONGEST_AXIS,
+        "a resized axis of {size} is beyond the limit of {LONGEST_AXIS}"
+    );
+    Ok(())
 }

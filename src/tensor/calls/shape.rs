@@ -1,13 +1,13 @@
 //! Calls that change a tensor's shape or the order of its elements.
 
-use crate::Result;
 use crate::error::{ensure, error};
-use crate::tensor::core::elementwise::broadcast_shape;
 use crate::tensor::core::handle::{axes_within, axis_within};
 use crate::tensor::core::layout::with_size;
+use crate::tensor::core::size::{Shape, Shown, numbers, product};
+use crate::tensor::core::symbols::{check_shape, require_defined};
 use crate::tensor::{Tensor, example};
-use crate::types::DYNAMIC;
-use crate::types::sizes::{self, Shown, Sizes};
+use crate::types::{DYNAMIC, sizes};
+use crate::{Result, Size, sizes};
 
 /// How [`Tensor::depth_to_space`] reads the channels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,40 +39,88 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn reshape(&self, shape: &[i64]) -> Result<Self> {
         self.call("reshape", &[], || {
-            let mismatch = || error!(Invalid, "{} cannot be reshaped to {shape:?}", Shown(self.shape()));
             let resolve = |(axis, &size): (usize, &i64)| match size {
-                0 => self.shape().get(axis).copied().ok_or_else(mismatch),
-                -1 => Ok(DYNAMIC),
-                _ => Ok(size),
+                0 => self.dimensions().get(axis).copied(),
+                DYNAMIC => Some((-1).into()),
+                _ => Some(size.into()),
             };
-            let mut wanted = shape.iter().enumerate().map(resolve).collect::<Result<Sizes>>()?;
-            sizes::check(&wanted)?;
-            let open: Vec<_> = (0..shape.len()).filter(|&axis| matches!(shape[axis], -1 | DYNAMIC)).collect();
-            let known = |shape: &[i64]| shape.iter().filter(|&&size| size != DYNAMIC).product::<i64>();
-            let unknown = |shape: &[i64]| shape.iter().filter(|&&size| size == DYNAMIC).count();
-            let (have, want) = (known(self.shape()), known(&wanted));
-            // Dynamic sizes that a 0 keeps stand on both sides, and cancel.
-            match (&open[..], unknown(self.shape()) + open.len() == unknown(&wanted)) {
-                (&[axis], true) if want > 0 && have % want == 0 => wanted[axis] = have / want,
-                ([], true) if have == want => {}
-                ([_], false) if want > 0 => {}
-                ([], false) if have > 0 && want > 0 && want % have == 0 => {}
-                _ => return Err(mismatch()),
-            }
-            self.reshaped(&wanted)
+            let wanted: Option<Shape> = shape.iter().enumerate().map(resolve).collect();
+            let reshaped = wanted.map(|wanted| self.fitted(wanted)).transpose()?.flatten();
+            reshaped.ok_or_else(|| error!(Invalid, "{} cannot be reshaped to {shape:?}", self.shown()))
         })
+    }
+
+    /// Like [`reshape`](Self::reshape), to sizes that may be symbolic. A 0 here is a size like any other.
+    ///
+    #[doc = example! {
+        "let x = symbolic_f32s(&sizes![\"rows\", \"columns\"], &[2, 1], &[1.0, 2.0]);"
+        "let rows = x.size(0)?;"
+        "let wide = x.reshape_to(&sizes![rows, -1, 1])?.expand_to(&sizes![rows])?;"
+        "assert_eq!(wide.sizes(), sizes![\"rows\", \"columns\", \"rows\"]);"
+        "let parts = x.tile_by(&sizes![rows, 1])?.split_by(0, &sizes![1, rows * rows - 1])?;"
+        "assert_eq!(values(&parts[1]), [2.0, 1.0, 2.0]);"
+    }]
+    #[track_caller]
+    pub fn reshape_to(&self, sizes: &[Size]) -> Result<Self> {
+        self.call("reshape_to", &[], || {
+            self.fitted(self.graph().admit_sizes(sizes)?)?
+                .ok_or_else(|| error!(Invalid, "{} cannot be reshaped to {sizes:?}", self.shown()))
+        })
+    }
+
+    /// None if the elements cannot fill `wanted`, in which one -1 takes what is left.
+    fn fitted(&self, mut wanted: Shape) -> Result<Option<Self>> {
+        let graph = self.graph();
+        let open = wanted.iter().position(|&size| size == -1);
+        if let Some(axis) = open {
+            wanted[axis] = 1.into();
+        }
+        if wanted.contains(&(-1).into()) {
+            return Ok(None);
+        }
+        check_shape(&wanted)?;
+        let count = |shape: &[Size]| product(&graph.resolved_all(shape));
+        let have = count(self.dimensions());
+        require_defined(have)?;
+        if let Some(axis) = open {
+            if count(&wanted) == 0 {
+                return Ok(None);
+            }
+            wanted[axis] = have / count(&wanted);
+        }
+        let want = count(&wanted);
+        if have == want {
+            return self.reshaped(&wanted).map(Some);
+        }
+        let factor = |shape: &[Size]| shape.iter().filter_map(|size| size.known()).product::<i64>();
+        let leaves_a_rest = |total: Size, shape: &[Size]| {
+            total.known().is_some_and(|total| factor(shape) == 0 || total % factor(shape) != 0)
+        };
+        if have.differs_from(want) || leaves_a_rest(want, self.dimensions()) || leaves_a_rest(have, &wanted) {
+            return Ok(None);
+        }
+        if have == 0 || want == 0 {
+            return Ok(None);
+        }
+        // With one symbolic size, the op's -1 works it out and checks that it is whole.
+        if open
+            .is_some_and(|axis| (0..wanted.len()).all(|other| wanted[other].is_symbolic() == (other == axis)))
+        {
+            return Ok(Some(self.reshaped(&wanted)?.computed()));
+        }
+        self.reshaped_if_it_fits(&wanted).map(Some)
     }
 
     /// Makes a matrix of the axes before `axis` and the rest. See [`reshape`](Self::reshape).
     #[track_caller]
     pub fn flatten(&self, axis: i64) -> Result<Self> {
         self.call("flatten", &[], || {
-            let (outer, inner) = self.shape().split_at(if axis == self.rank() as i64 {
+            let (outer, inner) = self.dimensions().split_at(if axis == self.rank() as i64 {
                 self.rank()
             } else {
                 self.axis(axis)?
             });
-            self.reshaped(&[sizes::product(outer), sizes::product(inner)])
+            self.reshaped(&[product(outer), product(inner)])
         })
     }
 
@@ -89,15 +137,18 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn squeeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("squeeze", &[], || {
-            let (named, mut shape) = (self.axes(Some(axes))?, Sizes::new());
-            for (axis, &size) in self.shape().iter().enumerate() {
+            let (named, mut shape) = (self.axes(Some(axes))?, Shape::new());
+            for (axis, &size) in self.dimensions().iter().enumerate() {
                 if named.contains(&axis) {
-                    ensure!(size == 1 || size == DYNAMIC, "axis {axis} has size {size}, not 1");
-                } else if !axes.is_empty() || self.size(axis)? != 1 {
+                    ensure!(
+                        self.graph().agreed(size, 1.into()).is_some(),
+                        "axis {axis} has size {size}, not 1"
+                    );
+                } else if !axes.is_empty() || size.differs_from(1.into()) || self.known_size(axis)? != 1 {
                     shape.push(size);
                 }
             }
-            self.reshaped(&shape)
+            self.fitted(shape)?.ok_or_else(|| error!(Invalid, "{} has no such axes of size 1", self.shown()))
         })
     }
 
@@ -106,9 +157,9 @@ impl<'c> Tensor<'c> {
     pub fn unsqueeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("unsqueeze", &[], || {
             let (mut added, mut shape) =
-                (axes_within(axes, self.rank() + axes.len())?, Sizes::from_slice(self.shape()));
+                (axes_within(axes, self.rank() + axes.len())?, Shape::from_slice(self.dimensions()));
             added.sort_unstable();
-            added.into_iter().for_each(|axis| shape.insert(axis, 1));
+            added.into_iter().for_each(|axis| shape.insert(axis, 1.into()));
             self.reshaped(&shape)
         })
     }
@@ -124,13 +175,13 @@ impl<'c> Tensor<'c> {
             let axis = axis_within(axis, first.rank())?;
             for input in inputs {
                 first.require_like("another", input)?;
-                let joins = input.rank() == first.rank()
-                    && sizes::unify_shapes(&with_size(first.shape(), axis, DYNAMIC), input.shape()).is_some();
+                let others = |tensor: &Self| with_size(tensor.dimensions(), axis, 0);
                 ensure!(
-                    joins,
+                    input.rank() == first.rank()
+                        && first.graph().agreed_shape(&others(first), &others(input)).is_some(),
                     "{} and {} do not join along axis {axis}",
-                    Shown(first.shape()),
-                    Shown(input.shape())
+                    first.shown(),
+                    input.shown()
                 );
             }
             Self::joined(&inputs.iter().copied().cloned().collect::<Vec<_>>(), axis)
@@ -140,16 +191,30 @@ impl<'c> Tensor<'c> {
     /// Cuts `axis` into parts of these sizes. See [`reshape`](Self::reshape).
     #[track_caller]
     pub fn split(&self, axis: i64, sizes: &[i64]) -> Result<Vec<Self>> {
-        self.call("split", &[], || {
-            let (axis, mut end) = (self.axis(axis)?, 0);
-            let (size, total) = (self.size(axis)?, sizes.iter().map(|&size| i128::from(size)).sum::<i128>());
+        self.call("split", &[], || self.split_by(axis, &numbers(sizes)))
+    }
+
+    /// Like [`split`](Self::split), into sizes that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    #[track_caller]
+    pub fn split_by(&self, axis: i64, sizes: &[Size]) -> Result<Vec<Self>> {
+        self.call("split_by", &[], || {
+            let (graph, size) = (self.graph(), self.size(axis)?);
+            let (axis, sizes) = (self.axis(axis)?, graph.admit_sizes(sizes)?);
+            let total: Size = sizes.iter().copied().sum();
             ensure!(
-                total == size.into() && sizes.iter().all(|&size| size >= 0),
+                total.is_defined()
+                    && sizes.iter().all(|size| size.greatest() >= 0)
+                    && graph.agreed(size, total).is_some(),
                 "sizes {sizes:?} do not add up to {size}"
             );
-            let part = |&size: &i64| {
-                end += size;
-                self.narrowed(axis, end - size, size)
+            let whole = match graph.resolved(size) == graph.resolved(total) {
+                true => self.clone(),
+                false => self.reshaped_if_it_fits(&with_size(self.dimensions(), axis, total))?,
+            };
+            let mut end = Size::from(0);
+            let part = |&size: &Size| {
+                end = end + size;
+                whole.narrowed(axis, end - size, size)
             };
             sizes.iter().map(part).collect()
         })
@@ -158,25 +223,33 @@ impl<'c> Tensor<'c> {
     /// Cuts `axis` into `count` equal parts; the last may be smaller. See [`reshape`](Self::reshape).
     #[track_caller]
     pub fn split_evenly(&self, axis: i64, count: usize) -> Result<Vec<Self>> {
+        const MOST_SYMBOLIC_PARTS: i64 = 1 << 16;
         self.call("split_evenly", &[], || {
-            let size = self.size(self.axis(axis)?)?;
-            ensure!(count > 0 && count as u64 <= size as u64, "size {size} cannot be cut into {count} parts");
-            let mut sizes = vec![(size - 1) / count as i64 + 1; count];
-            sizes[count - 1] = size - sizes[0] * (count as i64 - 1);
-            self.split(axis, &sizes)
+            let size = self.size(axis)?;
+            let most = size.known().unwrap_or(MOST_SYMBOLIC_PARTS);
+            ensure!(count > 0 && count as u64 <= most as u64, "size {size} cannot be cut into {count} parts");
+            let mut sizes = vec![size.div_ceil(count); count];
+            sizes[count - 1] = size - sizes[0] * (count - 1);
+            self.split_by(axis, &sizes)
         })
     }
 
     /// Repeats the tensor along each axis. See [`reshape`](Self::reshape).
     #[track_caller]
     pub fn tile(&self, repeats: &[i64]) -> Result<Self> {
-        self.call("tile", &[], || {
+        self.call("tile", &[], || self.tile_by(&numbers(repeats)))
+    }
+
+    /// Like [`tile`](Self::tile), with counts that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    #[track_caller]
+    pub fn tile_by(&self, repeats: &[Size]) -> Result<Self> {
+        self.call("tile_by", &[], || {
             ensure!(
-                repeats.len() == self.rank() && repeats.iter().all(|&times| times >= 0),
+                repeats.len() == self.rank() && repeats.iter().all(|times| times.greatest() >= 0),
                 "repeats {repeats:?} must be {} counts",
                 self.rank()
             );
-            self.tiled(repeats)
+            self.tiled(&self.graph().admit_sizes(repeats)?)
         })
     }
 
@@ -185,19 +258,28 @@ impl<'c> Tensor<'c> {
     pub fn expand(&self, shape: &[i64]) -> Result<Self> {
         self.call("expand", &[], || {
             sizes::check(shape)?;
-            let shape = broadcast_shape(self.shape(), shape)?;
-            let input = self.with_rank(shape.len())?;
-            let times = |(&own, &size): (&i64, &i64)| {
+            let input = self.with_rank(self.rank().max(shape.len()))?;
+            let own = &input.dimensions()[input.rank() - shape.len()..];
+            let size = |(&size, &own): (&i64, &Size)| {
                 ensure!(
                     kind = Unsupported,
-                    own == size || own == 1 && size != DYNAMIC,
-                    "TOSA cannot expand {} to {}",
-                    Shown(self.shape()),
-                    Shown(&shape)
+                    size != DYNAMIC || own != 1,
+                    "{} cannot be expanded to a size that is not named; see `expand_to`",
+                    self.shown()
                 );
-                Ok(if own == size { 1 } else { size })
+                Ok(if size == DYNAMIC { own } else { size.into() })
             };
-            input.tiled(&input.shape().iter().zip(&shape).map(times).collect::<Result<Sizes>>()?)
+            input.expand_to(&shape.iter().zip(own).map(size).collect::<Result<Shape>>()?)
+        })
+    }
+
+    /// Like [`expand`](Self::expand), with sizes that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    #[track_caller]
+    pub fn expand_to(&self, sizes: &[Size]) -> Result<Self> {
+        self.call("expand_to", &[], || {
+            let sizes = self.graph().admit_sizes(sizes)?;
+            check_shape(&sizes)?;
+            self.expanded(&self.graph().broadcast(self.dimensions(), &sizes)?)
         })
     }
 
@@ -205,9 +287,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn depth_to_space(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
         self.call("depth_to_space", &[], || {
-            ensure!(self.rank() == 4, "the input must be [N, C, H, W], not {}", Shown(self.shape()));
-            let (batch, [depth, height, width], block) =
-                (self.shape()[0], [self.size(1)?, self.size(2)?, self.size(3)?], blocksize as i64);
+            let ([batch, _, height, width], block) = (self.image_sizes()?, blocksize as i64);
+            let depth = self.known_size(1)?;
             let area = block.checked_mul(block).filter(|&area| block > 0 && depth > 0 && depth % area == 0);
             let channels = depth
                 / area.ok_or_else(|| {
@@ -216,13 +297,42 @@ impl<'c> Tensor<'c> {
             let pixels = self.channels_last()?;
             let blocks = match mode {
                 DepthToSpaceMode::Dcr => pixels
-                    .reshaped(&[batch, height, width, block, block, channels])?
+                    .reshaped(&sizes![batch, height, width, block, block, channels])?
                     .transposed(&[0, 1, 3, 2, 4, 5])?,
                 DepthToSpaceMode::Crd => pixels
-                    .reshaped(&[batch, height, width, channels, block, block])?
+                    .reshaped(&sizes![batch, height, width, channels, block, block])?
                     .transposed(&[0, 1, 4, 2, 5, 3])?,
             };
-            blocks.reshaped(&[batch, height * block, width * block, channels])?.channels_first()
+            blocks.reshaped(&sizes![batch, height * block, width * block, channels])?.channels_first()
         })
+    }
+
+    /// Undoes [`depth_to_space`](Self::depth_to_space).
+    ///
+    #[doc = example! {
+        "let x = i32s(&[1, 1, 2, 4], &[1, 3, 2, 4, 5, 7, 6, 8]);"
+        "assert_eq!(values(&x.space_to_depth(2, DepthToSpaceMode::Dcr)?), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);"
+    }]
+    #[track_caller]
+    pub fn space_to_depth(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
+        self.call("space_to_depth", &[], || {
+            let ([batch, channels, height, width], block) = (self.image_sizes()?, Size::from(blocksize));
+            let blocks = sizes![batch, height / block, block, width / block, block, channels];
+            let fitted =
+                if blocksize > 0 { self.channels_last()?.fitted(Shape::from_slice(&blocks))? } else { None };
+            let fitted = fitted.ok_or_else(|| {
+                error!(Invalid, "{} is not made of blocks of {blocksize} x {blocksize}", self.shown())
+            })?;
+            let order = if mode == DepthToSpaceMode::Dcr { [0, 1, 3, 2, 4, 5] } else { [0, 1, 3, 5, 2, 4] };
+            fitted
+                .transposed(&order)?
+                .reshaped(&[batch, height / block, width / block, channels * block * block])?
+                .channels_first()
+        })
+    }
+
+    pub(crate) fn image_sizes(&self) -> Result<[Size; 4]> {
+        let sizes = self.dimensions().try_into();
+        sizes.map_err(|_| error!(Invalid, "the input must be [N, C, H, W], not {}", Shown(self.dimensions())))
     }
 }

@@ -3,9 +3,9 @@
 //! These take their work as `&dyn Fn`, so that each is compiled once and not for every call.
 
 use super::layout::{inverse, worth_folding};
-use crate::error::error;
+use super::size::{Shape, Size, projected};
 use crate::tensor::{Operand, Tensor};
-use crate::types::sizes::{self, Shown, Sizes};
+use crate::types::sizes::Sizes;
 use crate::{Constant, ElementType, Result};
 
 /// What a binary call does to two numbers. A missing answer leaves the work to the op.
@@ -13,38 +13,26 @@ use crate::{Constant, ElementType, Result};
 pub struct Fold {
     pub integers: fn(i64, i64) -> Option<i64>,
     pub floats: fn(f64, f64) -> f64,
-}
-
-/// The shape that NumPy would give.
-pub fn broadcast_shape(left: &[i64], right: &[i64]) -> Result<Sizes> {
-    let rank = left.len().max(right.len());
-    let size =
-        |shape: &[i64], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |axis| shape[axis]);
-    let shape: Option<Sizes> =
-        (0..rank).map(|axis| sizes::broadcast(size(left, axis), size(right, axis))).collect();
-    let shape = shape
-        .ok_or_else(|| error!(Invalid, "shapes {} and {} do not broadcast", Shown(left), Shown(right)))?;
-    sizes::check(&shape)?;
-    Ok(shape)
+    pub sizes: fn(Size, Size) -> Option<Size>,
 }
 
 /// The operands as constants of their common shape, unless that would be much more to store.
-pub fn constants<const N: usize>(operands: [&Tensor; N]) -> Result<Option<[Constant; N]>> {
-    let shape =
-        operands.iter().try_fold(Sizes::new(), |shape, operand| broadcast_shape(&shape, operand.shape()))?;
-    let known = operands.iter().map(|operand| operand.as_constant()).collect::<Option<Vec<_>>>();
-    let Some(known) = known.filter(|known| worth_folding(&shape, known)) else { return Ok(None) };
+pub fn constants<const N: usize>(operands: [&Tensor<'_>; N]) -> Result<Option<[Constant; N]>> {
+    if operands.iter().any(|operand| operand.as_constant().is_none()) {
+        return Ok(None);
+    }
+    let known: Vec<_> = operands.iter().filter_map(|operand| operand.as_constant()).collect();
+    let shape = Tensor::common_shape(&operands)?;
+    if !worth_folding(&shape, &known) {
+        return Ok(None);
+    }
+    let shape = projected(&shape);
     let expand = |constant: &Constant| {
         let aligned =
             constant.reshaped(&[&vec![1; shape.len() - constant.shape().len()], constant.shape()].concat());
-        aligned.tiled(
-            &aligned
-                .shape()
-                .iter()
-                .zip(&shape)
-                .map(|(&own, &size)| if own == size { 1 } else { size })
-                .collect::<Sizes>(),
-        )
+        let times =
+            aligned.shape().iter().zip(&shape).map(|(&own, &size)| if own == size { 1 } else { size });
+        aligned.tiled(&times.collect::<Sizes>())
     };
     Ok(known.into_iter().map(expand).collect::<Result<Vec<_>>>()?.try_into().ok())
 }
@@ -54,8 +42,7 @@ pub fn aligned<'c, const N: usize>(
     operands: [&Tensor<'c>; N],
     work: &dyn Fn(&[Tensor<'c>; N]) -> Result<Tensor<'c>>,
 ) -> Result<Tensor<'c>> {
-    let shape =
-        operands.iter().try_fold(Sizes::new(), |shape, operand| broadcast_shape(&shape, operand.shape()))?;
+    let shape = projected(&Tensor::common_shape(&operands)?);
     let order = operands
         .iter()
         .filter(|operand| operand.shape() == &shape[..])
@@ -72,6 +59,13 @@ pub fn aligned<'c, const N: usize>(
 }
 
 impl<'c> Tensor<'c> {
+    pub(crate) fn common_shape(operands: &[&Self]) -> Result<Shape> {
+        let first = Shape::from_slice(operands[0].dimensions());
+        operands[1..]
+            .iter()
+            .try_fold(first, |shape, operand| operand.graph().broadcast(&shape, operand.dimensions()))
+    }
+
     /// Folds two constants of one type into a constant of `result`, or else runs `work` on both.
     pub(crate) fn binary(
         &self,
@@ -97,7 +91,16 @@ impl<'c> Tensor<'c> {
                 return self.folded(Constant::from_floats(result, left.shape(), &values));
             }
         }
-        aligned([self, other], &|[left, right]| work(left, right))
+        let on_sizes = Self::mapped_sizes([self, other], result, &|[left, right]| {
+            Some((fold.sizes)(left.whole()?, right.whole()?)?.into())
+        })?;
+        match on_sizes {
+            Some(sizes) => Ok(sizes),
+            None if self.is_empty() || other.is_empty() => {
+                self.cast(result)?.empty(&Self::common_shape(&[self, other])?)
+            }
+            None => aligned([self, other], &|[left, right]| work(left, right)),
+        }
     }
 
     /// A public binary call on numbers. TOSA computes with 32-bit integers only, so narrower ones
@@ -129,6 +132,9 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call(name, &[], || {
             self.require_float()?;
+            if self.is_empty() {
+                return Ok(self.clone());
+            }
             if let Some(fold) = fold
                 && let Some([constant]) = constants([self])?
                 && let Some(values) = constant.floats()

@@ -1,75 +1,84 @@
 //! A graph as a module.
 
 use melior::dialect::func;
-use melior::ir::{Module, OperationRef};
+use melior::ir::Module;
 
-use super::graph::require_tosa_type;
+use super::size::{Step, Symbol, projected};
+use crate::edit::Editor;
 use crate::error::ensure;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{edit, ir};
-use crate::ops::{CustomOperation, VariableWriteOperation};
+use crate::passes::exact;
 use crate::tensor::{Graph, Tensor};
+use crate::types::TensorType;
 use crate::{Result, verify};
 
 impl<'c> Graph<'c> {
     /// Returns a verified module with just the ops that `outputs` need. The graph stays usable.
     #[track_caller]
     pub fn to_module(&self, outputs: &[&Tensor<'c>]) -> Result<Module<'c>> {
-        self.export(outputs.iter().map(|&output| (None, output)))
+        self.export(&outputs.iter().map(|&output| (Marks::default(), output)).collect::<Vec<_>>())
     }
 
     /// Like [`to_module`](Self::to_module), with a name for each output.
     #[track_caller]
     pub fn to_module_named(&self, outputs: &[(&str, &Tensor<'c>)]) -> Result<Module<'c>> {
-        self.export(outputs.iter().map(|&(name, output)| (Some(name), output)))
+        let marks = |name: &str| Marks { name: Some(name.to_owned()), ..Marks::default() };
+        self.export(&outputs.iter().map(|&(name, output)| (marks(name), output)).collect::<Vec<_>>())
     }
 
     #[track_caller]
-    fn export<'a>(
-        &self,
-        outputs: impl Iterator<Item = (Option<&'a str>, &'a Tensor<'c>)>,
-    ) -> Result<Module<'c>>
-    where
-        'c: 'a,
-    {
+    pub(crate) fn export(&self, outputs: &[(Marks, &Tensor<'c>)]) -> Result<Module<'c>> {
         let module = self.call("to_module", || {
             ensure!(self.0.bodies.borrow().is_empty(), "a module cannot be made inside a body");
             let (mut values, mut ports) = (Vec::new(), Vec::new());
-            for (name, output) in outputs {
+            for (marks, output) in outputs {
                 self.admit(output)?;
-                require_tosa_type(output.element_type())?;
+                self.require_tosa_type(output.element_type())?;
                 ensure!(
                     kind = Unsupported,
                     !output.is_empty(),
                     "an output is {output:?}, and TOSA has no empty tensors"
                 );
                 values.push(output.value());
-                ports.push(Marks {
-                    name: name.map(str::to_owned),
-                    unsigned: output.element_type().is_unsigned(),
-                });
+                ports.push(Marks { unsigned: output.element_type().is_unsigned(), ..marks.clone() });
             }
             let terminator = edit::append(self.0.root.block, func::r#return(&values, self.location()));
-            let module = edit::clone_module(&self.0.module);
+            let mut module = edit::clone_module(&self.0.module);
             edit::erase(terminator);
-
-            let copy = function::all(module.as_operation()).last().expect("the module has the function");
-            function::update_type(self.context(), copy);
-            function::set_marks(self.context(), copy, Side::Inputs, &self.0.inputs.borrow());
-            function::set_marks(self.context(), copy, Side::Outputs, &ports);
-            for operation in ir::descendants(copy).into_iter().rev() {
-                if ir::results(operation).len() > 0 && edit::is_unused(operation) && !has_effects(operation) {
-                    edit::erase(operation);
-                }
-            }
+            self.complete(&Editor::trusting(&mut module), &ports)?;
             Ok(module)
         })?;
         verify(&module)?;
         Ok(module)
     }
-}
 
-fn has_effects(operation: OperationRef) -> bool {
-    [CustomOperation::NAME, VariableWriteOperation::NAME].contains(&ir::name_of(operation))
-        || ir::children(operation).any(has_effects)
+    fn complete(&self, editor: &Editor<'c, '_>, outputs: &[Marks]) -> Result<()> {
+        let copy = function::all(editor.module().as_operation()).last().expect("the module has the function");
+        editor.remove_dead();
+        exact::correct_quotients(editor)?;
+        let (mut inputs, mut has_new_types) = (Vec::new(), false);
+        for (input, argument) in self.0.inputs.borrow().iter().zip(ir::arguments(function::body(copy))) {
+            let sizes = self.resolved_all(&input.sizes);
+            if projected(&sizes) != projected(&input.sizes) {
+                let element = TensorType::try_from(ir::type_of(argument))?.element_type();
+                edit::set_type(
+                    argument,
+                    TensorType::new(element, &projected(&sizes))?.to_type(self.context()),
+                );
+                has_new_types = true;
+            }
+            let names = sizes.iter().zip(&input.sizes).map(|(now, first)| match (now.step(), first.step()) {
+                (Step::Symbol(Symbol::Named(name)), _) | (_, Step::Symbol(Symbol::Named(name))) => {
+                    Some(name.to_owned())
+                }
+                _ => None,
+            });
+            inputs.push(Marks { size_names: names.collect(), ..input.marks.clone() });
+        }
+        function::update_type(self.context(), copy);
+        function::set_marks(self.context(), copy, Side::Inputs, &inputs);
+        function::set_marks(self.context(), copy, Side::Outputs, outputs);
+        if has_new_types { editor.infer_types() } else { Ok(()) }
+    }
 }

@@ -15,12 +15,14 @@ use melior::ir::{
 };
 
 use super::handle::{Source, Tensor};
+use super::inputs::Input;
+use super::size::{Shape, Size, numbers, projected};
+use super::symbols::{Origin, Symbols};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
-use crate::mlir::creation::{self, Handle};
-use crate::mlir::function::Marks;
+use crate::mlir::creation::Handle;
 use crate::mlir::{diagnostics, edit, ir};
-use crate::ops::{ConstShapeOperation, VariableOperation, YieldOperation};
+use crate::ops::{VariableOperation, YieldOperation};
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType, TensorType};
 use crate::{Constant, Element, ElementType, Error, Result, checked};
@@ -40,12 +42,25 @@ pub(crate) struct Shared<'c> {
     pub root: Rc<Scope<'c>>,
     /// The bodies that are being built, outermost first.
     pub bodies: RefCell<Vec<Rc<Scope<'c>>>>,
-    pub inputs: RefCell<Vec<Marks>>,
-    /// Constants, shapes and views that have been emitted, so that equal ones are shared.
-    emitted: RefCell<HashMap<(usize, Sizes), Value<'c, 'c>>>,
+    pub inputs: RefCell<Vec<Input>>,
+    pub symbols: RefCell<Symbols<'c>>,
+    /// By the address of their block, so that equal ones are shared.
+    emitted: RefCell<HashMap<(usize, Key), Value<'c, 'c>>>,
     /// Where the user's call in progress is.
-    pub call: Cell<Option<Location<'c>>>,
+    call: Cell<Option<Location<'c>>>,
     label: RefCell<Option<String>>,
+    has_int64: Cell<bool>,
+}
+
+/// What an op that is emitted only once stands for. A `usize` identifies a value or an attribute.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Key {
+    Constant(usize),
+    KnownShape(Sizes),
+    ComputedShape(Shape),
+    SizeValue(Size, ElementType),
+    Reshape(usize, Shape),
+    Transpose(usize, Vec<usize>),
 }
 
 pub(crate) struct Scope<'c> {
@@ -60,6 +75,22 @@ impl<'c> Scope<'c> {
             open: Cell::new(true),
         })
     }
+
+    /// A finished body already ends in its terminator, and may be asked for a view all the same.
+    fn add(&self, operation: Operation<'c>) -> OperationRef<'c, 'c> {
+        match (!self.open.get()).then(|| ir::operations(self.block).last()).flatten() {
+            Some(last) if ir::name_of(last) == YieldOperation::NAME => edit::insert_before(last, operation),
+            _ => edit::append(self.block, operation),
+        }
+    }
+
+    pub fn add_one(&self, operation: Operation<'c>) -> Value<'c, 'c> {
+        ir::results(self.add(operation)).next().expect("the op has a result").into()
+    }
+
+    fn address(&self) -> usize {
+        self.block.to_raw().ptr.addr()
+    }
 }
 
 impl<'c> Graph<'c> {
@@ -67,19 +98,31 @@ impl<'c> Graph<'c> {
     #[track_caller]
     pub fn new(context: &'c Context, name: &str) -> Self {
         crate::load_dialect(context);
-        let (location, body) = (source_location(context, panic::Location::caller()), Region::new());
-        let (module, root) = (Module::new(location), Scope::new(&body));
+        let location = source_location(context, panic::Location::caller());
+        let (module, body) = (Module::new(location), Region::new());
+        let root = Scope::new(&body);
         let signature = TypeAttribute::new(FunctionType::new(context, &[], &[]).into());
-        module.body().append_operation(func::func(
+        let name = StringAttribute::new(context, name);
+        module.body().append_operation(func::func(context, name, signature, body, &[], location));
+        let (abandoned, bodies, inputs, symbols, emitted, call, label, has_int64) = Default::default();
+        Self(Rc::new(Shared {
             context,
-            StringAttribute::new(context, name),
-            signature,
-            body,
-            &[],
-            location,
-        ));
-        let (abandoned, bodies, inputs, emitted, call, label) = Default::default();
-        Self(Rc::new(Shared { context, abandoned, module, root, bodies, inputs, emitted, call, label }))
+            abandoned,
+            module,
+            root,
+            bodies,
+            inputs,
+            symbols,
+            emitted,
+            call,
+            label,
+            has_int64,
+        }))
+    }
+
+    /// Lets tensors that are computed at run time be `I64`, which needs TOSA's `int64` extension.
+    pub fn allow_int64(&self) {
+        self.0.has_int64.set(true);
     }
 
     /// Returns the context, for the generated builders.
@@ -105,23 +148,6 @@ impl<'c> Graph<'c> {
         outcome
     }
 
-    /// Adds an input. An unknown size is [`DYNAMIC`].
-    ///
-    /// TOSA 1.0 has only signless integers, so a `U8` input is an `i8` that is marked `tosa.unsigned`.
-    #[track_caller]
-    pub fn input(&self, name: &str, element_type: ElementType, shape: &[i64]) -> Result<Tensor<'c>> {
-        self.call("input", || {
-            require_tosa_type(element_type)?;
-            let r#type = TensorType::new(element_type.signless(), shape)?.to_type(self.context());
-            let value = creation::unbind(self.0.root.block.add_argument(r#type, self.location()));
-            self.0
-                .inputs
-                .borrow_mut()
-                .push(Marks { name: Some(name.to_owned()), unsigned: element_type.is_unsigned() });
-            Ok(Tensor::new(self, &self.0.root, element_type, shape, Source::Emitted(value)))
-        })
-    }
-
     /// Adds a copy of `values`, in row-major order.
     #[track_caller]
     pub fn constant<T: Element>(&self, shape: &[i64], values: &[T]) -> Result<Tensor<'c>> {
@@ -135,31 +161,13 @@ impl<'c> Graph<'c> {
     #[track_caller]
     pub fn constant_from(&self, constant: Constant) -> Result<Tensor<'c>> {
         self.call("constant", || {
-            let element = constant.element_type();
+            let (element, shape) = (constant.element_type(), numbers(constant.shape()));
             ensure!(
                 kind = Unsupported,
                 !matches!(element, ElementType::MxInt8 | ElementType::Index),
                 "there are no constant tensors of {element}"
             );
-            Ok(Tensor::new(
-                self,
-                &self.0.root,
-                element,
-                &Sizes::from_slice(constant.shape()),
-                Source::Constant(constant),
-            ))
-        })
-    }
-
-    /// Returns a `!tosa.shape` of these values, as an operand for a generated builder.
-    #[track_caller]
-    pub fn shape(&self, values: &[i64]) -> Result<Value<'c, '_>> {
-        self.call("shape", || {
-            let values: Sizes =
-                values.iter().map(|&value| if value == DYNAMIC { -1 } else { value }).collect();
-            let make =
-                || Ok(ConstShapeOperation::from_slice(self.context(), self.location(), &values)?.into());
-            self.share((0, values.clone()), &self.0.root, make)
+            Ok(Tensor::new(self, &self.0.root, element, &shape, Source::Constant(constant)))
         })
     }
 
@@ -194,7 +202,7 @@ impl<'c> Graph<'c> {
                 edit::insert_before(self.function(), operation);
                 return Ok(Vec::new());
             }
-            self.append(operation)
+            self.append(operation, &|_| Ok(Shape::new()))
         })
     }
 
@@ -209,7 +217,9 @@ impl<'c> Graph<'c> {
 
     /// Apart from `call`, which is compiled once for each of its users.
     fn end_call(&self, name: &str, outer: Option<Location<'c>>, error: Option<&mut Error>) {
-        if let (Some(location), None, Some(error)) = (self.0.call.replace(outer), outer, error) {
+        let (Some(location), None) = (self.0.call.replace(outer), outer) else { return };
+        self.0.symbols.borrow_mut().end_call(error.is_none());
+        if let Some(error) = error {
             *error = error.clone().in_operation(name).at(diagnostics::describe(location));
         }
     }
@@ -218,70 +228,121 @@ impl<'c> Graph<'c> {
         ir::operations(self.0.module.body()).last().expect("the function is the module's last op")
     }
 
-    pub(crate) fn append(&self, operation: Operation<'c>) -> Result<Vec<Tensor<'c>>> {
-        let describe = |result: Value| match ShapeType::try_from(ir::type_of(result)) {
-            Ok(shape) => TensorType::new(ElementType::Index, &[shape.rank() as i64]),
-            Err(_) => Err(error!(
-                Unsupported,
-                "a tensor needs a rank and one of TOSA's element types, unlike {}",
-                ir::type_of(result)
-            )),
-        };
-        let types = ir::results(ir::borrow(&operation)).map(Value::from).map(|result| {
-            TensorType::try_from(ir::type_of(result))
-                .ok()
-                .filter(|r#type| r#type.shape().is_some())
-                .map_or_else(|| describe(result), Ok)
-        });
-        let types = types.collect::<Result<Vec<_>>>()?;
-        let scope = self.0.bodies.borrow().last().unwrap_or(&self.0.root).clone();
-        let results = ir::results(edit::append(scope.block, operation)).zip(types);
-        Ok(results
-            .map(|(result, r#type)| {
-                Tensor::new(
-                    self,
-                    &scope,
-                    r#type.element_type(),
-                    r#type.shape().unwrap_or_default(),
-                    Source::Emitted(result.into()),
-                )
-            })
-            .collect())
+    /// Where ops are added now.
+    pub(crate) fn scope(&self) -> Rc<Scope<'c>> {
+        self.0.bodies.borrow().last().unwrap_or(&self.0.root).clone()
     }
 
-    pub(crate) fn append_one(&self, operation: Operation<'c>) -> Result<Tensor<'c>> {
-        let result = self.append(operation)?.remove(0);
-        require_tosa_type(result.element_type())?;
-        sizes::check(result.shape())?;
+    /// Lets `work` add ops of any integer type to `scope`, as part of a call that has ended.
+    pub(crate) fn belatedly<T>(
+        &self,
+        scope: &Rc<Scope<'c>>,
+        location: Location<'c>,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let call = self.0.call.replace(Some(location));
+        let had_int64 = self.0.has_int64.replace(true);
+        self.0.bodies.borrow_mut().push(scope.clone());
+        let outcome = work();
+        self.0.bodies.borrow_mut().pop();
+        self.0.has_int64.set(had_int64);
+        self.0.call.set(call);
+        outcome
+    }
+
+    /// `sizes` gives those of each result whose type leaves some open. Any that it leaves out get new symbols.
+    pub(crate) fn append(
+        &self,
+        operation: Operation<'c>,
+        sizes: &dyn Fn(usize) -> Result<Shape>,
+    ) -> Result<Vec<Tensor<'c>>> {
+        let mut described = Vec::new();
+        for (index, result) in ir::results(ir::borrow(&operation)).enumerate() {
+            let r#type = result_type(result.into())?;
+            let is_static = r#type.shape().is_some_and(sizes::is_static);
+            described.push((r#type, if is_static { Shape::new() } else { sizes(index)? }));
+        }
+        let scope = self.scope();
+        let results = ir::results(scope.add(operation)).zip(described);
+        results.map(|(result, (r#type, sizes))| self.adopt(&scope, result.into(), &r#type, &sizes)).collect()
+    }
+
+    pub(crate) fn append_one(
+        &self,
+        operation: Operation<'c>,
+        sizes: &dyn Fn(usize) -> Result<Shape>,
+    ) -> Result<Tensor<'c>> {
+        let result = self.append(operation, sizes)?.remove(0);
+        self.require_tosa_type(result.element_type())?;
         Ok(result)
+    }
+
+    /// The tensor for a new value, with the better known of its type's sizes and `sizes`.
+    pub(crate) fn adopt(
+        &self,
+        scope: &Rc<Scope<'c>>,
+        value: Value<'c, 'c>,
+        r#type: &TensorType,
+        sizes: &[Size],
+    ) -> Result<Tensor<'c>> {
+        let (element, declared) = (r#type.element_type(), r#type.shape().unwrap_or_default());
+        let size = |(axis, &size): (usize, &i64)| {
+            let origin = || Origin { scope: scope.clone(), value, axis };
+            match sizes.get(axis) {
+                _ if size != DYNAMIC => size.into(),
+                Some(&size) => self.abbreviated(size, origin()),
+                None => self.new_symbol(origin()),
+            }
+        };
+        let shape: Shape = declared.iter().enumerate().map(size).collect();
+        if !sizes.is_empty() && projected(&shape)[..] != *declared {
+            edit::set_type(value, TensorType::new(element, &projected(&shape))?.to_type(self.context()));
+        }
+        Ok(Tensor::new(self, scope, element, &shape, Source::Emitted(value)))
     }
 
     /// The result of the op that `key` stands for, emitted in `scope` unless it already has been.
     pub(crate) fn share(
         &self,
-        key: (usize, Sizes),
+        key: Key,
         scope: &Scope<'c>,
         make: impl FnOnce() -> Result<Operation<'c>>,
     ) -> Result<Value<'c, 'c>> {
-        if let Some(&value) = self.0.emitted.borrow().get(&key) {
+        if let Some(value) = self.shared(&key, scope) {
             return Ok(value);
         }
-        let operation = make()?;
-        // A finished body already ends in its terminator, and may be asked for a view all the same.
-        let operation = match scope.block.terminator() {
-            Some(terminator) => edit::insert_before(terminator, operation),
-            None => edit::append(scope.block, operation),
-        };
-        let value = ir::results(operation).next().expect("the op has a result").into();
-        self.0.emitted.borrow_mut().insert(key, value);
+        let value = scope.add_one(make()?);
+        self.remember(key, scope, value);
         Ok(value)
+    }
+
+    pub(crate) fn shared(&self, key: &Key, scope: &Scope) -> Option<Value<'c, 'c>> {
+        self.0.emitted.borrow().get(&(scope.address(), key.clone())).copied()
+    }
+
+    pub(crate) fn remember(&self, key: Key, scope: &Scope, value: Value<'c, 'c>) {
+        self.0.emitted.borrow_mut().insert((scope.address(), key), value);
+    }
+
+    pub(crate) fn require_tosa_type(&self, element: ElementType) -> Result<()> {
+        let known = match element {
+            ElementType::I64 => self.0.has_int64.get(),
+            _ => !matches!(element, ElementType::F64 | ElementType::Index),
+        };
+        ensure!(kind = Unsupported, known, "TOSA 1.0 has no tensors of {element}; use a 32-bit type");
+        Ok(())
     }
 }
 
-pub(crate) fn require_tosa_type(element: ElementType) -> Result<()> {
-    let known = !matches!(element, ElementType::I64 | ElementType::F64 | ElementType::Index);
-    ensure!(kind = Unsupported, known, "TOSA 1.0 has no tensors of {element}; use a 32-bit type");
-    Ok(())
+fn result_type(result: Value) -> Result<TensorType> {
+    let r#type = ir::type_of(result);
+    if let Some(ranked) = TensorType::try_from(r#type).ok().filter(|r#type| r#type.shape().is_some()) {
+        return Ok(ranked);
+    }
+    let shape = ShapeType::try_from(r#type).map_err(|_| {
+        error!(Unsupported, "a tensor needs a rank and one of TOSA's element types, unlike {type}")
+    })?;
+    TensorType::new(ElementType::Index, &[shape.rank() as i64])
 }
 
 fn source_location<'c>(context: &'c Context, caller: &panic::Location) -> Location<'c> {

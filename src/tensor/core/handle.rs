@@ -4,14 +4,16 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 
-use melior::ir::{AttributeLike, Location, Value};
+use melior::ir::{AttributeLike, Location, Type, Value};
 
-use super::graph::{Graph, Scope};
+use super::graph::{Graph, Key, Scope};
+use super::size::{Shape, Shown, Size, product, projected};
+use super::size_tensors::Fraction;
 use crate::error::{ensure, error};
 use crate::mlir::creation::{self, Handle};
 use crate::mlir::ir;
 use crate::ops::{ConstOperation, ReshapeOperation, TransposeOperation};
-use crate::types::sizes::{self, Shown, Sizes};
+use crate::types::sizes::Sizes;
 use crate::types::{DYNAMIC, TensorType};
 use crate::{Constant, ElementType, Result};
 
@@ -26,18 +28,12 @@ struct Node<'c> {
     graph: Graph<'c>,
     scope: Rc<Scope<'c>>,
     element: ElementType,
+    sizes: Shape,
+    /// The same, as a type has them.
     shape: Sizes,
     source: Source<'c>,
     location: Location<'c>,
     value: OnceCell<Value<'c, 'c>>,
-    approximates: Option<Inexact<'c>>,
-}
-
-/// A result that TOSA can compute only to within its last bit. Its operands record no such
-/// history themselves, so a chain of tensors never keeps more than one step alive.
-pub(crate) enum Inexact<'c> {
-    Quotient(Tensor<'c>, Tensor<'c>),
-    Root(Tensor<'c>),
 }
 
 /// All but `Emitted` wait, so that the next call can fold or cancel them.
@@ -45,6 +41,9 @@ pub(crate) enum Inexact<'c> {
 pub(crate) enum Source<'c> {
     Emitted(Value<'c, 'c>),
     Constant(Constant),
+    Sizes(Rc<[Fraction]>),
+    /// No elements, in a shape that is too symbolic for a constant.
+    Empty,
     Transposed(Value<'c, 'c>, Vec<usize>),
     Reshaped(Value<'c, 'c>),
 }
@@ -54,19 +53,18 @@ impl<'c> Tensor<'c> {
         graph: &Graph<'c>,
         scope: &Rc<Scope<'c>>,
         element: ElementType,
-        shape: &[i64],
+        sizes: &[Size],
         source: Source<'c>,
     ) -> Self {
-        let (graph, scope, location) = (graph.clone(), scope.clone(), graph.location());
         Self(Rc::new(Node {
-            graph,
-            scope,
+            graph: graph.clone(),
+            scope: scope.clone(),
             element,
-            shape: shape.into(),
+            sizes: Shape::from_slice(sizes),
+            shape: projected(sizes),
             source,
-            location,
+            location: graph.location(),
             value: OnceCell::new(),
-            approximates: None,
         }))
     }
 
@@ -83,6 +81,26 @@ impl<'c> Tensor<'c> {
     /// Returns the shape, with [`DYNAMIC`] for an unknown size.
     pub fn shape(&self) -> &[i64] {
         &self.0.shape
+    }
+
+    /// Returns the size of each axis, as a number or in terms of the inputs' sizes.
+    pub fn sizes(&self) -> Vec<Size> {
+        self.graph().resolved_all(self.dimensions()).into_vec()
+    }
+
+    /// Returns one of the [`sizes`](Self::sizes).
+    #[track_caller]
+    pub fn size(&self, axis: i64) -> Result<Size> {
+        self.graph().call("size", || Ok(self.graph().resolved(self.dimensions()[self.axis(axis)?])))
+    }
+
+    /// The sizes as they were when the tensor was made, which is what its type shows.
+    pub(crate) fn dimensions(&self) -> &[Size] {
+        &self.0.sizes
+    }
+
+    pub(crate) fn shown(&self) -> String {
+        Shown(&self.sizes()).to_string()
     }
 
     /// Returns the number of dimensions.
@@ -103,65 +121,86 @@ impl<'c> Tensor<'c> {
         *self.0.value.get_or_init(|| self.materialize().expect("the call that made this tensor checked it"))
     }
 
+    /// Returns the same values as a tensor that calls do not work out at once.
+    ///
+    /// A weight that is used in several layouts, such as a tied embedding, is then stored once.
+    pub fn shared(&self) -> Self {
+        match self.source() {
+            Source::Constant(_) if !self.is_empty() => self.computed(),
+            _ => self.clone(),
+        }
+    }
+
+    /// The same values, of which nothing is known any more.
+    pub(crate) fn computed(&self) -> Self {
+        self.derived(self.dimensions(), Source::Emitted(self.emitted()))
+    }
+
     fn materialize(&self) -> Result<Value<'c, 'c>> {
         let Node { graph, scope, element, shape, source, location, .. } = &*self.0;
-        let context = graph.context();
-        let r#type = TensorType::new(element.signless(), shape)?.to_type(context);
-        let reshape = |input: Value<'c, 'c>| {
-            if ir::type_of(input) == r#type {
-                return Ok(input);
-            }
-            let sizes = graph.shape(shape)?;
-            let make = || {
-                Ok(ReshapeOperation::builder(context, *location)
-                    .input_1(input)
-                    .shape(sizes)
-                    .output(r#type)
-                    .build()
-                    .into())
-            };
-            graph.share((ir::id(input), shape.clone()), scope, make)
-        };
         match source {
             Source::Emitted(value) => Ok(*value),
-            Source::Reshaped(input) => reshape(*input),
-            Source::Transposed(input, _) if self.keeps_order() => reshape(*input),
+            Source::Reshaped(input) => self.reshape_from(*input),
+            Source::Transposed(input, _) if self.keeps_order() => self.reshape_from(*input),
             Source::Transposed(input, order) => {
-                let perms: Vec<_> = order.iter().map(|&axis| axis as i32).collect();
-                let make = || {
-                    Ok(TransposeOperation::builder(context, *location)
-                        .input_1(*input)
-                        .with_perms(&perms)
-                        .output(r#type)
-                        .build()
-                        .into())
-                };
-                // Negative, to differ from the key of every reshape.
-                graph.share(
-                    (ir::id(*input), order.iter().map(|&axis| -2 - axis as i64).collect()),
-                    scope,
-                    make,
-                )
+                graph.share(Key::Transpose(ir::id(*input), order.clone()), scope, || {
+                    let perms: Vec<_> = order.iter().map(|&axis| axis as i32).collect();
+                    let builder = TransposeOperation::builder(graph.context(), *location).input_1(*input);
+                    Ok(builder.with_perms(&perms).output(self.mlir_type()?).build().into())
+                })
             }
-            Source::Constant(constant) => {
-                let values = constant.reinterpreted(element.signless()).to_attribute(context)?;
-                let make = || {
-                    Ok(ConstOperation::builder(context, *location)
-                        .values(values)
-                        .output(values.r#type())
-                        .build()
-                        .into())
-                };
-                graph.share((values.pointer().addr(), Sizes::new()), scope, make)
+            Source::Constant(constant) => self.constant_of(constant),
+            Source::Sizes(values) if scope.open.get() => {
+                graph.belatedly(scope, *location, || self.compute_sizes(values))
+            }
+            // No op accepts such a value, so only its type matters.
+            Source::Sizes(_) | Source::Empty => {
+                let shape: Sizes = shape.iter().map(|&size| size.max(0)).collect();
+                let bytes = vec![0; shape.iter().product::<i64>() as usize * element.width()];
+                self.constant_of(&Constant::from_bytes(*element, &shape, bytes)?)
             }
         }
+    }
+
+    fn constant_of(&self, constant: &Constant) -> Result<Value<'c, 'c>> {
+        let Node { graph, scope, element, location, .. } = &*self.0;
+        let values = constant.reinterpreted(element.signless()).to_attribute(graph.context())?;
+        graph.share(Key::Constant(values.pointer().addr()), scope, || {
+            let builder = ConstOperation::builder(graph.context(), *location);
+            Ok(builder.values(values).output(values.r#type()).build().into())
+        })
+    }
+
+    fn reshape_from(&self, input: Value<'c, 'c>) -> Result<Value<'c, 'c>> {
+        let Node { graph, scope, sizes, location, .. } = &*self.0;
+        let (r#type, is_determined) = (self.mlir_type()?, self.symbolic_axes() < 2);
+        if is_determined && ir::type_of(input) == r#type {
+            return Ok(input);
+        }
+        graph.share(Key::Reshape(ir::id(input), sizes.clone()), scope, || {
+            // A -1 needs no shape ops, which not every back end has.
+            let shape = graph.belatedly(scope, *location, || match is_determined {
+                true => graph.shape(self.shape()).map(creation::unbind),
+                false => graph.shape_in(scope, sizes),
+            })?;
+            let builder = ReshapeOperation::builder(graph.context(), *location).input_1(input);
+            Ok(builder.shape(shape).output(r#type).build().into())
+        })
+    }
+
+    fn mlir_type(&self) -> Result<Type<'c>> {
+        Ok(TensorType::new(self.element_type().signless(), self.shape())?.to_type(self.graph().context()))
+    }
+
+    pub(crate) fn symbolic_axes(&self) -> usize {
+        self.shape().iter().filter(|&&size| size == DYNAMIC).count()
     }
 
     /// Whether a waiting transpose moves only axes of size 1, and so is a reshape.
     pub(crate) fn keeps_order(&self) -> bool {
         let Source::Transposed(_, order) = &self.0.source else { return false };
         let moved = order.iter().zip(self.shape()).filter(|&(_, &size)| size != 1).map(|(axis, _)| axis);
-        moved.is_sorted() && self.shape().iter().filter(|&&size| size == DYNAMIC).count() < 2
+        moved.is_sorted() && self.symbolic_axes() < 2
     }
 
     pub(crate) fn source(&self) -> &Source<'c> {
@@ -174,24 +213,8 @@ impl<'c> Tensor<'c> {
     }
 
     /// A tensor of the same scope and element type.
-    pub(crate) fn derived(&self, shape: &[i64], source: Source<'c>) -> Self {
-        Self::new(self.graph(), &self.0.scope, self.0.element, shape, source)
-    }
-
-    /// A copy that has no record of what it approximates.
-    pub(crate) fn plain(&self) -> Self {
-        self.derived(self.shape(), self.source().clone())
-    }
-
-    pub(crate) fn approximating(&self, inexact: Inexact<'c>) -> Self {
-        let mut copy = self.plain();
-        Rc::get_mut(&mut copy.0).expect("the copy is new").approximates =
-            self.as_constant().is_none().then_some(inexact);
-        copy
-    }
-
-    pub(crate) fn approximates(&self) -> Option<&Inexact<'c>> {
-        self.0.approximates.as_ref()
+    pub(crate) fn derived(&self, sizes: &[Size], source: Source<'c>) -> Self {
+        Self::new(self.graph(), &self.0.scope, self.0.element, sizes, source)
     }
 
     /// The same bits as a signed or an unsigned type.
@@ -201,7 +224,7 @@ impl<'c> Tensor<'c> {
             Source::Constant(constant) => Source::Constant(constant.reinterpreted(element)),
             other => other.clone(),
         };
-        Self::new(self.graph(), &self.0.scope, element, self.shape(), source)
+        Self::new(self.graph(), &self.0.scope, element, self.dimensions(), source)
     }
 
     /// Runs a public call on this tensor and `others`.
@@ -232,15 +255,10 @@ impl<'c> Tensor<'c> {
     }
 
     /// The size of an axis that cannot be dynamic.
-    pub(crate) fn size(&self, axis: usize) -> Result<i64> {
-        let size = self.shape()[axis];
-        ensure!(
-            kind = Unsupported,
-            size != DYNAMIC,
-            "TOSA needs the size of axis {axis} here, and the tensor is {}",
-            Shown(self.shape())
-        );
-        Ok(size)
+    pub(crate) fn known_size(&self, axis: usize) -> Result<i64> {
+        self.graph().resolved(self.dimensions()[axis]).known().ok_or_else(|| {
+            error!(Unsupported, "TOSA needs the size of axis {axis} here, and the tensor is {}", self.shown())
+        })
     }
 
     pub(crate) fn require_float(&self) -> Result<()> {
@@ -266,8 +284,8 @@ impl<'c> Tensor<'c> {
         self.shape().contains(&0)
     }
 
-    pub(crate) fn count(&self) -> i64 {
-        sizes::product(self.shape())
+    pub(crate) fn count(&self) -> Size {
+        product(self.dimensions())
     }
 }
 
@@ -305,6 +323,6 @@ pub(crate) fn axes_within(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
 
 impl fmt::Debug for Tensor<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Tensor({} of {})", Shown(self.shape()), self.element_type())
+        write!(formatter, "Tensor({} of {})", self.shown(), self.element_type())
     }
 }

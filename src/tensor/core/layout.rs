@@ -2,10 +2,10 @@
 //! transpose, which is how the changes of layout around convolutions cancel.
 
 use super::handle::Source;
-use crate::error::ensure;
+use super::size::{Shape, Size, all_known, product, projected};
+use super::symbols::check_shape;
 use crate::tensor::{Tensor, emit};
-use crate::types::DYNAMIC;
-use crate::types::sizes::{self, Shown, Sizes};
+use crate::types::sizes;
 use crate::{Constant, Result};
 
 pub fn inverse(order: &[usize]) -> Vec<usize> {
@@ -14,17 +14,22 @@ pub fn inverse(order: &[usize]) -> Vec<usize> {
     inverse
 }
 
-pub fn with_size(shape: &[i64], axis: usize, size: i64) -> Sizes {
-    let mut shape = Sizes::from_slice(shape);
-    shape[axis] = size;
+pub fn with_size(shape: &[Size], axis: usize, size: impl Into<Size>) -> Shape {
+    let mut shape = Shape::from_slice(shape);
+    shape[axis] = size.into();
     shape
 }
 
+/// A shape of 1s but for `axis`.
+pub fn along(rank: usize, axis: usize, size: impl Into<Size>) -> Shape {
+    with_size(&Shape::from_elem(1.into(), rank), axis, size)
+}
+
 /// A result much larger than what is stored of its sources is better left to an op.
-pub fn worth_folding(shape: &[i64], sources: &[&Constant]) -> bool {
+pub fn worth_folding(shape: &[Size], sources: &[&Constant]) -> bool {
     const SMALL: usize = 1 << 16;
     let stored: usize = sources.iter().map(|source| if source.is_splat() { 1 } else { source.count() }).sum();
-    sizes::count(shape).is_ok_and(|count| count <= SMALL + 4 * stored)
+    sizes::count(&projected(shape)).is_ok_and(|count| count <= SMALL + 4 * stored)
 }
 
 impl<'c> Tensor<'c> {
@@ -32,12 +37,25 @@ impl<'c> Tensor<'c> {
         self.graph().constant_from(constant?)
     }
 
-    /// A constant of this tensor's element type.
-    pub(crate) fn filled(&self, shape: &[i64], value: f64) -> Result<Self> {
-        // In an empty tensor a dynamic size makes no difference, and a constant cannot have one.
-        let shape: Sizes =
-            shape.iter().map(|&size| if size == DYNAMIC && shape.contains(&0) { 1 } else { size }).collect();
-        self.folded(Constant::from_floats(self.element_type(), &shape, &[value]))
+    /// One value of this tensor's element type, in any shape.
+    pub(crate) fn filled(&self, shape: &[Size], value: f64) -> Result<Self> {
+        let constant =
+            |shape: &[i64]| self.folded(Constant::from_floats(self.element_type(), shape, &[value]));
+        match all_known(shape) {
+            Some(shape) => constant(&shape),
+            None if shape.contains(&0.into()) => self.empty(shape),
+            None => constant(&vec![1; shape.len()])?.tiled(shape),
+        }
+    }
+
+    /// `shape` has a 0.
+    pub(crate) fn empty(&self, shape: &[Size]) -> Result<Self> {
+        match all_known(shape) {
+            Some(shape) => self.folded(Constant::from_bytes(self.element_type(), &shape, [])),
+            None => {
+                Ok(Self::new(self.graph(), &self.graph().scope(), self.element_type(), shape, Source::Empty))
+            }
+        }
     }
 
     /// The order of a waiting transpose.
@@ -57,11 +75,11 @@ impl<'c> Tensor<'c> {
     }
 
     pub(crate) fn transposed(&self, order: &[usize]) -> Result<Self> {
-        let shape: Sizes = sizes::permuted(self.shape(), order);
+        let shape: Shape = sizes::permuted(self.dimensions(), order);
         let (input, order) = match self.source() {
             _ if order.is_sorted() => return Ok(self.clone()),
-            _ if self.is_empty() => return self.filled(&shape, 0.0),
-            Source::Constant(constant) => return self.folded(constant.transposed(order)),
+            _ if self.is_empty() => return self.empty(&shape),
+            _ if let Some(moved) = self.rearranged(&|constant| constant.transposed(order)) => return moved,
             Source::Transposed(input, earlier) => (*input, sizes::permuted(earlier, order)),
             _ => (self.emitted(), order.to_vec()),
         };
@@ -71,136 +89,111 @@ impl<'c> Tensor<'c> {
         ))
     }
 
-    /// `shape` has as many elements as the tensor.
-    pub(crate) fn reshaped(&self, shape: &[i64]) -> Result<Self> {
-        sizes::check(shape)?;
+    /// With axis `from` at `to`, and the others in their order.
+    pub(crate) fn with_axis_at(&self, from: usize, to: usize) -> Result<Self> {
+        let mut order: Vec<_> = (0..self.rank()).filter(|&axis| axis != from).collect();
+        order.insert(to, from);
+        self.transposed(&order)
+    }
+
+    /// `shape` has as many elements as the tensor, whatever the inputs are.
+    pub(crate) fn reshaped(&self, shape: &[Size]) -> Result<Self> {
+        if shape == self.dimensions() {
+            return Ok(self.clone());
+        }
+        check_shape(shape)?;
+        if self.is_empty() {
+            return self.empty(shape);
+        }
+        let known = all_known(shape);
         let input = match self.source() {
-            _ if shape == self.shape() => return Ok(self.clone()),
-            _ if self.is_empty() => return self.filled(shape, 0.0),
-            Source::Constant(constant) => return self.folded(Ok(constant.reshaped(shape))),
+            _ if let Some(shape) = &known
+                && let Some(moved) = self.rearranged(&|constant| Ok(constant.reshaped(shape))) =>
+            {
+                return moved;
+            }
             Source::Reshaped(input) => *input,
             Source::Transposed(input, _) if self.keeps_order() => *input,
             _ => self.emitted(),
         };
-        let unknown = shape.iter().filter(|&&size| size == DYNAMIC).count();
-        ensure!(
-            kind = Unsupported,
-            unknown < 2,
-            "TOSA cannot reshape {} to {}, with more than one dynamic size",
-            Shown(self.shape()),
-            Shown(shape)
-        );
-        Ok(self.derived(shape, Source::Reshaped(input)))
+        if known.is_some() {
+            return Ok(self.derived(shape, Source::Reshaped(input)));
+        }
+        // The sizes may be measured in a body that the tensor is outside of.
+        Ok(Self::new(
+            self.graph(),
+            &self.graph().scope(),
+            self.element_type(),
+            shape,
+            Source::Reshaped(input),
+        ))
+    }
+
+    /// A reshape that only a run can show to fit, so no later call may cancel it.
+    pub(crate) fn reshaped_if_it_fits(&self, shape: &[Size]) -> Result<Self> {
+        check_shape(shape)?;
+        let sizes = self.graph().shape_here(shape)?;
+        Ok(emit!(self => Shape::from_slice(shape), ReshapeOperation.input_1(self.value()).shape(sizes))?
+            .retyped(self.element_type()))
     }
 
     /// With leading axes of size 1, up to `rank`.
     pub(crate) fn with_rank(&self, rank: usize) -> Result<Self> {
-        self.reshaped(&[&vec![1; rank - self.rank()], self.shape()].concat())
+        if rank == self.rank() {
+            return Ok(self.clone());
+        }
+        self.reshaped(&[&vec![1.into(); rank - self.rank()], self.dimensions()].concat())
     }
 
     /// As `[outer, size, inner]` around `axis`.
-    pub(crate) fn around(&self, axis: usize) -> Result<[i64; 3]> {
-        Ok([
-            sizes::product(&self.shape()[..axis]),
-            self.size(axis)?,
-            sizes::product(&self.shape()[axis + 1..]),
-        ])
+    pub(crate) fn around(&self, axis: usize) -> [Size; 3] {
+        let sizes = self.dimensions();
+        [product(&sizes[..axis]), sizes[axis], product(&sizes[axis + 1..])]
     }
 
-    pub(crate) fn cropped(&self, starts: &[i64], shape: &[i64]) -> Result<Self> {
-        if shape == self.shape() {
+    pub(crate) fn cropped(&self, starts: &[Size], shape: &[Size]) -> Result<Self> {
+        let is_whole = |axis: usize| starts[axis] == 0 && shape[axis] == self.dimensions()[axis];
+        if (0..self.rank()).all(is_whole) {
             return Ok(self.clone());
         }
-        match self.source() {
-            _ if shape.contains(&0) => self.filled(shape, 0.0),
-            Source::Constant(constant) => self.folded(constant.sliced(starts, &vec![1; self.rank()], shape)),
-            Source::Transposed(_, order) => {
-                let back = inverse(order);
-                let (starts, shape): (Sizes, Sizes) =
-                    (sizes::permuted(starts, &back), sizes::permuted(shape, &back));
-                self.transposed(&back)?.cropped(&starts, &shape)?.transposed(order)
-            }
-            _ => {
-                let (start, size) = (self.graph().shape(starts)?, self.graph().shape(shape)?);
-                Ok(emit!(self, SliceOperation.input_1(self.value()).start(start).size(size))?
-                    .retyped(self.element_type()))
-            }
+        check_shape(shape)?;
+        if shape.contains(&0.into()) || self.is_empty() {
+            return self.empty(
+                &(0..self.rank())
+                    .map(|axis| if self.shape()[axis] == 0 { 0.into() } else { shape[axis] })
+                    .collect::<Shape>(),
+            );
         }
-    }
-
-    pub(crate) fn narrowed(&self, axis: usize, start: i64, size: i64) -> Result<Self> {
-        self.cropped(&with_size(&vec![0; self.rank()], axis, start), &with_size(self.shape(), axis, size))
-    }
-
-    /// Adds `value` before and after each axis. A negative amount crops.
-    pub(crate) fn padded(&self, pads: &[[i64; 2]], value: f64) -> Result<Self> {
-        self.padded_with(pads, &self.filled(&[1], value)?)
-    }
-
-    pub(crate) fn padded_with(&self, pads: &[[i64; 2]], fill: &Self) -> Result<Self> {
-        let resized = |axis: usize, amounts: [i64; 2]| {
-            sizes::map(self.shape()[axis], |size| size + i128::from(amounts[0]) + i128::from(amounts[1]))
+        if let Some((starts, shape)) = all_known(starts).zip(all_known(shape))
+            && let Some(moved) =
+                self.rearranged(&|constant| constant.sliced(&starts, &vec![1; shape.len()], &shape))
+        {
+            return moved;
+        }
+        if let Some(order) = self.waiting_order() {
+            let back = inverse(order);
+            let (starts, shape): (Shape, Shape) =
+                (sizes::permuted(starts, &back), sizes::permuted(shape, &back));
+            return self.transposed(&back)?.cropped(&starts, &shape)?.transposed(order);
+        }
+        let spelling = |axis: usize| match shape[axis] {
+            size if size.is_symbolic() && is_whole(axis) => (-1).into(),
+            // A size that comes out as -1 must be refused, and not be read as "all".
+            size => size.min(size * 2),
         };
-        let shape = (0..self.rank()).map(|axis| resized(axis, pads[axis])).collect::<Result<Sizes>>()?;
-        ensure!(
-            shape.iter().all(|&size| size >= 0 || size == DYNAMIC),
-            "the pads remove more than there is of {}",
-            Shown(self.shape())
-        );
-        sizes::check(&shape)?;
-        let kept = (0..self.rank()).map(|axis| {
-            if pads[axis].iter().any(|&pad| pad < 0) {
-                self.size(axis)?;
-            }
-            resized(axis, pads[axis].map(|pad| pad.min(0)))
-        });
-        let kept = kept.collect::<Result<Sizes>>()?;
-        if self.is_empty() {
-            return fill.expand(&shape);
-        }
-        let starts: Sizes = pads.iter().map(|[before, _]| -before.min(&0)).collect();
-        let added: Vec<_> = pads.iter().map(|pads| pads.map(|pad| pad.max(0))).collect();
-        if kept.iter().any(|&size| size <= 0 && size != DYNAMIC) {
-            return self.padded_with(&added, fill)?.cropped(&starts, &shape);
-        }
-        let (inner, padding) = (self.cropped(&starts, &kept)?, added.as_flattened());
-        match (inner.source(), fill.as_constant()) {
-            _ if padding.iter().all(|&pad| pad == 0) => Ok(inner),
-            (_, None) => {
-                // TOSA's `pad` takes only a constant, so the value is put in afterwards.
-                let extent: Sizes = kept
-                    .iter()
-                    .zip(&added)
-                    .map(|(&size, pads)| if pads == &[0, 0] { 1 } else { size })
-                    .collect();
-                let inside = self.folded(Constant::splat(&extent, true))?.padded(&added, 0.0)?;
-                inside.select(&inner.padded(&added, 0.0)?, fill)
-            }
-            (Source::Constant(constant), Some(fill)) if worth_folding(&shape, &[constant]) => {
-                self.folded(constant.padded(padding, fill))
-            }
-            (Source::Transposed(_, order), _) => {
-                let back = inverse(order);
-                inner
-                    .transposed(&back)?
-                    .padded_with(&sizes::permuted::<_, Vec<_>>(&added, &back), fill)?
-                    .transposed(order)
-            }
-            _ => Ok(emit!(
-                self,
-                PadOperation
-                    .input_1(inner.value())
-                    .padding(self.graph().shape(padding)?)
-                    .pad_const(fill.value())
-            )?
-            .retyped(self.element_type())),
-        }
+        let start = self.graph().shape_here(starts)?;
+        let size = self.graph().shape_here(&(0..self.rank()).map(spelling).collect::<Shape>())?;
+        Ok(emit!(self => Shape::from_slice(shape), SliceOperation.input_1(self.value()).start(start).size(size))?.retyped(self.element_type()))
     }
 
-    pub(crate) fn padded_along(&self, axis: usize, pads: [i64; 2], value: f64) -> Result<Self> {
-        let mut all = vec![[0, 0]; self.rank()];
-        all[axis] = pads;
-        self.padded(&all, value)
+    pub(crate) fn narrowed(
+        &self,
+        axis: usize,
+        start: impl Into<Size>,
+        size: impl Into<Size>,
+    ) -> Result<Self> {
+        let origin = Shape::from_elem(0.into(), self.rank());
+        self.cropped(&with_size(&origin, axis, start), &with_size(self.dimensions(), axis, size))
     }
 
     /// The parts agree in all but `axis`.
@@ -210,14 +203,25 @@ impl<'c> Tensor<'c> {
         if present.len() < 2 {
             return Ok(first.clone());
         }
+        let shape = with_size(
+            first.dimensions(),
+            axis,
+            present.iter().map(|part| part.dimensions()[axis]).sum::<Size>(),
+        );
+        if first.is_empty() {
+            return first.empty(&shape);
+        }
         if let Some(constants) = present.iter().map(Self::as_constant).collect::<Option<Vec<_>>>()
-            && worth_folding(
-                &with_size(first.shape(), axis, constants.iter().map(|part| part.shape()[axis]).sum()),
-                &constants,
-            )
+            && worth_folding(&shape, &constants)
         {
             return first
                 .folded(Constant::concatenated(&constants.into_iter().cloned().collect::<Vec<_>>(), axis));
+        }
+        if present.iter().any(Self::holds_sizes)
+            && let Some(sizes) =
+                Self::rearranged_sizes(&present, &|parts| Constant::concatenated(parts, axis))?
+        {
+            return Ok(sizes);
         }
         if let Some(order) = present.iter().find_map(Self::waiting_order)
             && present.iter().all(|part| part.waiting_order() == Some(order) || part.as_constant().is_some())
@@ -229,71 +233,93 @@ impl<'c> Tensor<'c> {
         // The longest list of tensors at level 8k.
         const MOST_OPERANDS: usize = 64;
         if present.len() > MOST_OPERANDS {
-            return Self::joined(
-                &present
-                    .chunks(MOST_OPERANDS)
-                    .map(|chunk| Self::joined(chunk, axis))
-                    .collect::<Result<Vec<_>>>()?,
-                axis,
-            );
+            let chunks = present.chunks(MOST_OPERANDS).map(|chunk| Self::joined(chunk, axis));
+            return Self::joined(&chunks.collect::<Result<Vec<_>>>()?, axis);
         }
         let values: Vec<_> = present.iter().map(Self::value).collect();
-        Ok(emit!(first, ConcatOperation.input_1(&values).with_axis(axis as i32))?
+        Ok(emit!(first => shape.clone(), ConcatOperation.input_1(&values).with_axis(axis as i32))?
             .retyped(first.element_type()))
     }
 
     pub(crate) fn reversed(&self, axis: usize) -> Result<Self> {
-        self.beneath(axis, &|base, axis| match base.as_constant() {
-            _ if base.shape()[axis] == 1 || base.is_empty() => Ok(base.clone()),
-            Some(constant) => base.folded(constant.reversed(axis)),
-            None => Ok(emit!(base, ReverseOperation.input_1(base.value()).with_axis(axis as i32))?
-                .retyped(base.element_type())),
+        self.beneath(axis, &|base, axis| {
+            if base.shape()[axis] == 1 || base.is_empty() {
+                return Ok(base.clone());
+            }
+            base.rearranged(&|constant| constant.reversed(axis)).unwrap_or_else(|| {
+                Ok(emit!([base], ReverseOperation.input_1(base.value()).with_axis(axis as i32))?
+                    .retyped(base.element_type()))
+            })
         })
     }
 
-    pub(crate) fn tiled(&self, multiples: &[i64]) -> Result<Self> {
-        let scaled = |(&size, &multiple): (&i64, &i64)| sizes::map(size, |size| size * i128::from(multiple));
-        let shape = self.shape().iter().zip(multiples).map(scaled).collect::<Result<Sizes>>()?;
-        sizes::check(&shape)?;
-        match self.source() {
-            _ if multiples.iter().all(|&multiple| multiple == 1) => Ok(self.clone()),
-            _ if shape.contains(&0) => self.filled(&shape, 0.0),
-            Source::Constant(constant)
-                if constant.is_splat() || constant.count() == 1 || worth_folding(&shape, &[constant]) =>
-            {
-                self.folded(constant.tiled(multiples))
-            }
-            Source::Transposed(_, order) => {
-                let back = inverse(order);
-                self.transposed(&back)?
-                    .tiled(&sizes::permuted::<_, Sizes>(multiples, &back))?
-                    .transposed(order)
-            }
-            _ => Ok(emit!(
-                self,
-                TileOperation.input_1(self.value()).multiples(self.graph().shape(multiples)?)
-            )?
-            .retyped(self.element_type())),
+    pub(crate) fn tiled(&self, multiples: &[Size]) -> Result<Self> {
+        if multiples.iter().all(|&multiple| multiple == 1) {
+            return Ok(self.clone());
         }
+        let shape: Shape =
+            self.dimensions().iter().zip(multiples).map(|(&size, &multiple)| size * multiple).collect();
+        check_shape(&shape)?;
+        if shape.contains(&0.into()) {
+            return self.empty(&shape);
+        }
+        let is_cheap = match self.as_constant() {
+            Some(constant) => {
+                constant.is_splat() || constant.count() == 1 || worth_folding(&shape, &[constant])
+            }
+            None => worth_folding(&shape, &[]),
+        };
+        if let Some(multiples) = all_known(multiples).filter(|_| is_cheap)
+            && let Some(moved) = self.rearranged(&|constant| constant.tiled(&multiples))
+        {
+            return moved;
+        }
+        if let Some(order) = self.waiting_order() {
+            let back = inverse(order);
+            return self
+                .transposed(&back)?
+                .tiled(&sizes::permuted::<_, Shape>(multiples, &back))?
+                .transposed(order);
+        }
+        let multiples = self.graph().shape_here(multiples)?;
+        Ok(emit!(self => shape.clone(), TileOperation.input_1(self.value()).multiples(multiples))?
+            .retyped(self.element_type()))
     }
 
-    pub(crate) fn repeated(&self, axis: usize, times: i64) -> Result<Self> {
-        self.tiled(&with_size(&vec![1; self.rank()], axis, times))
+    pub(crate) fn repeated(&self, axis: usize, times: impl Into<Size>) -> Result<Self> {
+        self.tiled(&along(self.rank(), axis, times))
+    }
+
+    /// Broadcast to `shape`, in which each size is the tensor's own unless that is 1.
+    pub(crate) fn expanded(&self, shape: &[Size]) -> Result<Self> {
+        let input = self.with_rank(shape.len())?;
+        let times = |(own, &size): (Size, &Size)| match self.graph().resolved(size) {
+            size if own == size || own.differs_from(1.into()) => 1.into(),
+            size if own == 1 => size,
+            // `size` if `own` is 1, and else 1.
+            size => 1 + (size - 1) * (1 - (own - 1).max(1 - own).min(1)),
+        };
+        let tiled = input.tiled(&input.sizes().into_iter().zip(shape).map(times).collect::<Shape>())?;
+        if tiled.sizes()[..] == self.graph().resolved_all(shape)[..] {
+            Ok(tiled)
+        } else {
+            tiled.reshaped_if_it_fits(shape)
+        }
     }
 
     /// `count` elements of `axis`, every `step`-th from `start`.
-    pub(crate) fn strided(&self, axis: usize, start: i64, step: i64, count: i64) -> Result<Self> {
-        if step == 1 || count < 2 {
+    pub(crate) fn strided(&self, axis: usize, start: Size, step: i64, count: Size) -> Result<Self> {
+        if step == 1 || count.greatest() < 2 {
             return self.narrowed(axis, start, count);
         }
         self.beneath(axis, &|base, axis| {
-            let [outer, size, inner] = base.around(axis)?;
+            let [outer, size, inner] = base.around(axis);
             // Rows of `step` elements, placed so that no padding is needed if that can be.
-            let first = start.min(size - count * step).max(start - step + 1).max(0);
-            let rows = base
-                .padded_along(axis, [-first, first + count * step - size], 0.0)?
-                .reshaped(&[outer, count, step, inner])?;
-            rows.narrowed(2, start - first, 1)?.reshaped(&with_size(base.shape(), axis, count))
+            let placed = start.min(size - count * step).max(start - step + 1).max(0);
+            let first = if placed.is_symbolic() { start } else { placed };
+            let rows = base.padded_along(axis, [-first, first + count * step - size], 0.0)?;
+            let picked = rows.reshaped(&[outer, count, step.into(), inner])?.narrowed(2, start - first, 1)?;
+            picked.reshaped(&with_size(base.dimensions(), axis, count))
         })
     }
 
@@ -303,9 +329,10 @@ impl<'c> Tensor<'c> {
             return Ok(self.clone());
         }
         self.beneath(axis, &|base, axis| {
-            let [outer, size, inner] = base.around(axis)?;
-            let rows = base.reshaped(&[outer, size, 1, inner])?.padded_along(2, [0, step - 1], value)?;
-            rows.reshaped(&with_size(base.shape(), axis, size * step))?.narrowed(
+            let [outer, size, inner] = base.around(axis);
+            let rows =
+                base.reshaped(&[outer, size, 1.into(), inner])?.padded_along(2, [0, step - 1], value)?;
+            rows.reshaped(&with_size(base.dimensions(), axis, size * step))?.narrowed(
                 axis,
                 0,
                 (size - 1) * step + 1,

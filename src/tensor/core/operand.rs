@@ -2,10 +2,10 @@
 
 use crate::error::ensure;
 use crate::tensor::Tensor;
-use crate::{ElementType, Result};
+use crate::{ElementType, Result, Size};
 
-/// A [`Tensor`], a reference to one, or a number that takes the other operand's element type.
-/// The trait is sealed.
+/// A [`Tensor`], a reference to one, or a number or [`Size`] that takes the other operand's element
+/// type. The trait is sealed.
 pub trait Operand<'c>: sealed::Sealed<'c> {}
 
 impl<'c, T: sealed::Sealed<'c>> Operand<'c> for T {}
@@ -26,6 +26,15 @@ impl<'c> sealed::Sealed<'c> for &Tensor<'c> {
 impl<'c> sealed::Sealed<'c> for Tensor<'c> {
     fn to_tensor(self, like: &Tensor<'c>) -> Result<Tensor<'c>> {
         (&self).to_tensor(like)
+    }
+}
+
+impl<'c> sealed::Sealed<'c> for Size {
+    fn to_tensor(self, like: &Tensor<'c>) -> Result<Tensor<'c>> {
+        if let Some(number) = self.known() {
+            require_representable(number as f64, like.element_type())?;
+        }
+        like.graph().scalar_of_size(self, like.element_type())
     }
 }
 

@@ -1,9 +1,10 @@
 //! The geometry that convolutions and pools share.
 
-use crate::Result;
+use super::size::{Shape, Size};
 use crate::error::ensure;
 use crate::tensor::Tensor;
-use crate::types::sizes::{self, Shown};
+use crate::types::sizes;
+use crate::{Result, sizes};
 
 /// How a convolution or a pool chooses its padding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,8 +23,8 @@ pub enum AutoPad {
 
 impl AutoPad {
     /// Shares a total between the beginning and the end.
-    pub(crate) fn split(self, total: i64) -> [i64; 2] {
-        let half = total.div_euclid(2);
+    pub(crate) fn split(self, total: Size) -> [Size; 2] {
+        let half = total / 2;
         if self == Self::SameUpper { [half, total - half] } else { [total - half, half] }
     }
 
@@ -43,25 +44,32 @@ pub struct Options<'a> {
 /// One spatial axis.
 #[derive(Clone, Copy)]
 pub struct Axis {
-    pub size: i64,
+    pub size: Size,
     pub kernel: i64,
     pub stride: i64,
     pub dilation: i64,
-    pub pads: [i64; 2],
-    pub output: i64,
+    pub pads: [Size; 2],
+    pub output: Size,
 }
 
 impl Axis {
     /// Lets a 1-D op run as a 2-D one.
-    pub const UNIT: Self = Self { size: 1, kernel: 1, stride: 1, dilation: 1, pads: [0, 0], output: 1 };
+    pub fn unit() -> Self {
+        Self { size: 1.into(), kernel: 1, stride: 1, dilation: 1, pads: sizes![0, 0], output: 1.into() }
+    }
 
     pub fn window(self) -> i64 {
         (self.kernel - 1) * self.dilation + 1
     }
 
     /// The padding after which the last window ends exactly, as TOSA demands. It may be negative.
-    pub fn exact_end(self) -> i64 {
+    pub fn exact_end(self) -> Size {
         (self.output - 1) * self.stride + self.window() - self.size - self.pads[0]
+    }
+
+    /// Whether it has padding that an op's attribute cannot hold.
+    pub fn pads_by_hand(self) -> bool {
+        [self.pads[0], self.exact_end()].iter().any(|pad| pad.is_symbolic() && pad.greatest() > 0)
     }
 }
 
@@ -96,14 +104,13 @@ impl Options<'_> {
         );
         let axis = |index: usize| {
             sizes::narrow(i128::from(kernel[index]) * i128::from(dilations[index]))?;
-            let (size, pads) = (input.size(index + 2)?, [pads[index], pads[count + index]]);
             Ok(Axis {
-                size,
+                size: input.dimensions()[index + 2],
                 kernel: kernel[index],
                 stride: strides[index],
                 dilation: dilations[index],
-                pads,
-                output: 0,
+                pads: sizes![pads[index], pads[count + index]],
+                output: 0.into(),
             })
         };
         (0..count).map(axis).collect()
@@ -120,12 +127,17 @@ impl Options<'_> {
             }
             let padded = axis.size + axis.pads[0] + axis.pads[1];
             let rounding = if ceil_mode && self.auto_pad == AutoPad::NotSet { axis.stride - 1 } else { 0 };
-            axis.output = (padded - axis.window() + rounding).div_euclid(axis.stride) + 1;
+            axis.output = (padded - axis.window() + rounding) / axis.stride + 1;
             // A window that rounding up adds must start before the padding at the end.
-            if rounding > 0 && (axis.output - 1) * axis.stride >= axis.size + axis.pads[0] {
-                axis.output -= 1;
+            if rounding > 0 {
+                axis.output =
+                    axis.output.min((axis.size + axis.pads[0]).div_ceil(axis.stride).max(axis.output - 1));
             }
-            ensure!(axis.output > 0, "a window of {} does not fit a padded input of {padded}", axis.window());
+            ensure!(
+                axis.output.greatest() > 0,
+                "a window of {} does not fit a padded input of {padded}",
+                axis.window()
+            );
         }
         Ok(axes)
     }
@@ -133,16 +145,12 @@ impl Options<'_> {
 
 impl<'c> Tensor<'c> {
     pub(crate) fn spatial_rank(&self) -> Result<usize> {
-        ensure!(
-            self.rank() >= 3,
-            "the input must be [N, C, ...] with a spatial axis, not {}",
-            Shown(self.shape())
-        );
+        ensure!(self.rank() >= 3, "the input must be [N, C, ...] with a spatial axis, not {}", self.shown());
         ensure!(
             kind = Unsupported,
             !self.is_empty(),
             "the input is {}, and TOSA has no empty tensors",
-            Shown(self.shape())
+            self.shown()
         );
         Ok(self.rank() - 2)
     }
@@ -157,14 +165,22 @@ impl<'c> Tensor<'c> {
 
     /// Cuts from a channels-last tensor what no window reaches. Returns it with TOSA's `pad`.
     pub(crate) fn trimmed(&self, axes: &[Axis], fill: f64) -> Result<(Self, Vec<i64>)> {
-        let (mut explicit, mut implicit) = (vec![[0, 0]; self.rank()], Vec::new());
+        let (mut explicit, mut implicit) = (vec![sizes![0, 0]; self.rank()], Vec::new());
         for (index, axis) in axes.iter().enumerate() {
             let (before, after) = (axis.pads[0], axis.exact_end());
-            let only_padding = axis.size + after <= 0;
-            explicit[index + 1] = [if only_padding { before } else { 0 }, after.min(0)];
-            implicit.extend([if only_padding { 0 } else { before }, after.max(0)]);
+            let only_padding = (axis.size + after).greatest() <= 0;
+            let own =
+                [before.known().filter(|_| !only_padding).unwrap_or(0), after.known().unwrap_or(0).max(0)];
+            explicit[index + 1] = [before - own[0], after - own[1]];
+            implicit.extend(own);
         }
         Ok((self.padded(&explicit, fill)?, implicit))
+    }
+
+    /// The sizes that windows make of a channels-last tensor.
+    pub(crate) fn windowed_sizes(&self, axes: &[Axis], channels: impl Into<Size>) -> Shape {
+        let outputs = axes.iter().map(|axis| axis.output);
+        [self.dimensions()[0]].into_iter().chain(outputs).chain([channels.into()]).collect()
     }
 }
 

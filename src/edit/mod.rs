@@ -1,0 +1,217 @@
+//! Safe changes to a module.
+
+mod inference;
+mod placement;
+
+use std::cell::RefCell;
+use std::fmt;
+
+use melior::Context;
+use melior::ir::{Module, Operation, OperationRef, Value};
+
+use crate::error::ensure;
+use crate::mlir::cache::Cache;
+use crate::mlir::{edit, ir};
+use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};
+use crate::{Result, checked, verify};
+
+/// Changes one module. Handles to its ops and values borrow the editor.
+///
+/// An erased op stays in memory for as long as a handle to it can exist, so using one is an error
+/// and never a crash. A call that fails changes nothing.
+pub struct Editor<'c, 'm> {
+    module: &'m mut Module<'c>,
+    cache: Cache<'c>,
+    erased: RefCell<Vec<Operation<'c>>>,
+}
+
+impl<'c, 'm> Editor<'c, 'm> {
+    /// Starts on a module, which must [`verify`](crate::verify()).
+    pub fn new(module: &'m mut Module<'c>) -> Result<Self> {
+        verify(module)?;
+        Ok(Self::trusting(module))
+    }
+
+    /// For a module that the library has made or verified.
+    pub(crate) fn trusting(module: &'m mut Module<'c>) -> Self {
+        Self { cache: Cache::of_operation(module.as_operation()), module, erased: RefCell::default() }
+    }
+
+    /// Returns the module as it is now.
+    pub fn module(&self) -> &Module<'c> {
+        self.module
+    }
+
+    /// Returns the context, for the generated builders.
+    pub fn context(&self) -> &'c Context {
+        self.cache.context()
+    }
+
+    /// Returns every TOSA op that is in the module now, in order, each before the ops that it holds.
+    pub fn operations(&self) -> Vec<TosaOperationRef<'c, '_>> {
+        ir::descendants(self.module.as_operation()).into_iter().filter_map(TosaOperationRef::new).collect()
+    }
+
+    /// Returns the ops that use `value`, once for each use. They may be of any dialect.
+    pub fn users<'e>(&'e self, value: impl Into<Value<'c, 'e>>) -> Result<Vec<OperationRef<'c, 'e>>> {
+        let value = self.own_value(value.into())?;
+        Ok(ir::users(value).filter(|&user| self.holds(user)).collect())
+    }
+
+    /// Returns the TOSA op that makes `value`, or none for an argument or an op of another dialect.
+    pub fn definition<'e>(
+        &'e self,
+        value: impl Into<Value<'c, 'e>>,
+    ) -> Result<Option<TosaOperationRef<'c, 'e>>> {
+        Ok(ir::defining_operation(self.own_value(value.into())?).and_then(TosaOperationRef::new))
+    }
+
+    /// Puts a built op before `anchor`. Its operands must be defined by then.
+    pub fn insert_before<'e>(
+        &'e self,
+        anchor: impl Into<OperationRef<'c, 'e>>,
+        operation: impl Into<Operation<'c>>,
+    ) -> Result<OperationRef<'c, 'e>> {
+        let (anchor, operation) = (self.own(anchor.into())?, operation.into());
+        self.check_insertion(anchor, ir::borrow(&operation))?;
+        Ok(edit::insert_before(anchor, operation))
+    }
+
+    /// Puts a built op after `anchor`, whose results it may use.
+    pub fn insert_after<'e>(
+        &'e self,
+        anchor: impl Into<OperationRef<'c, 'e>>,
+        operation: impl Into<Operation<'c>>,
+    ) -> Result<OperationRef<'c, 'e>> {
+        self.insert_before(self.successor(anchor.into())?, operation)
+    }
+
+    /// Makes every user of `old` use `new`, apart from the ops that `new` is computed by.
+    ///
+    /// Both have one element type, and sizes that can be equal.
+    pub fn replace_uses<'e>(
+        &'e self,
+        old: impl Into<Value<'c, 'e>>,
+        new: impl Into<Value<'c, 'e>>,
+    ) -> Result<()> {
+        let (old, new) = (self.own_value(old.into())?, self.own_value(new.into())?);
+        let users = self.users_to_redirect(old, new)?;
+        users.into_iter().for_each(|user| redirect(user, old, new));
+        Ok(())
+    }
+
+    /// Erases `operation`, and gives its users one of `values` in place of each result.
+    pub fn replace<'e>(
+        &'e self,
+        operation: impl Into<OperationRef<'c, 'e>>,
+        values: &[Value<'c, 'e>],
+    ) -> Result<()> {
+        let operation = self.own(operation.into())?;
+        let count = ir::results(operation).len();
+        ensure!(values.len() == count, "{} values are given for {count} results", values.len());
+        self.require_removable(operation)?;
+        let mut changes = Vec::new();
+        for (old, &new) in ir::results(operation).map(Value::from).zip(values) {
+            let users = self.users_to_redirect(old, self.own_value(new)?)?;
+            ensure!(
+                users.len() == ir::users(old).count() && !self.is_made_by(new, operation),
+                "a value cannot replace the op that it is computed from"
+            );
+            changes.extend(users.into_iter().map(|user| (user, old, new)));
+        }
+        changes.into_iter().for_each(|(user, old, new)| redirect(user, old, new));
+        self.bury(operation);
+        Ok(())
+    }
+
+    /// Erases an op whose results nothing uses.
+    pub fn erase<'e>(&'e self, operation: impl Into<OperationRef<'c, 'e>>) -> Result<()> {
+        let operation = self.own(operation.into())?;
+        self.require_removable(operation)?;
+        if let Some(user) = ir::results(operation).find_map(|result| ir::users(result.into()).next()) {
+            return Err(ir::blame(
+                operation,
+                crate::error::error!(Invalid, "`{}` still uses the op", ir::name_of(user)),
+            ));
+        }
+        self.bury(operation);
+        Ok(())
+    }
+
+    /// Erases the TOSA ops that no output and no effect depends on, and returns how many they were.
+    pub fn remove_dead(&self) -> usize {
+        let mut count = 0;
+        for operation in self.operations().iter().rev().map(TosaOperationRef::as_operation) {
+            if ir::results(operation).len() > 0 && edit::is_unused(operation) && !has_effects(operation) {
+                self.bury(operation);
+                count += 1;
+            }
+        }
+        count
+    }
+
+    /// Sets one operand, if the op's rules then hold.
+    pub(crate) fn set_operand<'e>(
+        &'e self,
+        operation: OperationRef<'c, 'e>,
+        index: usize,
+        value: Value<'c, 'e>,
+    ) -> Result<()> {
+        self.require_visible(self.own_value(value)?, self.own(operation)?)?;
+        let before: Vec<_> = ir::operands(operation).collect();
+        let mut after = before.clone();
+        after[index] = value;
+        edit::set_operands(operation, &after);
+        checked::check_alone(&self.cache, operation).map_err(|error| {
+            edit::set_operands(operation, &before);
+            ir::blame_once(operation, error)
+        })
+    }
+
+    fn bury(&self, operation: OperationRef<'c, '_>) {
+        for inner in ir::descendants(operation).into_iter().chain([operation]) {
+            edit::set_operands(inner, &[]);
+        }
+        self.erased.borrow_mut().push(edit::detach(operation));
+    }
+
+    fn free_erased(&mut self) {
+        for operation in self.erased.take() {
+            // A builder that held a result has made a new user of it.
+            let view = ir::borrow(&operation);
+            let arguments = |inner| ir::regions(inner).flat_map(ir::blocks).flat_map(ir::arguments);
+            let is_used = |inner| {
+                !edit::is_unused(inner) || arguments(inner).any(|value| ir::users(value).next().is_some())
+            };
+            if is_used(view) || ir::descendants(view).into_iter().any(is_used) {
+                std::mem::forget(operation);
+            }
+        }
+    }
+}
+
+fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '_>) {
+    let operands: Vec<_> = ir::operands(user)
+        .map(|operand| if ir::id(operand) == ir::id(old) { new } else { operand })
+        .collect();
+    edit::set_operands(user, &operands);
+}
+
+fn has_effects(operation: OperationRef) -> bool {
+    let name = ir::name_of(operation);
+    [CustomOperation::NAME, VariableWriteOperation::NAME].contains(&name)
+        || !name.starts_with("tosa.")
+        || ir::children(operation).any(has_effects)
+}
+
+impl Drop for Editor<'_, '_> {
+    fn drop(&mut self) {
+        self.free_erased();
+    }
+}
+
+impl fmt::Debug for Editor<'_, '_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Editor").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,138 @@
+//! Whether a handle is still part of the module, and where a value may be used.
+
+use std::iter;
+
+use melior::ir::{OperationRef, Type, Value};
+
+use super::Editor;
+use crate::error::{ensure, error};
+use crate::mlir::creation::Handle;
+use crate::mlir::{ir, types};
+use crate::ops::{TosaOperationRef, YieldOperation};
+use crate::types::sizes;
+use crate::{Result, checked};
+
+impl<'c> Editor<'c, '_> {
+    pub(super) fn holds(&self, operation: OperationRef) -> bool {
+        ancestors(operation).skip(1).any(|outer| ir::is_same(outer, self.module.as_operation()))
+    }
+
+    pub(super) fn own<'e>(&self, operation: OperationRef<'c, 'e>) -> Result<OperationRef<'c, 'e>> {
+        ensure!(
+            self.holds(operation),
+            "the `{}` has been erased, or is not in this module",
+            ir::name_of(operation)
+        );
+        Ok(operation)
+    }
+
+    pub(super) fn own_value<'e>(&self, value: Value<'c, 'e>) -> Result<Value<'c, 'e>> {
+        let maker = ir::defining_operation(value).or_else(|| ir::owner(ir::defining_block(value)?));
+        ensure!(
+            maker.is_some_and(|maker| self.holds(maker)),
+            "the value's op has been erased, or is not in this module"
+        );
+        Ok(value)
+    }
+
+    pub(super) fn successor<'e>(&self, operation: OperationRef<'c, 'e>) -> Result<OperationRef<'c, 'e>> {
+        ir::next(self.own(operation)?)
+            .ok_or_else(|| error!(Invalid, "nothing can follow `{}`", ir::name_of(operation)))
+    }
+
+    pub(super) fn require_removable(&self, operation: OperationRef) -> Result<()> {
+        let name = ir::name_of(operation);
+        ensure!(
+            ir::results(operation).len() > 0 || name != YieldOperation::NAME && name.starts_with("tosa."),
+            "`{name}` cannot be erased"
+        );
+        Ok(())
+    }
+
+    pub(super) fn is_made_by(&self, value: Value, operation: OperationRef) -> bool {
+        ir::defining_operation(value).is_some_and(|maker| ir::is_same(maker, operation))
+    }
+
+    pub(super) fn check_insertion(
+        &self,
+        anchor: OperationRef<'c, '_>,
+        operation: OperationRef<'c, '_>,
+    ) -> Result<()> {
+        let name = ir::name_of(operation);
+        ensure!(ir::location(operation).belongs_to(&self.cache), "the op belongs to another context");
+        ensure!(TosaOperationRef::new(operation).is_some(), "`{name}` is no TOSA op");
+        ensure!(name != YieldOperation::NAME, "a body has only one `yield`");
+        let is_in_function = ancestors(anchor).skip(1).any(|outer| ir::name_of(outer) == "func.func");
+        ensure!(is_in_function || ir::results(operation).len() == 0, "`{name}` must be inside a function");
+        for operand in ir::operands(operation) {
+            self.require_visible(self.own_value(operand)?, anchor)
+                .map_err(|error| ir::blame(operation, error))?;
+        }
+        checked::check_detached(&self.cache, operation)
+    }
+
+    pub(super) fn require_visible(&self, value: Value, user: OperationRef) -> Result<()> {
+        ensure!(is_visible(value, user), "a value would be used before it is made, or outside its body");
+        Ok(())
+    }
+
+    /// The users of `old` that come after `new`. The others must be what `new` is computed by.
+    pub(super) fn users_to_redirect<'e>(
+        &self,
+        old: Value<'c, 'e>,
+        new: Value<'c, 'e>,
+    ) -> Result<Vec<OperationRef<'c, 'e>>>
+    where
+        'c: 'e,
+    {
+        let (from, to) = (ir::type_of(old), ir::type_of(new));
+        ensure!(are_compatible(from, to), "{to} cannot take the place of {from}");
+        let (later, earlier): (Vec<_>, Vec<_>) =
+            ir::users(old).filter(|&user| self.holds(user)).partition(|&user| is_visible(new, user));
+        for user in earlier {
+            ensure!(
+                feeds(user, new),
+                "`{}` uses the old value before the new one is made",
+                ir::name_of(user)
+            );
+        }
+        Ok(later)
+    }
+}
+
+fn ancestors<'c, 'a>(operation: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
+    iter::successors(Some(operation), |&inner| ir::parent(inner))
+}
+
+fn is_visible(value: Value, user: OperationRef) -> bool {
+    let home = ir::defining_block(value).map(|block| block.to_raw().ptr);
+    let mut within_function = ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
+    let peer = within_function.find(|&outer| ir::block_of(outer).map(|block| block.to_raw().ptr) == home);
+    peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| ir::is_before(maker, peer)))
+}
+
+fn feeds(source: OperationRef, value: Value) -> bool {
+    let (mut pending, mut seen) = (vec![value], std::collections::HashSet::new());
+    while let Some(value) = pending.pop() {
+        match ir::defining_operation(value) {
+            Some(maker) if ir::is_same(maker, source) => return true,
+            Some(maker) if !ir::is_before(maker, source) && seen.insert(ir::id(value)) => {
+                pending.extend(ir::operands(maker))
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+fn are_compatible(left: Type, right: Type) -> bool {
+    match (types::split_tensor(left), types::split_tensor(right)) {
+        (Some((left, first)), Some((right, second))) => {
+            left == right
+                && first
+                    .zip(second)
+                    .is_none_or(|(first, second)| sizes::unify_shapes(&first, &second).is_some())
+        }
+        _ => left == right,
+    }
+}

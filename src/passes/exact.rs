@@ -1,0 +1,172 @@
+//! Corrects the last bit of quotients and roots, where it decides something.
+//!
+//! TOSA has neither op. `41 * (1 / 41)` is just below 1, which is harmless until it reaches a
+//! rounding or a comparison. Tensor calls mark the ops, and the marks never leave the graph.
+
+use std::collections::HashSet;
+
+use melior::ir::{Attribute, AttributeLike, OperationRef, Value, ValueLike};
+
+use super::{Cursor, add, result_of};
+use crate::edit::Editor;
+use crate::mlir::cache::Cache;
+use crate::mlir::{creation, ir};
+use crate::ops::{TosaOperationRef, VariableReadOperation, VariableWriteOperation, WhileOperation};
+use crate::types::TensorType;
+use crate::{Constant, ElementType, Result};
+
+/// On a `mul` by a reciprocal. It holds the divisor, if that has been folded away.
+const QUOTIENT: &str = "exact.quotient";
+/// On the `reciprocal` of an `rsqrt`.
+const ROOT: &str = "exact.root";
+/// On a comparison that the last bit of its operands makes no difference to.
+const TOLERANT: &str = "exact.tolerant";
+
+pub fn mark_quotient<'c>(product: Value<'c, '_>, divisor: Option<Attribute<'c>>) {
+    mark(product, QUOTIENT, divisor);
+}
+
+pub fn mark_root(root: Value) {
+    mark(root, ROOT, None);
+}
+
+pub fn mark_tolerant(comparison: Value) {
+    mark(comparison, TOLERANT, None);
+}
+
+fn mark<'c>(value: Value<'c, '_>, name: &str, content: Option<Attribute<'c>>) {
+    if let Some(operation) = ir::defining_operation(value) {
+        let unit = || Attribute::unit(Cache::of_operation(operation).context());
+        creation::set_attribute(operation, name, content.unwrap_or_else(unit));
+    }
+}
+
+pub fn correct_quotients(editor: &Editor) -> Result<()> {
+    let operations = editor.operations();
+    let deciding = deciding_values(&operations);
+    for view in &operations {
+        use TosaOperationRef::*;
+        let operation = view.as_operation();
+        let name = match view {
+            Mul(_) => QUOTIENT,
+            Reciprocal(_) => ROOT,
+            Equal(_) | Greater(_) | GreaterEqual(_) => TOLERANT,
+            _ => continue,
+        };
+        let Some(content) = ir::attribute(operation, name) else { continue };
+        creation::remove_attribute(operation, name);
+        if name != TOLERANT && deciding.contains(&ir::id(result_of(operation))) {
+            correct(editor, operation, content)?;
+        }
+    }
+    Ok(())
+}
+
+fn element_of(value: Value) -> Option<ElementType> {
+    Some(TensorType::try_from(value.r#type()).ok()?.element_type())
+}
+
+/// The `f32` values that reach a rounding, a cast to integers or a comparison. Rounding to a
+/// narrower float on the way hides their last bit.
+fn deciding_values(operations: &[TosaOperationRef]) -> HashSet<usize> {
+    let decides = |view: &&TosaOperationRef| match view {
+        TosaOperationRef::Floor(_) | TosaOperationRef::Ceil(_) => true,
+        TosaOperationRef::Equal(_) | TosaOperationRef::Greater(_) | TosaOperationRef::GreaterEqual(_) => {
+            ir::attribute(view.as_operation(), TOLERANT).is_none()
+        }
+        TosaOperationRef::Cast(cast) => {
+            element_of(result_of(cast.as_operation())).is_some_and(|to| !to.is_float())
+        }
+        _ => false,
+    };
+    let mut pending: Vec<_> =
+        operations.iter().filter(decides).flat_map(|view| ir::operands(view.as_operation())).collect();
+    let mut found = HashSet::new();
+    while let Some(value) = pending.pop() {
+        if element_of(value) == Some(ElementType::F32) && found.insert(ir::id(value)) {
+            pending.extend(sources(value, operations));
+        }
+    }
+    found
+}
+
+fn sources<'c, 'e>(value: Value<'c, 'e>, operations: &[TosaOperationRef<'c, 'e>]) -> Vec<Value<'c, 'e>> {
+    let yielded = |operation, index| {
+        let terminators =
+            ir::regions(operation).flat_map(ir::blocks).filter_map(|block| ir::operations(block).last());
+        terminators.filter_map(move |terminator| ir::operands(terminator).nth(index))
+    };
+    let is_loop = |operation| ir::name_of(operation) == WhileOperation::NAME;
+    let Some(maker) = ir::defining_operation(value) else {
+        let Some(block) = ir::defining_block(value) else { return Vec::new() };
+        let index = ir::arguments(block).position(|argument| argument == value).unwrap_or_default();
+        return match ir::owner(block) {
+            Some(owner) if is_loop(owner) => {
+                yielded(owner, index).chain(ir::operands(owner).nth(index)).collect()
+            }
+            owner => owner.and_then(|owner| ir::operands(owner).nth(index + 1)).into_iter().collect(),
+        };
+    };
+    if ir::name_of(maker) == VariableReadOperation::NAME {
+        let writes = operations.iter().map(TosaOperationRef::as_operation).filter(|&other| {
+            ir::name_of(other) == VariableWriteOperation::NAME
+                && ir::attribute(other, "name") == ir::attribute(maker, "name")
+        });
+        return writes.flat_map(ir::operands).collect();
+    }
+    if ir::regions(maker).len() == 0 {
+        return ir::operands(maker).collect();
+    }
+    let index = ir::results(maker).position(|result| Value::from(result) == value).unwrap_or_default();
+    yielded(maker, index).chain(ir::operands(maker).nth(index).filter(|_| is_loop(maker))).collect()
+}
+
+/// One step of Newton's method, on a residual that is computed without rounding.
+fn correct<'c: 'e, 'e>(
+    editor: &'e Editor<'c, '_>,
+    operation: OperationRef<'c, 'e>,
+    mark: Attribute<'c>,
+) -> Result<()> {
+    let cursor = Cursor { editor, anchor: ir::next(operation).expect("a terminator follows") };
+    let (estimate, operands) = (result_of(operation), ir::operands(operation).collect::<Vec<_>>());
+    let rank = TensorType::try_from(estimate.r#type())?.shape().map_or(0, <[_]>::len);
+    let number = |value: f32| cursor.constant(&Constant::splat(&vec![1; rank], value)?);
+    let shift = cursor.constant(&Constant::splat(&[1], 0i8)?)?;
+    let mul = |left, right| add!(cursor, MulOperation.input_1(left).input_2(right).shift(shift));
+    let sub = |left, right| add!(cursor, SubOperation.input_1(left).input_2(right));
+    let abs = |value| add!(cursor, AbsOperation.input_1(value));
+    let operand_of = |value| {
+        ir::defining_operation(value)
+            .and_then(|maker| ir::operands(maker).next())
+            .expect("a marked op uses a unary one")
+    };
+
+    // The estimate times the factor should be the target.
+    let (target, factor, slope) = match operands[..] {
+        [inverse] => (operand_of(inverse), estimate, mul(inverse, number(0.5)?)?),
+        _ if mark.is_unit() => (operands[0], operand_of(operands[1]), operands[1]),
+        _ => (operands[0], add!(cursor, ConstOperation.values(mark))?, operands[1]),
+    };
+    // Products of halves that have 12 bits each are exact.
+    let splitter = number(4097.0)?;
+    let halves = |value| -> Result<_> {
+        let spread = mul(value, splitter)?;
+        let high = sub(spread, sub(spread, value)?)?;
+        Ok([high, sub(value, high)?])
+    };
+    let (mut residual, others) = (target, halves(factor)?);
+    for half in halves(estimate)? {
+        for other in others {
+            residual = sub(residual, mul(half, other)?)?;
+        }
+    }
+    let step = mul(residual, slope)?;
+    // False for zeros, infinities and NaN, which need no correction.
+    let is_sound = add!(cursor, GreaterOperation.input_1(abs(estimate)?).input_2(abs(step)?))?;
+    let corrected = add!(cursor, AddOperation.input_1(estimate).input_2(step))?;
+    let chosen = add!(
+        cursor,
+        SelectOperation.input_1(is_sound).input_2(corrected).input_3(estimate).output(estimate.r#type())
+    )?;
+    editor.replace_uses(estimate, chosen)
+}

@@ -1,0 +1,138 @@
+//! Remainders and shifts.
+
+use crate::error::ensure;
+use crate::tensor::core::elementwise::Fold;
+use crate::tensor::{Operand, Tensor, emit, example};
+use crate::{ElementType, Result};
+
+impl<'c> Tensor<'c> {
+    /// Takes the remainder that has the dividend's sign, as C's `fmod` does.
+    ///
+    /// That of floats is exact for quotients below 2^24.
+    ///
+    #[doc = example! {
+        "let x = i32s(&[2], &[-7, 7]);"
+        "assert_eq!(values(&x.fmod(3)?), [-1.0, 1.0]);"
+        "assert_eq!(values(&x.modulo(3)?), [2.0, 1.0]);"
+        "assert_eq!(values(&f32s(&[2], &[-7.5, 1e6]).modulo(0.75)?), [0.0, 0.25]);"
+        "assert_eq!(values(&x.shift_left(2)?.shift_right(3)?), [-4.0, 3.0]);"
+    }]
+    #[track_caller]
+    pub fn fmod(&self, divisor: impl Operand<'c>) -> Result<Self> {
+        let fold = Fold {
+            integers: i64::checked_rem,
+            floats: |left, right| left % right,
+            sizes: |left, right| (left.least() >= 0 && right.least() >= 0).then(|| left % right),
+        };
+        self.numeric("fmod", divisor, self.element_type(), fold, &|left, right| {
+            if left.element_type().is_float() {
+                return left.at_least_f32()?.float_remainder(&right.at_least_f32()?);
+            }
+            // The least integer over -1 would overflow.
+            let right = right.equal(-1)?.select(&right.filled(&[], 1.0)?, right)?;
+            left.sub(left.div(&right)?.mul(&right)?)
+        })
+    }
+
+    /// Takes the remainder that has the divisor's sign, as Python's `%` does. See [`fmod`](Self::fmod).
+    #[track_caller]
+    pub fn modulo(&self, divisor: impl Operand<'c>) -> Result<Self> {
+        let fold = Fold {
+            integers: |left, right| {
+                left.checked_rem(right)
+                    .map(|rest| if rest != 0 && (rest ^ right) < 0 { rest + right } else { rest })
+            },
+            floats: |left, right| match left % right {
+                0.0 => 0f64.copysign(right),
+                rest if (rest < 0.0) != (right < 0.0) => rest + right,
+                rest => rest,
+            },
+            sizes: |left, right| (right.least() >= 0).then(|| left % right),
+        };
+        self.numeric("modulo", divisor, self.element_type(), fold, &|left, right| {
+            let rest = left.fmod(right)?;
+            let is_opposite = rest.sign()?.mul(right.sign()?)?.less(0)?;
+            rest.add(is_opposite.select(right, 0)?)
+        })
+    }
+
+    fn float_remainder(&self, divisor: &Self) -> Result<Self> {
+        let (dividend, modulus) = (self.abs()?, divisor.abs()?);
+        let mut rest = dividend.clone();
+        for _ in 0..2 {
+            // The product of the quotient and the modulus is taken off in parts that are exact.
+            let quotient = rest.mul(modulus.reciprocal()?)?.round()?;
+            for factor in quotient.halves()? {
+                for other in modulus.halves()? {
+                    rest = rest.sub(factor.mul(other)?)?;
+                }
+            }
+        }
+        rest = rest.less(0)?.select(&rest.add(&modulus)?, &rest)?;
+        dividend.less(&modulus)?.select(self, rest.mul(self.sign()?)?)
+    }
+
+    /// Two `f32`s of 12 bits whose sum is the value. Scaling first keeps large ones finite.
+    fn halves(&self) -> Result<[Self; 2]> {
+        let scale = self.abs()?.greater(1)?.select(&self.filled(&[], 8192.0)?, 1)?;
+        let scaled = self.mul(scale.reciprocal()?)?;
+        let spread = scaled.mul(4097)?;
+        let high = spread.sub(spread.sub(scaled)?)?.mul(scale)?;
+        Ok([high.clone(), self.sub(high)?])
+    }
+
+    /// Moves the bits of integers up. An amount outside their width gives 0. See [`fmod`](Self::fmod).
+    #[track_caller]
+    pub fn shift_left(&self, amount: impl Operand<'c>) -> Result<Self> {
+        let fold = Fold {
+            integers: |left, right| {
+                Some(u32::try_from(right).ok().and_then(|by| left.checked_shl(by)).unwrap_or(0))
+            },
+            floats: |_, _| f64::NAN,
+            sizes: |_, _| None,
+        };
+        self.shifted("shift_left", amount, fold, &|value, by, is_within| {
+            is_within.select(
+                &emit!([value, by], LogicalLeftShiftOperation.input_1(value.value()).input_2(by.value()))?,
+                0,
+            )
+        })
+    }
+
+    /// Moves the bits of integers down, and keeps the sign. An amount outside their width leaves
+    /// only that. See [`fmod`](Self::fmod).
+    #[track_caller]
+    pub fn shift_right(&self, amount: impl Operand<'c>) -> Result<Self> {
+        let fold = Fold {
+            integers: |left, right| Some(left >> if (0..64).contains(&right) { right } else { 63 }),
+            floats: |_, _| f64::NAN,
+            sizes: |_, _| None,
+        };
+        self.shifted("shift_right", amount, fold, &|value, by, _| {
+            emit!(
+                [value, by],
+                ArithmeticRightShiftOperation.input_1(value.value()).input_2(by.value()).with_round(false)
+            )
+        })
+    }
+
+    /// `shift` gets amounts that TOSA defines, and which of them are the ones given.
+    #[track_caller]
+    fn shifted(
+        &self,
+        name: &str,
+        amount: impl Operand<'c>,
+        fold: Fold,
+        shift: &dyn Fn(&Self, &Self, &Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.call(name, &[], || {
+            let element = self.element_type();
+            ensure!(element.is_integer(), "the input must hold integers, not {element}");
+            let most = if element == ElementType::I64 { 63 } else { 31 };
+            self.numeric("", amount, element, fold, &|value, by| {
+                let is_within = by.greater_or_equal(0)?.and(by.less_or_equal(most)?)?;
+                shift(value, &is_within.select(by, most)?, &is_within)
+            })
+        })
+    }
+}
