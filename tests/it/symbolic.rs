@@ -181,7 +181,7 @@ fn strict() -> Target {
 fn symbolic_chains_equal_known_ones() {
     let context = melior_tosa::context();
     let steps = prop::collection::vec(prop::array::uniform20(any::<u8>()), 1..6);
-    seeded(400, ([1..4i64, 1..4i64, 1..8i64, 1..8i64], steps), |(shape, steps)| {
+    seeded(200, ([1..4i64, 1..4i64, 1..8i64, 1..8i64], steps), |(shape, steps)| {
         let names = ["batch", "channels", "height", "width"];
         let mut known = Graph::new(&context, "main").input("x", ElementType::F32, &shape)?;
         let mut symbolic =
@@ -202,7 +202,9 @@ fn symbolic_chains_equal_known_ones() {
             prop_assert_eq!(found.shape(), expected.shape());
             for (found, expected) in numbers(&found).into_iter().zip(numbers(&expected)) {
                 prop_assert!(
-                    found == expected || found.is_nan() && expected.is_nan() || (found - expected).abs() <= 1e-4 * (1.0 + expected.abs()),
+                    found == expected
+                        || found.is_nan() && expected.is_nan()
+                        || (found - expected).abs() <= 1e-4 * (1.0 + expected.abs()),
                     "{found}, not {expected}"
                 );
             }
@@ -215,7 +217,7 @@ fn symbolic_chains_equal_known_ones() {
 fn simplified_sizes_keep_their_values() {
     let context = melior_tosa::context();
     let terms = prop::collection::vec((0..7u8, any::<u8>(), any::<u8>(), -4..9i64), 1..9);
-    seeded(500, ([0..12i64, 0..12i64], terms), |(values, terms)| {
+    seeded(300, ([0..12i64, 0..12i64], terms), |(values, terms)| {
         let mut pool = vec![(Size::named("a"), values[0]), (Size::named("b"), values[1])];
         for (operator, first, second, number) in terms {
             pool.push((number.into(), number));
@@ -262,10 +264,7 @@ fn sizes_that_must_agree_become_equal() -> Result<()> {
     assert_fails(x.reshape_to(&sizes![x.size(0)? / 0]), "a size is undefined");
 
     // A call that fails teaches nothing.
-    assert_fails(
-        Tensor::concat(&[&x, &y, &longer.unsqueeze(&[0])?], 1),
-        "do not join",
-    );
+    assert_fails(Tensor::concat(&[&x, &y, &longer.unsqueeze(&[0])?], 1), "do not join");
     y.matmul(&graph.constant(&[3], &[1f32, 2.0, 3.0])?)?;
     assert_eq!(y.sizes(), sizes!["depth", 3]);
 

@@ -2,8 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use crate::Result;
 use crate::tensor::{Tensor, example};
+use crate::{ElementType, Result};
 
 impl<'c> Tensor<'c> {
     /// Takes `max(x, 0)`.
@@ -65,6 +65,96 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn hard_swish(&self) -> Result<Self> {
         self.unary("hard_swish", None, &|input| input.in_f32(&|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
+    }
+
+    /// Takes `alpha * (exp(x) - 1)` below 0.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[2], &[-1.0, 2.0]);"
+        "assert_eq!(values(&x.elu(2.0)?), [-1.264, 2.0]);"
+        "assert_eq!(values(&x.selu(2.0, 0.5)?), [-0.632, 1.0]);"
+        "assert_eq!(values(&x.celu(2.0)?), [-0.787, 2.0]);"
+        "assert_eq!(values(&x.softplus()?), [0.313, 2.127]);"
+        "assert_eq!(values(&x.softsign()?), [-0.5, 0.667]);"
+        "assert_eq!(values(&x.mish()?), [-0.303, 1.944]);"
+        "assert_eq!(values(&x.swish(1.0)?), [-0.269, 1.762]);"
+        "assert_eq!(values(&x.thresholded_relu(-0.5)?), [0.0, 2.0]);"
+        "assert_eq!(values(&x.shrink(1.5, 0.5)?), [0.0, 1.5]);"
+        "assert_eq!(values(&x.hardmax(0)?), [0.0, 1.0]);"
+    }]
+    #[track_caller]
+    pub fn elu(&self, alpha: f32) -> Result<Self> {
+        self.call("elu", &[], || self.selu(alpha, 1.0))
+    }
+
+    /// Takes `gamma` times [`elu`](Self::elu).
+    #[track_caller]
+    pub fn selu(&self, alpha: f32, gamma: f32) -> Result<Self> {
+        self.unary("selu", None, &|input| {
+            input.in_f32(&|x| x.is_below(0.0)?.select(&x.expm1()?.mul(alpha)?, x)?.mul(gamma))
+        })
+    }
+
+    /// Takes `alpha * (exp(x / alpha) - 1)` below 0. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn celu(&self, alpha: f32) -> Result<Self> {
+        self.unary("celu", None, &|input| {
+            input.in_f32(&|x| x.is_below(0.0)?.select(&x.div(alpha)?.expm1()?.mul(alpha)?, x))
+        })
+    }
+
+    /// Takes `log(1 + exp(x))`. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn softplus(&self) -> Result<Self> {
+        self.unary("softplus", None, &|input| {
+            input.in_f32(&|x| x.abs()?.neg()?.exp()?.log1p()?.add(x.maximum(0)?))
+        })
+    }
+
+    /// Takes `x / (1 + |x|)`. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn softsign(&self) -> Result<Self> {
+        self.unary("softsign", None, &|input| input.in_f32(&|x| x.div(x.abs()?.add(1)?)))
+    }
+
+    /// Takes `x * tanh(softplus(x))`. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn mish(&self) -> Result<Self> {
+        self.unary("mish", None, &|input| input.in_f32(&|x| x.softplus()?.tanh()?.mul(x)))
+    }
+
+    /// Takes `x * sigmoid(alpha * x)`, which is SiLU for an alpha of 1. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn swish(&self, alpha: f32) -> Result<Self> {
+        self.unary("swish", None, &|input| input.in_f32(&|x| x.mul(alpha)?.sigmoid()?.mul(x)))
+    }
+
+    /// Zeroes what is not above `threshold`. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn thresholded_relu(&self, threshold: f32) -> Result<Self> {
+        self.unary("thresholded_relu", None, &|input| {
+            input.at_least_f32()?.greater(threshold)?.select(input, 0)
+        })
+    }
+
+    /// Zeroes what is within `threshold` of 0, and moves the rest towards it by `bias`. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn shrink(&self, threshold: f32, bias: f32) -> Result<Self> {
+        self.call("shrink", &[], || {
+            let x = self.cast(ElementType::F32)?;
+            let above = x.greater(threshold)?.select(&x.sub(bias)?, 0)?;
+            x.less(-threshold)?.select(&x.add(bias)?, above)?.cast(self.element_type())
+        })
+    }
+
+    /// Gives 1 for the first maximum along `axis`, and 0 elsewhere. See [`elu`](Self::elu).
+    #[track_caller]
+    pub fn hardmax(&self, axis: i64) -> Result<Self> {
+        self.call("hardmax", &[], || {
+            self.coordinates(self.axis(axis)?)?
+                .equal(self.argmax().axis(axis).call()?)?
+                .cast(self.element_type())
+        })
     }
 
     /// Scales the exponentials along `axis` to a sum of 1.

@@ -64,6 +64,29 @@ impl<'c> Tensor<'c> {
         })
     }
 
+    /// Reads the same bits as another type of the same width. TOSA can do that only between
+    /// integers, so anything else must be a constant.
+    ///
+    #[doc = example! {
+        "assert_eq!(values(&i8s(&[1], &[-1]).bit_cast(ElementType::U8)?), [255.0]);"
+    }]
+    #[track_caller]
+    pub fn bit_cast(&self, to: ElementType) -> Result<Self> {
+        self.call("bit_cast", &[], || {
+            let from = self.element_type();
+            let is_whole = |element: ElementType| element.bits() as usize == 8 * element.width();
+            ensure!(
+                from.width() == to.width() && is_whole(to) && (is_whole(from) || from == ElementType::Bool),
+                "{from} and {to} differ in width"
+            );
+            match self.as_constant() {
+                Some(constant) => self.folded(Ok(constant.reinterpreted(to))),
+                None if from == to || !from.is_float() && !to.is_float() => self.cast(to),
+                None => Err(crate::error::error!(Unsupported, "TOSA cannot read the bits of {from} as {to}")),
+            }
+        })
+    }
+
     fn sizes_as(&self, to: ElementType) -> Result<Self> {
         let convert = |[value]: [Fraction; 1]| {
             let Fraction { numerator, denominator } = value;

@@ -137,7 +137,7 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
-            ElementType::Bool if self.as_constant().is_none() && !self.holds_sizes() && !self.is_empty() => {
+            ElementType::Bool if !self.is_known() && !self.is_empty() => {
                 aligned([self], &|[input]| emit!([input], LogicalNotOperation.input_1(input.value())))
             }
             element => self.xor(self.folded(Constant::from_integers(element, &[], &[-1]))?),

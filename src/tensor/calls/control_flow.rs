@@ -108,6 +108,17 @@ impl<'c> Graph<'c> {
         })
     }
 
+    /// Builds a body only to see what it gives.
+    #[track_caller]
+    pub(super) fn trial(
+        &self,
+        name: &str,
+        like: &[Tensor<'c>],
+        build: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
+    ) -> Result<Vec<Tensor<'c>>> {
+        Ok(std::mem::take(&mut self.body(name, &like.iter().collect::<Vec<_>>(), build)?.results))
+    }
+
     fn single_bool(&self, condition: &Tensor<'c>) -> Result<Tensor<'c>> {
         self.admit(condition)?;
         ensure!(
@@ -253,14 +264,14 @@ impl<'c> Graph<'c> {
 
 impl Tensor<'_> {
     /// With the very sizes of `other`, if they can be its own.
-    fn like(self, other: &Self) -> Result<Self> {
+    pub(crate) fn like(self, other: &Self) -> Result<Self> {
         self.graph().admit(&self)?;
         match self.graph().agreed_shape(self.dimensions(), other.dimensions()) {
             Some(_) if self.dimensions() != other.dimensions() => {
                 self.reshaped_if_it_fits(other.dimensions())
             }
             None if self.shape() == other.shape() => {
-                Err(error!(Invalid, "the body gives {self:?}, and must give {other:?}"))
+                Err(error!(Invalid, "there is {self:?} in place of {other:?}"))
             }
             _ => Ok(self),
         }

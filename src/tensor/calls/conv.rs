@@ -53,6 +53,16 @@ impl<'c> Product<'c> {
         Ok(bias.clone())
     }
 
+    /// With ones in place of the input, which is operand 0, or of the weight.
+    fn with_ones(&self, operand: usize) -> Result<Self> {
+        let mut operands = [self.input.clone(), self.weight.clone()];
+        let mut zero_points = self.zero_points;
+        operands[operand] = operands[operand].filled(operands[operand].dimensions(), 1.0)?;
+        zero_points[operand] = 0.0;
+        let [input, weight] = operands;
+        Ok(Self { input, weight, zero_points, ..*self })
+    }
+
     pub fn zero_point_tensors(&self) -> Result<[Tensor<'c>; 2]> {
         Ok([
             self.input.filled(&sizes![1], self.zero_points[0])?,
@@ -187,8 +197,12 @@ impl<'c> Tensor<'c> {
         input_zero_point: i32,
         /// The same for an 8-bit weight: one value, or one for each output channel.
         weight_zero_point: Option<&'a [i32]>,
+        /// A tensor of one value that is also taken off an 8-bit input, for a zero point that only a run knows.
+        input_offset: Option<&'a Self>,
+        /// The same for the weight: one value, or one for each output channel.
+        weight_offset: Option<&'a Self>,
     ) -> Result<Self> {
-        self.call("conv", &[Some(weight), bias], || {
+        self.call("conv", &[Some(weight), bias, input_offset, weight_offset], || {
             let groups = check_weight(self, weight, kernel_shape, group)?;
             let outputs = weight.shape()[0];
             let input = self.with_channels(weight.shape()[1] * groups)?;
@@ -202,22 +216,29 @@ impl<'c> Tensor<'c> {
             );
             let product = Product::new(&input, weight, [input_zero_point, zeros[0]])?;
             let result = product.convolve(&product.bias(bias, outputs)?, &axes, groups)?;
-            if zeros.iter().all(|&zero| zero == zeros[0]) {
-                return Ok(result);
+            let mut offsets = weight_offset.map(|offset| offset.cast(ElementType::I32)).transpose()?;
+            if zeros.iter().any(|&zero| zero != zeros[0]) {
+                for &zero in zeros {
+                    weight.filled(&[], 0.0)?.with_zero_point("a weight's zero point", zero)?;
+                }
+                let differences = self.graph().constant(&[outputs], zeros)?.sub(zeros[0])?;
+                offsets = Some(offsets.map_or(Ok(differences.clone()), |offsets| offsets.add(differences))?);
             }
-            // TOSA has one zero point. The others' differences scale the sum of each window.
-            zeros.iter().try_for_each(|&zero| {
-                weight.filled(&[], 0.0)?.with_zero_point("a weight's zero point", zero).map(drop)
-            })?;
-            let ones = Product {
-                weight: product.weight.filled(weight.dimensions(), 1.0)?,
-                zero_points: [product.zero_points[0], 0.0],
-                ..product
+            // TOSA has one constant zero point for each operand. Any other scales a convolution with ones.
+            let sums = |product: &Product<'c>| product.convolve(&product.bias(None, outputs)?, &axes, groups);
+            let less_input_offset = |total: Self, product: &Product<'c>| match input_offset {
+                Some(offset) => total
+                    .sub(sums(&product.with_ones(0)?)?.mul(offset.cast(ElementType::I32)?.reshape(&[])?)?),
+                None => Ok(total),
             };
-            let differences: Vec<_> = zeros.iter().map(|zero| zero - zeros[0]).collect();
-            let differences =
-                self.graph().constant(&[outputs], &differences)?.reshaped(&along(self.rank(), 1, outputs))?;
-            result.sub(ones.convolve(&ones.bias(None, outputs)?, &axes, groups)?.mul(differences)?)
+            let result = less_input_offset(result, &product)?;
+            let Some(offsets) = offsets else { return Ok(result) };
+            let ones = product.with_ones(1)?;
+            result.sub(less_input_offset(sums(&ones)?, &ones)?.mul(offsets.reshape_to(&along(
+                self.rank(),
+                1,
+                -1,
+            ))?)?)
         })
     }
 }

@@ -41,8 +41,32 @@ impl<'c> Tensor<'c> {
         /// The value that stands for 0 in `b`.
         #[builder(default)]
         b_zero_point: i32,
+        /// A tensor that is also taken off this one: one value, or one for each row as `[..., rows, 1]`.
+        a_offset: Option<&'a Self>,
+        /// The same for `b`: one value, or one for each column as `[..., 1, columns]`.
+        b_offset: Option<&'a Self>,
     ) -> Result<Self> {
-        self.call("matmul_integer", &[Some(b)], || self.multiplied(b, [a_zero_point, b_zero_point]))
+        self.call("matmul_integer", &[Some(b), a_offset, b_offset], || {
+            let mut product = self.multiplied(b, [a_zero_point, b_zero_point])?;
+            let levels = |tensor: &Self, zero: i32| tensor.cast(ElementType::I32)?.sub(zero);
+            let sums = |tensor: Self, axis: i64| tensor.reduce_sum().axes(&[axis]).call();
+            if a_offset.or(b_offset).is_some() {
+                ensure!(self.rank() > 1 && b.rank() > 1, "offsets are for matrices, not vectors");
+            }
+            let mut rows = None;
+            if let Some(offset) = a_offset.map(|offset| offset.cast(ElementType::I32)).transpose()? {
+                product = product.sub(sums(levels(b, b_zero_point)?, -2)?.mul(&offset)?)?;
+                rows = Some(offset.mul(self.size(-1)?)?);
+            }
+            if let Some(offset) = b_offset {
+                let own = sums(levels(self, a_zero_point)?, -1)?;
+                product = product.sub(
+                    rows.map_or(Ok(own.clone()), |rows| own.sub(rows))?
+                        .mul(offset.cast(ElementType::I32)?)?,
+                )?;
+            }
+            Ok(product)
+        })
     }
 
     /// Computes `x * transpose(weight) + bias` over the last axis. See [`matmul`](Self::matmul).
@@ -85,7 +109,7 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Computes `alpha * a * b + beta * c` for matrices. See [`matmul`](Self::matmul).
+    /// Computes `alpha * a * b + beta * c`, where `b` is a matrix. See [`matmul`](Self::matmul).
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn gemm<'a>(
@@ -108,14 +132,11 @@ impl<'c> Tensor<'c> {
         trans_b: bool,
     ) -> Result<Self> {
         self.call("gemm", &[Some(b), c], || {
-            ensure!(
-                self.rank() == 2 && b.rank() == 2,
-                "a and b must be matrices, not {} and {}",
-                self.shown(),
-                b.shown()
-            );
-            let oriented =
-                |matrix: &Self, transposed| matrix.transposed(if transposed { &[1, 0] } else { &[0, 1] });
+            ensure!(b.rank() == 2, "b must be a matrix, not {}", b.shown());
+            let oriented = |matrix: &Self, transposed| match matrix.rank() {
+                rank @ 2.. if transposed => matrix.with_axis_at(rank - 1, rank - 2),
+                _ => Ok(matrix.clone()),
+            };
             let product =
                 oriented(self, trans_a)?.wide_product(&oriented(b, trans_b)?, [0, 0])?.mul(alpha)?;
             let element =

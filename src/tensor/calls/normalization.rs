@@ -1,11 +1,12 @@
-//! Batch, layer and instance normalisation.
+//! Normalisation.
 
 use bon::bon;
 
-use crate::Result;
+use super::reduction::Reduction;
 use crate::error::ensure;
 use crate::tensor::core::layout::along;
 use crate::tensor::{Tensor, example};
+use crate::{Result, sizes};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -96,6 +97,110 @@ impl<'c> Tensor<'c> {
         })
     }
 
+    /// Divides by the root of the mean square over `axis` and all after it.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[1, 2], &[3.0, -4.0]);"
+        "let ones = graph.constant(&[2], &[1.0f32; 2])?;"
+        "assert_eq!(values(&x.rms_norm().scale(&ones).call()?), [0.849, -1.131]);"
+        "assert_eq!(values(&x.group_norm().groups(1).scale(&ones).bias(&ones).call()?), [2.0, 0.0]);"
+        "assert_eq!(values(&x.normalize(1, Reduction::L2)?), [0.6, -0.8]);"
+        "assert_eq!(values(&x.local_response_norm().size(1).alpha(1.0).beta(1.0).call()?), [0.3, -0.235]);"
+    }]
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn rms_norm<'a>(
+        &'a self,
+        /// Factors that broadcast to the input, of the result's type.
+        scale: &'a Self,
+        /// The first axis to normalise over.
+        #[builder(default = -1)]
+        axis: i64,
+        /// Added to the mean square.
+        #[builder(default = 1e-5)]
+        epsilon: f32,
+    ) -> Result<Self> {
+        self.call("rms_norm", &[Some(scale)], || {
+            self.require_float()?;
+            let x = self.at_least_f32()?;
+            scale.in_f32(&|scale| x.mul(x.inverse_deviation(axis, epsilon)?)?.mul(scale))
+        })
+    }
+
+    /// Normalises groups of channels of each sample of `[N, C, ...]`. See [`rms_norm`](Self::rms_norm).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn group_norm<'a>(
+        &'a self,
+        /// How many groups the channels form.
+        groups: usize,
+        /// One factor for each channel.
+        scale: &'a Self,
+        /// One offset for each channel.
+        bias: &'a Self,
+        /// Added to the variance.
+        #[builder(default = 1e-5)]
+        epsilon: f32,
+    ) -> Result<Self> {
+        self.call("group_norm", &[scale, bias].map(Some), || {
+            let channels = self.size(1)?;
+            ensure!(
+                groups > 0 && (channels % groups).least() == 0,
+                "{channels} channels do not form {groups} groups"
+            );
+            self.in_f32(&|x| {
+                let grouped = x.reshape_to(
+                    &[&sizes![x.size(0)?, groups, channels / groups], &x.dimensions()[2..]].concat(),
+                )?;
+                let plain = grouped.standardized(2, epsilon)?.reshaped(x.dimensions())?;
+                plain.mul(x.channels("scale", scale)?)?.add(x.channels("bias", bias)?)
+            })
+        })
+    }
+
+    /// Divides each element of `[N, C, ...]` by `(bias + alpha * mean square)^beta`, over the
+    /// channels around it. See [`rms_norm`](Self::rms_norm).
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn local_response_norm(
+        &self,
+        /// How many channels each mean is over.
+        size: usize,
+        /// The factor of the mean square.
+        #[builder(default = 1e-4)]
+        alpha: f32,
+        /// The exponent.
+        #[builder(default = 0.75)]
+        beta: f32,
+        /// Added before the power.
+        #[builder(default = 1.0)]
+        bias: f32,
+    ) -> Result<Self> {
+        self.call("local_response_norm", &[], || {
+            self.in_f32(&|x| {
+                let [batch, channels, rest] = x.around(x.axis(1)?);
+                let squares = x.pow(2)?.reshaped(&sizes![batch, 1, channels, rest])?;
+                let (kernel, pads) =
+                    ([size, 1], [size.saturating_sub(1) / 2, 0, size / 2, 0].map(|pad| pad as i64));
+                let means =
+                    squares.avg_pool().kernel_shape(&kernel).pads(&pads).count_include_pad(true).call()?;
+                x.mul(means.reshaped(x.dimensions())?.mul(alpha)?.add(bias)?.pow(-beta)?)
+            })
+        })
+    }
+
+    /// Divides by a norm along `axis`, such as [`Reduction::L2`]. Where that is 0, so is the result.
+    /// See [`rms_norm`](Self::rms_norm).
+    #[track_caller]
+    pub fn normalize(&self, axis: i64, norm: Reduction) -> Result<Self> {
+        self.call("normalize", &[], || {
+            self.in_f32(&|x| {
+                let length = x.reduce(norm).axes(&[axis]).call()?;
+                length.equal(0)?.with_any_last_bit().select(&length, x.div(&length)?)
+            })
+        })
+    }
+
     /// Returns the mean and `1 / sqrt(variance + epsilon)` that `layer_norm` uses, in f32.
     /// See [`batch_norm`](Self::batch_norm).
     #[track_caller]
@@ -114,8 +219,13 @@ impl<'c> Tensor<'c> {
         let axes: Vec<_> = (self.axis(axis)? as i64..self.rank() as i64).collect();
         let mean = self.reduce_mean().axes(&axes).call()?;
         let centred = self.sub(&mean)?;
-        let inverse_deviation = centred.pow(2)?.reduce_mean().axes(&axes).call()?.add(epsilon)?.rsqrt()?;
-        Ok([mean, centred, inverse_deviation])
+        Ok([mean, centred.clone(), centred.inverse_deviation(axis, epsilon)?])
+    }
+
+    /// From 0, over `axis` and all after it.
+    fn inverse_deviation(&self, axis: i64, epsilon: f32) -> Result<Self> {
+        let axes: Vec<_> = (self.axis(axis)? as i64..self.rank() as i64).collect();
+        self.pow(2)?.reduce_mean().axes(&axes).call()?.add(epsilon)?.rsqrt()
     }
 
     fn standardized(&self, axis: i64, epsilon: f32) -> Result<Self> {
@@ -125,6 +235,9 @@ impl<'c> Tensor<'c> {
 
     /// One value for each channel, shaped to broadcast over this tensor.
     fn channels(&self, name: &str, values: &Self) -> Result<Self> {
+        if self.rank() == 1 && values.shape() == [1] {
+            return values.at_least_f32();
+        }
         let channels = self.size(1)?;
         ensure!(
             self.graph().agreed_shape(values.dimensions(), &[channels]).is_some(),

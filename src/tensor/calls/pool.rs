@@ -81,17 +81,59 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call("avg_pool", &[], || {
             self.require_float()?;
-            let mut axes = Options { auto_pad, pads, strides, dilations }.sliding(
+            let axes = Options { auto_pad, pads, strides, dilations }.sliding(
                 self,
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            let mut zeros = vec![sizes![0, 0]; self.rank()];
-            for (index, axis) in axes.iter_mut().enumerate().filter(|_| count_include_pad) {
-                zeros[index + 1] = std::mem::replace(&mut axis.pads, sizes![0, 0]);
-                axis.size = axis.size + zeros[index + 1][0] + zeros[index + 1][1];
+            if count_include_pad {
+                return self.means_with_padding(axes);
             }
-            self.channels_last()?.padded(&zeros, 0.0)?.pooled(Pool::Average, &axes)?.channels_first()
+            self.channels_last()?.pooled(Pool::Average, &axes)?.channels_first()
+        })
+    }
+
+    /// Takes the `p`-norm of each window of `[N, C, ...]`.
+    ///
+    #[doc = example! {
+        "let x = f32s(&[1, 1, 3], &[3.0, -4.0, 0.0]);"
+        "assert_eq!(values(&x.lp_pool().kernel_shape(&[2]).call()?), [5.0, 4.0]);"
+    }]
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn lp_pool<'a>(
+        &'a self,
+        /// The window's size along each spatial axis; the whole axis by default.
+        kernel_shape: Option<&'a [usize]>,
+        /// The exponent.
+        #[builder(default = 2.0)]
+        p: f32,
+        /// Chooses the padding, in place of `pads`.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// The padding before each spatial axis, then that after each; 0 by default.
+        pads: Option<&'a [i64]>,
+        /// The step along each spatial axis; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the window's taps; 1 by default.
+        dilations: Option<&'a [i64]>,
+        /// Whether a last window that reaches past the end counts.
+        #[builder(default)]
+        ceil_mode: bool,
+    ) -> Result<Self> {
+        self.call("lp_pool", &[], || {
+            ensure!(p > 0.0, "p is {p}, and must be positive");
+            self.in_f32(&|x| {
+                let powers = x.abs()?.pow(p)?;
+                let Some(kernel) = kernel_shape else {
+                    return powers.reduce_sum().axes(&x.spatial_axes()?).call()?.pow(1.0 / p);
+                };
+                let mut axes =
+                    Options { auto_pad, pads, strides, dilations }.sliding(x, &signed(kernel), ceil_mode)?;
+                axes.iter_mut().for_each(|axis| axis.pads[1] = axis.exact_end().max(0));
+                let taps: f64 = kernel.iter().map(|&size| size as f64).product();
+                powers.means_with_padding(axes)?.mul(taps)?.pow(1.0 / p)
+            })
         })
     }
 
@@ -113,6 +155,15 @@ impl<'c> Tensor<'c> {
         Ok((2..self.spatial_rank()? as i64 + 2).collect())
     }
 
+    fn means_with_padding(&self, mut axes: Vec<Axis>) -> Result<Self> {
+        let mut zeros = vec![sizes![0, 0]; self.rank()];
+        for (axis, zeros) in axes.iter_mut().zip(&mut zeros[1..]) {
+            std::mem::swap(&mut axis.pads, zeros);
+            axis.size = axis.size + zeros[0] + zeros[1];
+        }
+        self.channels_last()?.padded(&zeros, 0.0)?.pooled(Pool::Average, &axes)?.channels_first()
+    }
+
     /// Pools a channels-last tensor.
     fn pooled(&self, pool: Pool, axes: &[Axis]) -> Result<Self> {
         for axis in axes {
@@ -127,6 +178,9 @@ impl<'c> Tensor<'c> {
         let is_native = |axis: &Axis| axis.window() == axis.kernel && has_op;
         if axes.len() == 2 && axes.iter().all(is_native) {
             return self.pool2d(pool, axes);
+        }
+        if pool == Pool::Average && self.element_type().bits() < 32 {
+            return self.in_f32(&|input| input.pooled(pool, axes));
         }
         axes.iter().zip(1..).try_fold(self.clone(), |input, (axis, position)| {
             if axis.kernel == 1 || !is_native(axis) {

@@ -37,6 +37,8 @@ impl<'c> Tensor<'c> {
         block_size: Option<usize>,
         /// The result's type where there is no zero point; `U8` by default.
         output_type: Option<ElementType>,
+        /// The float type that the quotient is rounded to first; that of `scale` by default.
+        precision: Option<ElementType>,
     ) -> Result<Self> {
         self.call("quantize", &[Some(scale), zero_point], || {
             let element = output_type.or(zero_point.map(Self::element_type)).unwrap_or(ElementType::U8);
@@ -56,6 +58,12 @@ impl<'c> Tensor<'c> {
                 axis,
                 block_size,
             )?)?;
+            let precision = precision.unwrap_or(scale.element_type());
+            let steps = if precision.is_float() && precision.bits() < 32 {
+                steps.cast(precision)?.cast(ElementType::F32)?
+            } else {
+                steps
+            };
             // The first clamp keeps the sum from wrapping.
             let mut levels =
                 steps.clamp((least - greatest) as f64, (greatest - least) as f64)?.nearest_integers()?;
@@ -68,6 +76,26 @@ impl<'c> Tensor<'c> {
                 )?)?;
             }
             levels.clamp(least as f64, greatest as f64)?.cast(element)
+        })
+    }
+
+    /// ONNX's `DynamicQuantizeLinear`: the levels, the scale and the zero point of a `U8` whose range
+    /// just holds 0 and every element.
+    ///
+    #[doc = example! {
+        "let (levels, scale, zero_point) = f32s(&[2], &[-10.0, 500.0]).quantize_dynamically()?;"
+        "assert_eq!([values(&levels), values(&scale), values(&zero_point)].concat(), [0.0, 255.0, 2.0, 5.0]);"
+    }]
+    #[track_caller]
+    pub fn quantize_dynamically(&self) -> Result<(Self, Self, Self)> {
+        self.call("quantize_dynamically", &[], || {
+            self.require_float()?;
+            let x = self.at_least_f32()?;
+            let least = x.reduce_min().keepdims(false).call()?.minimum(0)?;
+            let span = x.reduce_max().keepdims(false).call()?.maximum(0)?.sub(&least)?;
+            let scale = span.greater(0)?.select(&span.div(255)?, 1)?;
+            let zero_point = least.neg()?.quantize().scale(&scale).call()?;
+            Ok((x.quantize().scale(&scale).zero_point(&zero_point).call()?, scale, zero_point))
         })
     }
 

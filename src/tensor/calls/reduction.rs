@@ -2,6 +2,7 @@
 
 use bon::bon;
 
+use crate::error::error;
 use crate::tensor::core::layout::with_size;
 use crate::tensor::core::size::Shape;
 use crate::tensor::{Tensor, emit, example};
@@ -21,16 +22,44 @@ pub enum Reduction {
     Max,
     /// The minimum; of bools, whether all are true.
     Min,
+    /// The sum of the absolute values.
+    L1,
+    /// The root of the sum of the squares.
+    L2,
+    /// The sum of the squares.
+    SumSquare,
+    /// The logarithm of the sum.
+    LogSum,
+    /// The logarithm of the sum of the exponentials.
+    LogSumExp,
 }
 
 impl Reduction {
-    fn of_nothing(self, element: ElementType) -> f64 {
+    /// Reduces pairs of elements.
+    pub(super) fn combine<'c>(self, left: &Tensor<'c>, right: &Tensor<'c>) -> Result<Tensor<'c>> {
+        let is_bool = left.element_type() == ElementType::Bool;
         match self {
-            Self::Sum => 0.0,
+            Self::Sum | Self::Max if is_bool => left.or(right),
+            Self::Product | Self::Min if is_bool => left.and(right),
+            Self::Sum => left.add(right),
+            Self::Product => left.mul(right),
+            Self::Max => left.maximum(right),
+            Self::Min => left.minimum(right),
+            Self::LogSumExp => {
+                let peak = left.maximum(right)?;
+                left.minimum(right)?.sub(peak.clamp(f32::MIN, f32::MAX)?)?.exp()?.log1p()?.add(peak)
+            }
+            _ => Err(error!(Unsupported, "{self:?} is no reduction of pairs")),
+        }
+    }
+
+    pub(super) fn of_nothing(self, element: ElementType) -> f64 {
+        match self {
+            Self::Sum | Self::L1 | Self::L2 | Self::SumSquare => 0.0,
             Self::Mean => f64::NAN,
             Self::Product => 1.0,
             Self::Max if element == ElementType::Bool => 0.0,
-            Self::Max => f64::NEG_INFINITY,
+            Self::Max | Self::LogSum | Self::LogSumExp => f64::NEG_INFINITY,
             Self::Min => f64::INFINITY,
         }
     }
@@ -42,6 +71,7 @@ impl Reduction {
             Self::Product => "reduce_prod",
             Self::Max => "reduce_max",
             Self::Min => "reduce_min",
+            _ => "reduce",
         }
     }
 }
@@ -79,30 +109,54 @@ impl<'c> Tensor<'c> {
         reduce_min Min;
     }
 
+    fn reduced(&self, axes: &[usize], reduction: Reduction) -> Result<Self> {
+        let collapse = |input: &Self, reduction| {
+            let mut long = axes.iter().filter(|&&axis| self.shape()[axis] != 1);
+            long.try_fold(input.clone(), |input, &axis| input.collapsed(axis, reduction))
+        };
+        if matches!(reduction, Reduction::Max | Reduction::Min) {
+            return self.in_order(&|input| collapse(input, reduction));
+        }
+        self.require_number()?;
+        let (x, sum) = (self.widened()?.at_least_f32()?, |terms: Self| collapse(&terms, Reduction::Sum));
+        let floats = || if x.element_type().is_float() { Ok(x.clone()) } else { x.cast(ElementType::F32) };
+        match reduction {
+            Reduction::Mean => {
+                sum(x.clone())?.div(axes.iter().map(|&axis| self.dimensions()[axis]).product::<Size>())
+            }
+            Reduction::L1 => sum(x.abs()?),
+            Reduction::SumSquare => sum(x.pow(2)?),
+            Reduction::L2 => sum(floats()?.pow(2)?)?.sqrt(),
+            Reduction::LogSum => sum(floats()?)?.log(),
+            Reduction::LogSumExp => {
+                let peak = collapse(&floats()?, Reduction::Max)?.clamp(f32::MIN, f32::MAX)?;
+                sum(floats()?.sub(&peak)?.exp()?)?.log()?.add(peak)
+            }
+            _ => collapse(&x, reduction),
+        }?
+        .cast(self.element_type())
+    }
+
+    /// By a sum, a product, a maximum or a minimum.
     fn collapsed(&self, axis: usize, reduction: Reduction) -> Result<Self> {
-        // TOSA has no integer `reduce_product`, and constants that are sizes should stay constants.
+        // TOSA has no integer `reduce_product`, and what is known should stay so.
         let integer = self.element_type().is_integer();
-        if integer && (reduction == Reduction::Product || self.as_constant().is_some() || self.holds_sizes())
-        {
+        if integer && reduction == Reduction::Product || self.is_known() {
             let size = self.known_size(axis)?;
             if size < 2 {
                 return Ok(self.clone());
             }
             let (left, right) = (self.narrowed(axis, 0, size / 2)?, self.narrowed(axis, size / 2, size / 2)?);
-            let pairs = match reduction {
-                Reduction::Sum | Reduction::Mean => left.add(right),
-                Reduction::Product => left.mul(right),
-                Reduction::Max => left.maximum(right),
-                Reduction::Min => left.minimum(right),
-            };
-            return Self::joined(&[pairs?, self.narrowed(axis, size / 2 * 2, size % 2)?], axis)?
-                .collapsed(axis, reduction);
+            return Self::joined(
+                &[reduction.combine(&left, &right)?, self.narrowed(axis, size / 2 * 2, size % 2)?],
+                axis,
+            )?
+            .collapsed(axis, reduction);
         }
         self.beneath(axis, &|base, axis| {
             // One long running sum stops growing by small terms, so it is taken in runs.
             const RUN: i64 = 4096;
-            let is_sum = matches!(reduction, Reduction::Sum | Reduction::Mean);
-            if is_sum && !integer && base.shape()[axis] > RUN && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
+            if reduction == Reduction::Sum && !integer && base.shape()[axis] > RUN && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
                 let [outer, size, inner] = base.around(axis);
                 let (runs, padding) = (size.div_ceil(RUN), -size % RUN);
                 let sums = base
@@ -121,7 +175,7 @@ impl<'c> Tensor<'c> {
                 (Reduction::Max, _) => reduce!(ReduceMaxOperation),
                 (Reduction::Min, _) => reduce!(ReduceMinOperation),
                 (Reduction::Product, _) => reduce!(ReduceProductOperation),
-                (Reduction::Sum | Reduction::Mean, _) => {
+                _ => {
                     reduce!(ReduceSumOperation)
                 }
             }
@@ -154,25 +208,13 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call(reduction.call_name(), &[], || {
             let axes = self.axes(axes)?;
-            let collapse = |input: &Self| {
-                axes.iter()
-                    .filter(|&&axis| self.shape()[axis] != 1)
-                    .try_fold(input.clone(), |input, &axis| input.collapsed(axis, reduction))
-            };
             let reduced = if self.is_empty() {
                 let shape = axes
                     .iter()
                     .fold(Shape::from_slice(self.dimensions()), |shape, &axis| with_size(&shape, axis, 1));
                 self.filled(&shape, reduction.of_nothing(self.element_type()))?
-            } else if matches!(reduction, Reduction::Max | Reduction::Min) {
-                self.in_order(&collapse)?
             } else {
-                self.require_number()?;
-                let mut total = collapse(&self.widened()?.at_least_f32()?)?;
-                if reduction == Reduction::Mean {
-                    total = total.div(axes.iter().map(|&axis| self.dimensions()[axis]).product::<Size>())?;
-                }
-                total.cast(self.element_type())?
+                self.reduced(&axes, reduction)?
             };
             if keepdims { Ok(reduced) } else { reduced.without_axes(&axes) }
         })

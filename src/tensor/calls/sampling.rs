@@ -242,11 +242,14 @@ impl Filter {
         if self.mode == Interpolation::Linear {
             return distance.neg()?.add(1)?.maximum(0);
         }
-        let slope = f64::from(self.cubic_coeff_a);
-        let near = distance.mul(slope + 2.0)?.sub(slope + 3.0)?.mul(distance.pow(2)?)?.add(1)?;
-        let far = distance.sub(1)?.mul(distance.minimum(2)?.sub(2)?.pow(2)?)?.mul(slope)?;
-        distance.is_below(1.0)?.select(&near, far)
+        cubic_weight(distance, self.cubic_coeff_a.into())
     }
+}
+
+pub fn cubic_weight<'c>(distance: &Tensor<'c>, slope: f64) -> Result<Tensor<'c>> {
+    let near = distance.mul(slope + 2.0)?.sub(slope + 3.0)?.mul(distance.pow(2)?)?.add(1)?;
+    let far = distance.sub(1)?.mul(distance.minimum(2)?.sub(2)?.pow(2)?)?.mul(slope)?;
+    distance.is_below(1.0)?.select(&near, far)
 }
 
 impl<'c> Tensor<'c> {

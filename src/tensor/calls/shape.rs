@@ -167,11 +167,7 @@ impl<'c> Tensor<'c> {
     /// Joins tensors along `axis`. See [`reshape`](Self::reshape).
     #[track_caller]
     pub fn concat(inputs: &[&Self], axis: i64) -> Result<Self> {
-        let caller = std::panic::Location::caller();
-        let first = inputs.first().ok_or_else(|| {
-            error!(Invalid, "there are no inputs").in_operation("concat").at(Some(caller.to_string()))
-        })?;
-        first.call("concat", &inputs.iter().copied().map(Some).collect::<Vec<_>>(), || {
+        Self::call_on_all("concat", inputs, |first| {
             let axis = axis_within(axis, first.rank())?;
             for input in inputs {
                 first.require_like("another", input)?;

@@ -116,6 +116,12 @@ impl<'c> Tensor<'c> {
         }
     }
 
+    /// Returns whether calls work on the values while the graph is built: those of a constant, or
+    /// of a [tensor of sizes](Graph::tensor_of_sizes).
+    pub fn is_known(&self) -> bool {
+        matches!(self.source(), Source::Constant(_) | Source::Sizes(_) | Source::Empty)
+    }
+
     /// Returns the MLIR value, as an operand for a generated builder and [`Graph::push`].
     pub fn value(&self) -> Value<'c, '_> {
         *self.0.value.get_or_init(|| self.materialize().expect("the call that made this tensor checked it"))
@@ -239,6 +245,20 @@ impl<'c> Tensor<'c> {
             self.admit_with(others)?;
             work()
         })
+    }
+
+    /// Runs a public call on a list of tensors, and gives `work` the first.
+    #[track_caller]
+    pub(crate) fn call_on_all<T>(
+        name: &str,
+        inputs: &[&Self],
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let caller = std::panic::Location::caller();
+        let first = inputs.first().ok_or_else(|| {
+            error!(Invalid, "there are no inputs").in_operation(name).at(Some(caller.to_string()))
+        })?;
+        first.call(name, &inputs.iter().copied().map(Some).collect::<Vec<_>>(), || work(first))
     }
 
     fn admit_with(&self, others: &[Option<&Self>]) -> Result<()> {
