@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
+use tosa_frontend::Options;
 
 use crate::progress;
 
@@ -19,26 +20,35 @@ pub struct Model {
     /// Fixes a symbolic size. One without a name is INPUT:AXIS. The others stay dynamic.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = tosa_frontend::dimension)]
     dimensions: Vec<(String, i64)>,
+    /// Turns a quantized ONNX model into integer ops alone, as an NPU needs.
+    #[arg(long)]
+    integer: bool,
+    /// Keeps 64-bit integers, which needs the int64 extension. By default they become 32-bit.
+    #[arg(long)]
+    int64: bool,
 }
 
 impl Model {
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.dimensions = self.dimensions.clone();
+        options.integer = self.integer;
+        options.int64 = self.int64;
+        options
+    }
+
     pub fn load<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
         let unreadable = || format!("cannot read {}", self.path.display());
         let mut file = File::open(&self.path).with_context(unreadable)?;
         let mut bytes = Vec::new();
         file.by_ref().take(8).read_to_end(&mut bytes).with_context(unreadable)?;
         if is_onnx(&bytes) {
-            let folder = self.path.parent().unwrap_or(Path::new(""));
-            let convert = || {
-                onnx_to_tosa::convert(
-                    context,
-                    onnx_to_tosa::read_model(&self.path)?,
-                    folder,
-                    &self.dimensions,
-                )
-            };
-            return progress::during("converting", convert)
-                .with_context(|| format!("cannot convert {}", self.path.display()));
+            let conversion = progress::during("converting", || {
+                onnx_to_tosa::convert_file(context, &self.path, &self.options())
+            });
+            let conversion = conversion.with_context(|| format!("cannot convert {}", self.path.display()))?;
+            tosa_frontend::report::notes(&conversion.notes);
+            return Ok(conversion.module);
         }
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;

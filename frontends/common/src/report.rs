@@ -17,3 +17,7 @@ pub fn exit(outcome: anyhow::Result<()>) -> ExitCode {
 pub fn tell(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
+
+pub fn notes(notes: &[String]) {
+    notes.iter().for_each(tell);
+}

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use tosa_frontend::{dimension, output, report};
 
-/// Converts an ONNX model (opset 11 or later) to a TOSA module whose function is `main`.
+/// Converts an ONNX model (opset 7 or later) to a TOSA module whose function is `main`.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
@@ -27,8 +27,10 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let Arguments { model, output, dimensions } = Arguments::parse();
     let context = melior_tosa::context();
-    let folder = model.parent().unwrap_or(&model);
-    let module = onnx_to_tosa::read_model(&model)
-        .and_then(|proto| onnx_to_tosa::convert(&context, proto, folder, &dimensions));
-    output::write_module(&module.with_context(|| format!("cannot convert {}", model.display()))?, &output)
+    let mut options = onnx_to_tosa::Options::default();
+    options.dimensions = dimensions;
+    let conversion = onnx_to_tosa::convert_file(&context, &model, &options);
+    let conversion = conversion.with_context(|| format!("cannot convert {}", model.display()))?;
+    report::notes(&conversion.notes);
+    output::write_module(&conversion.module, &output)
 }

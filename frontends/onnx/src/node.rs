@@ -1,88 +1,103 @@
-//! One node's inputs and attributes.
+//! One node and its inputs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use melior_tosa::{Constant, ElementType, Graph, Tensor};
-use rten_onnx::onnx::{AttributeProto, NodeProto};
+use anyhow::{Context, Result, ensure};
+use melior_tosa::types::DYNAMIC;
+use melior_tosa::{Constant, Element, ElementType, Graph, Size, Tensor};
 
-use crate::tensors;
+use crate::converter::{Converter, needs_sizes};
+use crate::proto;
+use crate::scope::{Scope, Slot, Value};
 
 pub struct Node<'c, 'a> {
-    pub graph: &'a Graph<'c>,
-    pub opset: i64,
-    proto: &'a NodeProto,
-    folder: &'a Path,
-    inputs: Vec<Option<Tensor<'c>>>,
-    /// Cleared for a second try where a result was too large to fold.
-    pub keeps_int64: Cell<bool>,
-    /// An attribute that nothing has asked for could change the result, so it is refused.
-    unread: RefCell<Vec<&'a str>>,
-}
-
-/// An int64 constant as int32, if every value fits. Constants stay wide until they meet other
-/// data, so that `Slice`'s sentinels survive shape computations.
-pub fn narrowed<'c>(tensor: &Tensor<'c>) -> Result<Tensor<'c>> {
-    let Some(constant) = tensor.as_constant().filter(|constant| constant.element_type() == ElementType::I64)
-    else {
-        return Ok(tensor.clone());
-    };
-    if let Some(value) = constant.to_vec::<i64>()?.into_iter().find(|&value| i32::try_from(value).is_err()) {
-        bail!("the int64 constant {value} does not fit int32, and TOSA 1.0 has no int64");
-    }
-    Ok(tensor.cast(ElementType::I32)?)
+    pub converter: &'a Converter<'c, 'a>,
+    pub scope: &'a Scope<'c, 'a>,
+    pub proto: &'a proto::Node,
+    pub name: &'a str,
+    /// How many of its first outputs are needed.
+    pub wanted: usize,
+    /// By their names here, which in a function may not be their own.
+    pub attributes: Vec<(&'a str, &'a proto::Attribute)>,
+    inputs: Vec<Option<Value<'c>>>,
+    /// Whether int64 stays as it is.
+    pub is_wide: Cell<bool>,
+    /// What nothing has asked for could change the result, so it is refused.
+    pub unread_attributes: RefCell<Vec<&'a str>>,
+    unread_inputs: RefCell<Vec<usize>>,
 }
 
 impl<'c, 'a> Node<'c, 'a> {
     pub fn new(
-        proto: &'a NodeProto,
-        graph: &'a Graph<'c>,
-        values: &HashMap<String, Tensor<'c>>,
-        opset: i64,
-        folder: &'a Path,
+        converter: &'a Converter<'c, 'a>,
+        scope: &'a Scope<'c, 'a>,
+        proto: &'a proto::Node,
+        name: &'a str,
+        wanted: usize,
     ) -> Result<Self> {
-        let find = |name: &String| {
-            values
-                .get(name)
-                .cloned()
-                .with_context(|| format!("nothing before it computes its input {name:?}"))
+        let find = |name: &String| match scope.find(name) {
+            Some(Slot::Value(value)) => Ok(Some(value.clone())),
+            slot => {
+                slot.map(|_| None).with_context(|| format!("nothing before it computes its input {name:?}"))
+            }
         };
-        let inputs = proto
-            .input
-            .iter()
-            .map(|name| (!name.is_empty()).then(|| find(name)).transpose())
-            .collect::<Result<_>>()?;
-        let unread = proto
-            .attribute
-            .iter()
-            .filter_map(|attribute| attribute.name.as_deref())
-            .collect::<Vec<_>>()
-            .into();
-        Ok(Self { graph, opset, proto, folder, inputs, keeps_int64: Cell::new(true), unread })
+        let inputs = proto.inputs.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let resolve = |attribute: &'a proto::Attribute| match attribute.reference.as_str() {
+            "" => Some((attribute.name.as_str(), attribute)),
+            reference => Some((attribute.name.as_str(), *scope.call.attributes.get(reference)?)),
+        };
+        let attributes: Vec<_> = proto.attributes.iter().filter_map(resolve).collect();
+        Ok(Self {
+            converter,
+            scope,
+            proto,
+            name,
+            wanted,
+            unread_attributes: RefCell::new(attributes.iter().map(|&(name, _)| name).collect()),
+            unread_inputs: RefCell::new((0..inputs.len()).filter(|&index| inputs[index].is_some()).collect()),
+            attributes,
+            inputs,
+            is_wide: Cell::new(true),
+        })
     }
 
-    pub fn finish(&self, outputs: Vec<Tensor<'c>>) -> Result<Vec<Tensor<'c>>> {
-        ensure!(
-            self.unread.borrow().is_empty(),
-            "the attributes {:?} are not supported",
-            self.unread.borrow()
-        );
-        ensure!(
-            self.output_count() <= outputs.len(),
-            "its output {:?} is not supported",
-            self.proto.output[self.output_count() - 1]
-        );
-        Ok(outputs)
+    pub fn graph(&self) -> &'a Graph<'c> {
+        self.converter.graph
     }
 
-    pub fn output_count(&self) -> usize {
-        self.proto.output.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
+    pub fn opset(&self) -> i64 {
+        self.scope.call.opset
     }
 
-    pub fn inputs(&self) -> impl Iterator<Item = &Tensor<'c>> {
+    pub fn refuse_unread(&self) -> Result<()> {
+        let (attributes, inputs) = (self.unread_attributes.borrow(), self.unread_inputs.borrow());
+        ensure!(attributes.is_empty(), "the attributes {attributes:?} are not supported");
+        ensure!(inputs.is_empty(), "it has more inputs than the operator takes");
+        Ok(())
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value<'c>> {
         self.inputs.iter().flatten()
+    }
+
+    pub fn has_symbolic_sizes(&self) -> bool {
+        self.values().any(|Value { tensor, .. }| {
+            tensor.shape().contains(&DYNAMIC) || tensor.is_known() && tensor.as_constant().is_none()
+        })
+    }
+
+    /// Also marks the input as read.
+    pub fn value(&self, index: usize) -> Option<&Value<'c>> {
+        self.unread_inputs.borrow_mut().retain(|&unread| unread != index);
+        self.inputs.get(index)?.as_ref()
+    }
+
+    pub fn required_value(&self, index: usize) -> Result<&Value<'c>> {
+        self.value(index).with_context(|| format!("input {index} is missing"))
+    }
+
+    pub fn values_from(&self, first: usize) -> Result<Vec<Value<'c>>> {
+        (first..self.inputs.len()).map(|index| self.required_value(index).cloned()).collect()
     }
 
     pub fn all_inputs(&self) -> Result<Vec<Tensor<'c>>> {
@@ -94,85 +109,83 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     pub fn optional_input(&self, index: usize) -> Result<Option<Tensor<'c>>> {
-        let folds = self.keeps_int64.get() && self.inputs().all(|input| input.as_constant().is_some());
-        self.inputs
-            .get(index)
-            .and_then(Option::as_ref)
-            .map(|input| if folds { Ok(input.clone()) } else { narrowed(input) })
-            .transpose()
+        let tensor = |value: &Value<'c>| {
+            if self.is_wide.get() { Ok(value.tensor.clone()) } else { self.converter.for_ops(value) }
+        };
+        self.value(index).map(tensor).transpose()
+    }
+
+    /// The type that stands for `element` in this node's results.
+    pub fn element(&self, element: ElementType) -> ElementType {
+        if self.is_wide.get() { element } else { crate::tensors::narrow_type(element) }
     }
 
     /// The values of an input that TOSA needs to know while the module is built.
-    pub fn known<T: melior_tosa::Element>(&self, index: usize) -> Result<Option<Vec<T>>> {
-        let Some(Some(input)) = self.inputs.get(index) else { return Ok(None) };
-        ensure!(input.as_constant().is_some(), "its input {:?} must be a constant", self.proto.input[index]);
-        Ok(input.cast(T::TYPE)?.as_constant().map(Constant::to_vec).transpose()?)
+    pub fn known<T: Element>(&self, index: usize) -> Result<Option<Vec<T>>> {
+        let Some(tensor) = self.known_input(index)? else { return Ok(None) };
+        if tensor.as_constant().is_none() {
+            return Err(needs_sizes(&format!("its input {index}")));
+        }
+        Ok(tensor.cast(T::TYPE)?.as_constant().map(Constant::to_vec).transpose()?)
     }
 
-    pub fn required<T: melior_tosa::Element>(&self, index: usize) -> Result<Vec<T>> {
+    pub fn required<T: Element>(&self, index: usize) -> Result<Vec<T>> {
         self.known(index)?.with_context(|| format!("input {index} is missing"))
+    }
+
+    pub fn scalar<T: Element>(&self, index: usize) -> Result<Option<T>> {
+        self.known(index)?.map(|values| single(&values, index)).transpose()
+    }
+
+    pub fn required_scalar<T: Element>(&self, index: usize) -> Result<T> {
+        single(&self.required(index)?, index)
+    }
+
+    /// The same for integers that may be symbolic.
+    pub fn sizes(&self, index: usize) -> Result<Option<Vec<Size>>> {
+        let sizes = |tensor: &Tensor| {
+            tensor.cast(ElementType::I64)?.as_sizes().context("there is no memory for its sizes")
+        };
+        self.known_input(index)?.map(sizes).transpose()
+    }
+
+    pub fn required_sizes(&self, index: usize) -> Result<Vec<Size>> {
+        self.sizes(index)?.with_context(|| format!("input {index} is missing"))
+    }
+
+    pub fn size(&self, index: usize) -> Result<Size> {
+        single(&self.required_sizes(index)?, index)
+    }
+
+    fn known_input(&self, index: usize) -> Result<Option<&Tensor<'c>>> {
+        const MOST_VALUES: i64 = 1 << 20;
+        let Some(Value { tensor, .. }) = self.value(index) else { return Ok(None) };
+        ensure!(
+            tensor.is_known(),
+            "its input {index} must follow from constants and sizes, and depends on data"
+        );
+        let count = tensor.shape().iter().map(|&size| size.max(0)).product::<i64>();
+        ensure!(
+            count <= MOST_VALUES,
+            "its input {index} has {count} values, beyond the limit of {MOST_VALUES}"
+        );
+        Ok(Some(tensor))
     }
 
     /// A list that is an attribute in older opsets and an input in newer ones.
     pub fn list(&self, name: &str, index: usize) -> Result<Option<Vec<i64>>> {
-        self.ints(name).map_or_else(|| self.known(index), |values| Ok(Some(values.to_vec())))
+        self.ints(name)?.map_or_else(|| self.known(index), |values| Ok(Some(values.to_vec())))
     }
 
-    pub fn attribute(&self, name: &str) -> Option<&'a AttributeProto> {
-        self.unread.borrow_mut().retain(|unread| *unread != name);
-        self.proto.attribute.iter().find(|attribute| attribute.name.as_deref() == Some(name))
+    pub fn size_list(&self, name: &str, index: usize) -> Result<Option<Vec<Size>>> {
+        self.ints(name)?.map_or_else(
+            || self.sizes(index),
+            |values| Ok(Some(values.iter().map(|&value| value.into()).collect())),
+        )
     }
+}
 
-    /// Accepts attributes that make no difference to what is supported.
-    pub fn ignore(&self, names: &[&str]) {
-        self.unread.borrow_mut().retain(|unread| !names.contains(unread));
-    }
-
-    // Protobuf may leave out a value of zero.
-    pub fn int(&self, name: &str) -> Option<i64> {
-        self.attribute(name).map(|attribute| attribute.i.unwrap_or_default())
-    }
-
-    pub fn float(&self, name: &str) -> Option<f32> {
-        self.attribute(name).map(|attribute| attribute.f.unwrap_or_default())
-    }
-
-    pub fn flag(&self, name: &str) -> Option<bool> {
-        self.int(name).map(|value| value != 0)
-    }
-
-    pub fn ints(&self, name: &str) -> Option<&'a [i64]> {
-        self.attribute(name).map(|attribute| &attribute.ints[..])
-    }
-
-    pub fn count(&self, name: &str) -> Result<Option<usize>> {
-        self.int(name).map(usize::try_from).transpose().with_context(|| format!("{name} is negative"))
-    }
-
-    pub fn counts(&self, name: &str) -> Result<Option<Vec<usize>>> {
-        let counts =
-            self.ints(name).map(|values| values.iter().map(|&value| usize::try_from(value)).collect());
-        counts
-            .transpose()
-            .map_err(|_: std::num::TryFromIntError| anyhow::anyhow!("{name} has a negative value"))
-    }
-
-    pub fn tensor(&self, name: &str) -> Result<Option<Tensor<'c>>> {
-        let proto = self.attribute(name).and_then(|attribute| attribute.t.as_ref());
-        proto.map(|proto| Ok(self.graph.constant_from(tensors::read(proto, self.folder)?)?)).transpose()
-    }
-
-    /// A string attribute that must be one of `cases`.
-    pub fn choice<T: Copy>(&self, name: &str, cases: &[(&str, T)]) -> Result<Option<T>> {
-        let Some(text) = self.attribute(name).and_then(|attribute| attribute.s.as_deref()) else {
-            return Ok(None);
-        };
-        Ok(Some(
-            cases
-                .iter()
-                .find(|(case, _)| *case == text)
-                .with_context(|| format!("{name} {text:?} is not supported"))?
-                .1,
-        ))
-    }
+fn single<T: Copy>(values: &[T], index: usize) -> Result<T> {
+    ensure!(values.len() == 1, "its input {index} must be one value, not {}", values.len());
+    Ok(values[0])
 }

@@ -1,12 +1,12 @@
-//! ONNX's tensors as constants.
+//! rten-onnx's tensors as constants.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use melior_tosa::{Constant, ElementType};
 use rten_onnx::onnx::{DataLocation, DataType, TensorProto};
+
+use crate::{constants, proto};
 
 pub fn element_type(r#type: Option<DataType>) -> Result<ElementType> {
     Ok(match r#type.context("it has no element type")? {
@@ -35,50 +35,21 @@ pub fn narrow_type(element: ElementType) -> ElementType {
 
 /// Takes the bytes out of `proto`, so that they are not held twice.
 pub fn read(proto: &TensorProto, folder: &Path) -> Result<Constant> {
-    let element = element_type(proto.data_type)?;
-    let bytes = match (&proto.raw_data, element) {
-        _ if proto.data_location == Some(DataLocation::EXTERNAL) => read_external(proto, folder)?,
-        (Some(raw), _) => raw.take(),
-        (_, ElementType::F32) => proto.float_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        (_, ElementType::F64) => proto.double_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        (_, ElementType::I64) => proto.int64_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        // Every narrower type keeps its bits in `int32_data`.
-        _ => proto
-            .int32_data
-            .iter()
-            .flat_map(|value| value.to_le_bytes().into_iter().take(element.bits().div_ceil(8) as usize))
-            .collect(),
+    let entry = |entry: &rten_onnx::onnx::StringStringEntryProto| proto::Entry {
+        key: entry.key.clone().unwrap_or_default(),
+        value: entry.value.clone().unwrap_or_default(),
     };
-    Ok(Constant::from_bytes(element, &proto.dims, bytes)?)
-}
-
-fn read_external(proto: &TensorProto, folder: &Path) -> Result<Vec<u8>> {
-    let entry = |key: &str| {
-        proto.external_data.iter().find(|entry| entry.key.as_deref() == Some(key))?.value.as_deref()
+    let own = proto::Tensor {
+        shape: proto.dims.clone(),
+        element: proto.data_type.map_or(0, |element| element.0),
+        floats: proto.float_data.clone(),
+        int32s: proto.int32_data.clone(),
+        int64s: proto.int64_data.clone(),
+        doubles: proto.double_data.clone(),
+        raw: proto.raw_data.as_ref().map(|raw| raw.take().into()),
+        external: proto.external_data.iter().map(entry).collect(),
+        is_external: proto.data_location == Some(DataLocation::EXTERNAL),
+        name: String::new(),
     };
-    let number = |key| {
-        entry(key)
-            .map(str::parse::<u64>)
-            .transpose()
-            .with_context(|| format!("its external {key} is no number"))
-    };
-    let location = entry("location").context("its external data has no location")?;
-    let folder = Path::new(".").join(folder).canonicalize()?;
-    let path = folder
-        .join(location)
-        .canonicalize()
-        .with_context(|| format!("cannot open its external data {location:?}"))?;
-    ensure!(
-        path.starts_with(&folder) && path.is_file(),
-        "its external data {location:?} is not a file inside the model's folder"
-    );
-
-    let (mut file, offset) = (File::open(path)?, number("offset")?.unwrap_or(0));
-    let available = file.metadata()?.len().saturating_sub(offset);
-    let length = number("length")?.unwrap_or(available);
-    ensure!(length <= available, "its external data {location:?} is truncated");
-    let mut bytes = vec![0; length as usize];
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
+    constants::read(&own, folder)
 }

@@ -1,73 +1,53 @@
-//! Constants, shapes and data movement.
+//! Data movement.
 
 use anyhow::{Context, ensure};
-use melior_tosa::Tensor;
 use melior_tosa::tensor::{DepthToSpaceMode, PadMode};
-use melior_tosa::types::DYNAMIC;
+use melior_tosa::{Size, Tensor};
 
-use super::{Outputs, one};
+use super::{Outputs, one, several};
 use crate::node::Node;
 
-pub fn constant<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let graph = node.graph;
-    let floats = node.attribute("value_floats").map(|attribute| &attribute.floats);
-    let value = (node.tensor("value")?.map(Ok))
-        .or(node.float("value_float").map(|value| graph.constant(&[], &[value])))
-        .or(node.int("value_int").map(|value| graph.constant(&[], &[value])))
-        .or(floats.map(|values| graph.constant(&[values.len() as i64], values)))
-        .or(node.ints("value_ints").map(|values| graph.constant(&[values.len() as i64], values)));
-    one(value.context("only dense constants of numbers are supported")?)
-}
-
-pub fn constant_of_shape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let value = node.tensor("value")?.map_or_else(|| node.graph.constant(&[], &[0.0f32]), Ok)?;
-    one(value.reshape(&[])?.expand(&node.required(0)?))
-}
-
-pub fn shape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let input = node.input(0)?;
-    let all = node.graph.constant(&[input.rank() as i64], input.shape())?;
-    let sizes = all
-        .slice()
-        .starts(&[node.int("start").unwrap_or(0)])
-        .ends(&[node.int("end").unwrap_or(i64::MAX)])
-        .call()?;
-    let known = sizes.as_constant().context("a slice of a constant is one")?.to_vec::<i64>()?;
-    ensure!(!known.contains(&DYNAMIC), "the sizes of {input:?} must be known");
-    Ok(vec![sizes])
-}
-
 pub fn reshape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let shape = node.required(1)?;
-    ensure!(!(node.flag("allowzero").unwrap_or(false) && shape.contains(&0)), "TOSA has no empty tensors");
-    one(node.input(0)?.reshape(&shape))
+    let (input, mut sizes) = (node.input(0)?, node.required_sizes(1)?);
+    if !node.is_set("allowzero")? {
+        for (axis, size) in (0..).zip(&mut sizes).filter(|(_, size)| **size == 0) {
+            *size = input.size(axis)?;
+        }
+    }
+    one(input.reshape_to(&sizes))
+}
+
+pub fn squeeze<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    one(node.input(0)?.squeeze(&node.list("axes", 1)?.unwrap_or_default()))
 }
 
 pub fn transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = node.input(0)?;
-    one(input.transpose(node.ints("perm").unwrap_or(&(0..input.rank() as i64).rev().collect::<Vec<_>>())))
+    one(input.transpose(node.ints("perm")?.unwrap_or(&(0..input.rank() as i64).rev().collect::<Vec<_>>())))
 }
 
 pub fn concat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     one(Tensor::concat(
         &node.all_inputs()?.iter().collect::<Vec<_>>(),
-        node.int("axis").context("axis is missing")?,
+        node.int("axis")?.context("axis is missing")?,
     ))
 }
 
 pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, axis, count) = (node.input(0)?, node.int("axis").unwrap_or(0), node.count("num_outputs")?);
-    Ok(match node.list("split", 1)?.filter(|sizes| !sizes.is_empty()) {
-        Some(sizes) => input.split(axis, &sizes)?,
-        None => input.split_evenly(axis, count.unwrap_or(node.output_count()))?,
+    let (input, axis, count) = (node.input(0)?, node.int_or("axis", 0)?, node.count("num_outputs")?);
+    several(match node.size_list("split", 1)?.filter(|sizes| !sizes.is_empty()) {
+        Some(sizes) => input.split_by(axis, &sizes)?,
+        None => input.split_evenly(axis, count.unwrap_or(node.proto.outputs.len()))?,
     })
 }
 
 pub fn slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (starts, ends, axes, steps) = (node.required(1)?, node.required(2)?, node.known(3)?, node.known(4)?);
+    let starts = node.size_list("starts", 1)?.context("starts is missing")?;
+    let ends = node.size_list("ends", 2)?.context("ends is missing")?;
+    let (axes, steps) = (node.list("axes", 3)?, node.known(4)?);
     one(node
         .input(0)?
-        .slice()
+        .slice_by()
         .starts(&starts)
         .ends(&ends)
         .maybe_axes(axes.as_deref())
@@ -75,27 +55,47 @@ pub fn slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .call())
 }
 
+pub const PAD_MODES: [(&str, PadMode); 4] = [
+    ("constant", PadMode::Constant),
+    ("edge", PadMode::Edge),
+    ("reflect", PadMode::Reflect),
+    ("wrap", PadMode::Wrap),
+];
+
 pub fn pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let modes = [
-        ("constant", PadMode::Constant),
-        ("edge", PadMode::Edge),
-        ("reflect", PadMode::Reflect),
-        ("wrap", PadMode::Wrap),
-    ];
-    let (pads, value, axes) = (node.required(1)?, node.optional_input(2)?, node.known(3)?);
-    one(node
-        .input(0)?
-        .pad()
-        .pads(&pads)
-        .maybe_mode(node.choice("mode", &modes)?)
+    let (input, axes) = (node.input(0)?, node.known(3)?);
+    let value = match node.float("value")? {
+        Some(value) => Some(node.graph().constant(&[], &[value])?.cast(input.element_type())?),
+        None => node.optional_input(2)?.filter(|value| !value.shape().contains(&0)),
+    };
+    one(input
+        .pad_by()
+        .pads(&node.size_list("pads", 1)?.context("pads is missing")?)
+        .maybe_mode(node.choice("mode", &PAD_MODES)?)
         .maybe_constant_value(value.as_ref())
         .maybe_axes(axes.as_deref())
         .call())
 }
 
-pub fn depth_to_space<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+pub fn center_crop_pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (input, sizes) = (node.input(0)?, node.required_sizes(1)?);
+    let axes = node.ints("axes")?.map_or_else(|| (0..input.rank() as i64).collect(), <[i64]>::to_vec);
+    ensure!(axes.len() == sizes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
+    let growth = axes.iter().zip(sizes).map(|(&axis, size)| Ok(size - input.size(axis)?));
+    let growth = growth.collect::<anyhow::Result<Vec<Size>>>()?;
+    let before = |total: Size| total.max(0) / 2 - (-total).max(0) / 2;
+    let pads: Vec<_> = growth
+        .iter()
+        .map(|&total| before(total))
+        .chain(growth.iter().map(|&total| total - before(total)))
+        .collect();
+    one(input.pad_by().pads(&pads).axes(&axes).call())
+}
+
+pub fn blocks<'c>(
+    node: &Node<'c, '_>,
+    call: fn(&Tensor<'c>, usize, DepthToSpaceMode) -> melior_tosa::Result<Tensor<'c>>,
+) -> Outputs<'c> {
     let mode = node.choice("mode", &[("DCR", DepthToSpaceMode::Dcr), ("CRD", DepthToSpaceMode::Crd)])?;
-    one(node
-        .input(0)?
-        .depth_to_space(node.count("blocksize")?.context("blocksize is missing")?, mode.unwrap_or_default()))
+    one(call(&node.input(0)?, node.required_count("blocksize")?, mode.unwrap_or_default()))
 }

@@ -1,25 +1,43 @@
 //! From an operator's name to its tensor calls.
 
+mod control_flow;
+mod indexing;
+mod language;
 mod layout;
+mod losses;
 mod maths;
+mod normalization;
+mod packing;
 mod quantized;
+mod recurrent;
+mod sampling;
+mod signal;
+mod sources;
 mod windows;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use melior_tosa::Tensor;
+use melior_tosa::tensor::{Cell, Reduction};
 
 use crate::node::Node;
+use crate::proto;
+use crate::scope::Value;
 
-type Outputs<'c> = Result<Vec<Tensor<'c>>>;
-type Operator = for<'c> fn(&Node<'c, '_>) -> Outputs<'c>;
+pub type Outputs<'c> = Result<Vec<Value<'c>>>;
+pub type Operator = for<'c> fn(&Node<'c, '_>) -> Outputs<'c>;
 
 fn one(tensor: melior_tosa::Result<Tensor<'_>>) -> Outputs<'_> {
-    Ok(vec![tensor?])
+    Ok(vec![tensor?.into()])
 }
 
+fn several<'c>(tensors: impl IntoIterator<Item = Tensor<'c>>) -> Outputs<'c> {
+    Ok(tensors.into_iter().map(Value::from).collect())
+}
+
+/// A call on input 0, with float attributes and their defaults as its arguments.
 macro_rules! unary {
-    ($call:ident) => {
-        |node| one(node.input(0)?.$call())
+    ($call:ident $(, $name:literal = $default:expr)*) => {
+        |node| one(node.input(0)?.$call($(node.float_or($name, $default)?),*))
     };
 }
 
@@ -35,109 +53,207 @@ macro_rules! variadic {
     };
 }
 
-macro_rules! reduction {
-    ($call:ident) => {
-        |node| {
-            let keeps_all = node.flag("noop_with_empty_axes").unwrap_or(false);
-            let axes = node.list("axes", 1)?.filter(|axes| !axes.is_empty()).or(keeps_all.then(Vec::new));
-            one(node
-                .input(0)?
-                .$call()
-                .maybe_axes(axes.as_deref())
-                .maybe_keepdims(node.flag("keepdims"))
-                .call())
-        }
-    };
+/// In order, for a binary search.
+const STANDARD: &[(&str, Operator)] = &[
+    ("Abs", unary!(abs)),
+    ("Acos", unary!(acos)),
+    ("Acosh", unary!(acosh)),
+    ("Add", binary!(add)),
+    ("AffineGrid", sampling::affine_grid),
+    ("And", binary!(and)),
+    ("ArgMax", maths::argmax),
+    ("ArgMin", maths::argmin),
+    ("Asin", unary!(asin)),
+    ("Asinh", unary!(asinh)),
+    ("Atan", unary!(atan)),
+    ("Atanh", unary!(atanh)),
+    ("Attention", language::attention),
+    ("AveragePool", windows::average_pool),
+    ("BatchNormalization", normalization::batch),
+    ("BitCast", maths::bit_cast),
+    ("BitShift", maths::bit_shift),
+    ("BitwiseAnd", binary!(and)),
+    ("BitwiseNot", unary!(not)),
+    ("BitwiseOr", binary!(or)),
+    ("BitwiseXor", binary!(xor)),
+    ("BlackmanWindow", |node| signal::window(node, &[0.42, -0.5, 0.08])),
+    ("Cast", maths::cast),
+    ("CastLike", maths::cast_like),
+    ("CausalConvWithState", language::causal_conv),
+    ("Ceil", unary!(ceil)),
+    ("Celu", unary!(celu, "alpha" = 1.0)),
+    ("CenterCropPad", layout::center_crop_pad),
+    ("Clip", maths::clip),
+    ("Col2Im", windows::col2im),
+    ("Concat", layout::concat),
+    ("Constant", sources::constant),
+    ("ConstantOfShape", sources::constant_of_shape),
+    ("Conv", |node| several([windows::conv(node, [0, 1], node.optional_input(2)?, None)?])),
+    ("ConvInteger", |node| several([windows::conv(node, [0, 1], None, Some([2, 3]))?])),
+    ("ConvTranspose", windows::conv_transpose),
+    ("Cos", unary!(cos)),
+    ("Cosh", unary!(cosh)),
+    ("CumProd", |node| maths::accumulate(node, Reduction::Product)),
+    ("CumSum", |node| maths::accumulate(node, Reduction::Sum)),
+    ("DFT", signal::dft),
+    ("DeformConv", sampling::deform_conv),
+    ("DepthToSpace", |node| layout::blocks(node, Tensor::depth_to_space)),
+    ("DequantizeLinear", quantized::dequantize),
+    ("Det", unary!(determinant)),
+    ("Div", binary!(div)),
+    ("Dropout", maths::dropout),
+    ("DynamicQuantizeLinear", |node| several(<[_; 3]>::from(node.input(0)?.quantize_dynamically()?))),
+    ("Einsum", maths::einsum),
+    ("Elu", unary!(elu, "alpha" = 1.0)),
+    ("Equal", binary!(equal)),
+    ("Erf", unary!(erf)),
+    ("Exp", unary!(exp)),
+    ("Expand", |node| one(node.input(0)?.expand_to(&node.required_sizes(1)?))),
+    ("Expm1", unary!(expm1)),
+    ("EyeLike", sources::eye_like),
+    ("Flatten", |node| one(node.input(0)?.flatten(node.int_or("axis", 1)?))),
+    ("Floor", unary!(floor)),
+    ("GRU", |node| recurrent::layer(node, Cell::Gru)),
+    ("Gather", |node| one(node.input(0)?.gather(&node.input(1)?, node.int_or("axis", 0)?))),
+    ("GatherElements", |node| one(node.input(0)?.gather_elements(&node.input(1)?, node.int_or("axis", 0)?))),
+    ("GatherND", |node| {
+        one(node.input(0)?.gather_nd(&node.input(1)?, node.count("batch_dims")?.unwrap_or(0)))
+    }),
+    ("GeGLU", |node| language::gated(node, &|gate| maths::gelu(node, gate))),
+    ("Gelu", |node| several([maths::gelu(node, &node.input(0)?)?])),
+    ("Gemm", maths::gemm),
+    ("GlobalAveragePool", unary!(global_avg_pool)),
+    ("GlobalLpPool", |node| one(node.input(0)?.lp_pool().p(node.int_or("p", 2)? as f32).call())),
+    ("GlobalMaxPool", unary!(global_max_pool)),
+    ("Greater", binary!(greater)),
+    ("GreaterOrEqual", binary!(greater_or_equal)),
+    ("GridSample", sampling::grid_sample),
+    ("GroupNormalization", normalization::group),
+    ("GroupedMatMul", language::grouped_matmul),
+    ("HammingWindow", signal::hamming_window),
+    ("HannWindow", |node| signal::window(node, &[0.5, -0.5])),
+    ("HardSigmoid", unary!(hard_sigmoid, "alpha" = 0.2, "beta" = 0.5)),
+    ("HardSwish", unary!(hard_swish)),
+    ("Hardmax", |node| maths::along_axis(node, Tensor::hardmax)),
+    ("Identity", |node| Ok(vec![node.required_value(0)?.clone()])),
+    ("If", control_flow::choose),
+    ("InstanceNormalization", normalization::instance),
+    ("IsInf", maths::is_inf),
+    ("IsNaN", unary!(is_nan)),
+    ("LRN", normalization::local_response),
+    ("LSTM", |node| recurrent::layer(node, Cell::Lstm)),
+    ("LayerNormalization", normalization::layer),
+    ("LeakyRelu", unary!(leaky_relu, "alpha" = 0.01)),
+    ("Less", binary!(less)),
+    ("LessOrEqual", binary!(less_or_equal)),
+    ("LinearAttention", language::linear_attention),
+    ("Log", unary!(log)),
+    ("Log1p", unary!(log1p)),
+    ("LogCumSumExp", |node| {
+        one(node.input(0)?.accumulate(Reduction::LogSumExp).maybe_axis(node.int("axis")?).call())
+    }),
+    ("LogSoftmax", |node| maths::along_axis(node, Tensor::log_softmax)),
+    ("Loop", control_flow::repeat),
+    ("LpNormalization", normalization::lp),
+    ("LpPool", windows::lp_pool),
+    ("MatMul", binary!(matmul)),
+    ("MatMulInteger", |node| several([quantized::matmul(node, [0, 1], [2, 3])?])),
+    ("Max", variadic!(maximum)),
+    ("MaxPool", windows::max_pool),
+    ("MaxUnpool", windows::max_unpool),
+    ("Mean", |node| maths::sum(node, node.proto.inputs.len())),
+    ("MeanVarianceNormalization", normalization::mean_variance),
+    ("MelWeightMatrix", signal::mel_weight_matrix),
+    ("Min", variadic!(minimum)),
+    ("Mish", unary!(mish)),
+    ("Mod", maths::modulo),
+    ("Mul", binary!(mul)),
+    ("Neg", unary!(neg)),
+    ("NegativeLogLikelihoodLoss", |node| several([losses::likelihood(node, &node.input(0)?)?])),
+    ("Not", unary!(not)),
+    ("OneHot", indexing::one_hot),
+    ("Or", binary!(or)),
+    ("PRelu", maths::prelu),
+    ("Pack", packing::pack),
+    ("Pad", layout::pad),
+    ("Pow", binary!(pow)),
+    ("QLinearConv", quantized::linear_conv),
+    ("QLinearMatMul", quantized::linear_matmul),
+    ("QuantizeLinear", quantized::quantize),
+    ("RMSNormalization", normalization::root_mean_square),
+    ("RNN", |node| recurrent::layer(node, Cell::Rnn)),
+    ("Range", sources::range),
+    ("Reciprocal", unary!(reciprocal)),
+    ("ReduceL1", |node| maths::reduce(node, Reduction::L1)),
+    ("ReduceL2", |node| maths::reduce(node, Reduction::L2)),
+    ("ReduceLogSum", |node| maths::reduce(node, Reduction::LogSum)),
+    ("ReduceLogSumExp", |node| maths::reduce(node, Reduction::LogSumExp)),
+    ("ReduceMax", |node| maths::reduce(node, Reduction::Max)),
+    ("ReduceMean", |node| maths::reduce(node, Reduction::Mean)),
+    ("ReduceMin", |node| maths::reduce(node, Reduction::Min)),
+    ("ReduceProd", |node| maths::reduce(node, Reduction::Product)),
+    ("ReduceSum", |node| maths::reduce(node, Reduction::Sum)),
+    ("ReduceSumSquare", |node| maths::reduce(node, Reduction::SumSquare)),
+    ("Relu", unary!(relu)),
+    ("Reshape", layout::reshape),
+    ("Resize", sampling::resize),
+    ("ReverseSequence", indexing::reverse_sequence),
+    ("RoiAlign", sampling::roi_align),
+    ("RotaryEmbedding", language::rotary_embedding),
+    ("Round", unary!(round)),
+    ("STFT", signal::stft),
+    ("Scan", control_flow::scan),
+    ("Scatter", indexing::scatter_elements),
+    ("ScatterElements", indexing::scatter_elements),
+    ("ScatterND", indexing::scatter_nd),
+    ("Selu", unary!(selu, "alpha" = 1.673_263_2, "gamma" = 1.050_701)),
+    ("Shape", sources::shape),
+    ("Shrink", unary!(shrink, "lambd" = 0.5, "bias" = 0.0)),
+    ("Sigmoid", unary!(sigmoid)),
+    ("Sign", unary!(sign)),
+    ("Sin", unary!(sin)),
+    ("Sinh", unary!(sinh)),
+    ("Size", sources::size),
+    ("Slice", layout::slice),
+    ("Softmax", |node| maths::along_axis(node, Tensor::softmax)),
+    ("SoftmaxCrossEntropyLoss", losses::cross_entropy),
+    ("Softplus", unary!(softplus)),
+    ("Softsign", unary!(softsign)),
+    ("SpaceToDepth", |node| layout::blocks(node, Tensor::space_to_depth)),
+    ("Split", layout::split),
+    ("Sqrt", unary!(sqrt)),
+    ("Squeeze", layout::squeeze),
+    ("Sub", binary!(sub)),
+    ("Sum", |node| maths::sum(node, 1)),
+    ("SwiGLU", |node| language::gated(node, &|gate| Ok(gate.swish(node.float_or("alpha", 1.0)?)?))),
+    ("Swish", unary!(swish, "alpha" = 1.0)),
+    ("Tan", unary!(tan)),
+    ("Tanh", unary!(tanh)),
+    ("TensorScatter", indexing::tensor_scatter),
+    ("ThresholdedRelu", unary!(thresholded_relu, "alpha" = 1.0)),
+    ("Tile", |node| one(node.input(0)?.tile_by(&node.required_sizes(1)?))),
+    ("TopK", indexing::top_k),
+    ("Transpose", layout::transpose),
+    ("Trilu", indexing::trilu),
+    ("Unpack", packing::unpack),
+    ("Unsqueeze", |node| one(node.input(0)?.unsqueeze(&node.list("axes", 1)?.unwrap_or_default()))),
+    ("Upsample", sampling::upsample),
+    ("Where", |node| one(node.input(0)?.select(&node.input(1)?, node.input(2)?))),
+    ("Xor", binary!(xor)),
+];
+
+pub fn names() -> Vec<String> {
+    STANDARD.iter().map(|(name, _)| (*name).to_owned()).collect()
 }
 
-pub fn find(name: &str) -> Option<Operator> {
-    Some(match name {
-        "Abs" => unary!(abs),
-        "Add" => binary!(add),
-        "And" => binary!(and),
-        "ArgMax" => maths::argmax,
-        "AveragePool" => windows::average_pool,
-        "BatchNormalization" => maths::batch_normalization,
-        "Cast" => maths::cast,
-        "Ceil" => unary!(ceil),
-        "Clip" => maths::clip,
-        "Concat" => layout::concat,
-        "Constant" => layout::constant,
-        "ConstantOfShape" => layout::constant_of_shape,
-        "Conv" => |node| Ok(vec![windows::conv(node, [0, 1], node.optional_input(2)?, None)?]),
-        "ConvInteger" => |node| Ok(vec![windows::conv(node, [0, 1], None, Some([2, 3]))?]),
-        "ConvTranspose" => windows::conv_transpose,
-        "Cos" => unary!(cos),
-        "DepthToSpace" => layout::depth_to_space,
-        "DequantizeLinear" => quantized::dequantize,
-        "Div" => binary!(div),
-        "Equal" => binary!(equal),
-        "Erf" => unary!(erf),
-        "Exp" => unary!(exp),
-        "Expand" => |node| one(node.input(0)?.expand(&node.required(1)?)),
-        "Flatten" => |node| one(node.input(0)?.flatten(node.int("axis").unwrap_or(1))),
-        "Floor" => unary!(floor),
-        "Gather" => |node| one(node.input(0)?.gather(&node.input(1)?, node.int("axis").unwrap_or(0))),
-        "Gelu" => maths::gelu,
-        "Gemm" => maths::gemm,
-        "GlobalAveragePool" => unary!(global_avg_pool),
-        "GlobalMaxPool" => unary!(global_max_pool),
-        "Greater" => binary!(greater),
-        "GreaterOrEqual" => binary!(greater_or_equal),
-        "HardSigmoid" => |node| {
-            one(node
-                .input(0)?
-                .hard_sigmoid(node.float("alpha").unwrap_or(0.2), node.float("beta").unwrap_or(0.5)))
-        },
-        "HardSwish" => unary!(hard_swish),
-        "Identity" => |node| Ok(vec![node.input(0)?]),
-        "InstanceNormalization" => maths::instance_normalization,
-        "LayerNormalization" => maths::layer_normalization,
-        "LeakyRelu" => |node| one(node.input(0)?.leaky_relu(node.float("alpha").unwrap_or(0.01))),
-        "Less" => binary!(less),
-        "LessOrEqual" => binary!(less_or_equal),
-        "Log" => unary!(log),
-        "LogSoftmax" => |node| maths::softmax(node, Tensor::log_softmax),
-        "MatMul" => binary!(matmul),
-        "MatMulInteger" => |node| Ok(vec![quantized::matmul(node, [0, 1], [2, 3])?]),
-        "Max" => variadic!(maximum),
-        "MaxPool" => windows::max_pool,
-        "Min" => variadic!(minimum),
-        "Mul" => binary!(mul),
-        "Neg" => unary!(neg),
-        "Not" => unary!(not),
-        "Or" => binary!(or),
-        "Pad" => layout::pad,
-        "Pow" => binary!(pow),
-        "PRelu" => maths::prelu,
-        "QLinearConv" => quantized::linear_conv,
-        "QLinearMatMul" => quantized::linear_matmul,
-        "QuantizeLinear" => quantized::quantize,
-        "Reciprocal" => unary!(reciprocal),
-        "ReduceMax" => reduction!(reduce_max),
-        "ReduceMean" => reduction!(reduce_mean),
-        "ReduceMin" => reduction!(reduce_min),
-        "ReduceProd" => reduction!(reduce_prod),
-        "ReduceSum" => reduction!(reduce_sum),
-        "Relu" => unary!(relu),
-        "Reshape" => layout::reshape,
-        "Resize" => windows::resize,
-        "Shape" => layout::shape,
-        "Sigmoid" => unary!(sigmoid),
-        "Sin" => unary!(sin),
-        "Slice" => layout::slice,
-        "Softmax" => |node| maths::softmax(node, Tensor::softmax),
-        "Split" => layout::split,
-        "Sqrt" => unary!(sqrt),
-        "Squeeze" => |node| one(node.input(0)?.squeeze(&node.list("axes", 1)?.unwrap_or_default())),
-        "Sub" => binary!(sub),
-        "Sum" => variadic!(add),
-        "Tanh" => unary!(tanh),
-        "Tile" => |node| one(node.input(0)?.tile(&node.required(1)?)),
-        "Transpose" => layout::transpose,
-        "Unsqueeze" => |node| one(node.input(0)?.unsqueeze(&node.list("axes", 1)?.unwrap_or_default())),
-        "Where" => |node| one(node.input(0)?.select(&node.input(1)?, node.input(2)?)),
-        "Xor" => binary!(xor),
-        _ => return None,
-    })
+pub fn standard(name: &str) -> Option<Operator> {
+    STANDARD.binary_search_by_key(&name, |&(own, _)| own).ok().map(|index| STANDARD[index].1)
+}
+
+pub fn find(node: &proto::Node) -> Result<Operator> {
+    let name = Some(node.operator.as_str()).filter(|_| proto::is_standard(&node.domain));
+    if matches!(name, Some("Compress" | "NonMaxSuppression" | "NonZero" | "Unique")) {
+        bail!("the size of its result depends on data, which TOSA cannot express");
+    }
+    name.and_then(standard).context("this operator is not supported")
 }

@@ -1,13 +1,14 @@
-//! Convolutions, pools and `Resize`.
+//! Convolutions and pools.
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::tensor::{AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode};
-use melior_tosa::{AutoPad, Tensor};
+use melior_tosa::{AutoPad, Size, Tensor};
 
-use super::{Outputs, one, quantized};
+use super::quantized::ZeroPoint;
+use super::{Outputs, one, several};
+use crate::attributes::counts;
 use crate::node::Node;
 
-const AUTO_PADS: [(&str, AutoPad); 5] = [
+pub const AUTO_PADS: [(&str, AutoPad); 5] = [
     ("", AutoPad::NotSet),
     ("NOTSET", AutoPad::NotSet),
     ("SAME_UPPER", AutoPad::SameUpper),
@@ -19,10 +20,19 @@ const AUTO_PADS: [(&str, AutoPad); 5] = [
 macro_rules! windowed {
     ($node:ident, $builder:expr) => {
         $builder
-            .maybe_auto_pad($node.choice("auto_pad", &AUTO_PADS)?)
-            .maybe_pads($node.ints("pads"))
-            .maybe_strides($node.ints("strides"))
-            .maybe_dilations($node.ints("dilations"))
+            .maybe_auto_pad($node.choice("auto_pad", &$crate::operators::windows::AUTO_PADS)?)
+            .maybe_pads($node.ints("pads")?)
+            .maybe_strides($node.ints("strides")?)
+            .maybe_dilations($node.ints("dilations")?)
+    };
+}
+
+/// The same for a pool.
+macro_rules! pooling {
+    ($node:ident, $builder:expr) => {
+        windowed!($node, $builder)
+            .kernel_shape(&$node.counts("kernel_shape")?.context("kernel_shape is missing")?)
+            .maybe_ceil_mode($node.flag("ceil_mode")?)
     };
 }
 
@@ -35,17 +45,19 @@ pub fn conv<'c>(
 ) -> Result<Tensor<'c>> {
     let (input, weight, kernel) =
         (node.input(operands[0])?, node.input(operands[1])?, node.counts("kernel_shape")?);
-    let (input_zero, weight_zeros) = match zero_points {
-        Some([first, second]) => (quantized::zero_point(node, first)?, node.known(second)?),
-        None => (0, None),
+    let zero = |operand: usize| {
+        zero_points.map_or(Ok(ZeroPoint::default()), |inputs| ZeroPoint::of(node, inputs[operand]))
     };
+    let (input_zero, weight_zero) = (zero(0)?, zero(1)?);
     Ok(windowed!(node, input.conv())
         .weight(&weight)
         .maybe_bias(bias.as_ref())
         .maybe_group(node.count("group")?)
         .maybe_kernel_shape(kernel.as_deref())
-        .input_zero_point(input_zero)
-        .maybe_weight_zero_point(weight_zeros.as_deref())
+        .input_zero_point(input_zero.number)
+        .weight_zero_point(&[weight_zero.number])
+        .maybe_input_offset(input_zero.tensor.as_ref())
+        .maybe_weight_offset(weight_zero.tensor.as_ref())
         .call()?)
 }
 
@@ -58,63 +70,75 @@ pub fn conv_transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .maybe_group(node.count("group")?)
         .maybe_kernel_shape(kernel.as_deref())
         .maybe_output_padding(extra.as_deref())
-        .maybe_output_shape(node.ints("output_shape"))
+        .maybe_output_shape(node.ints("output_shape")?)
         .call())
 }
 
 pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    // It orders only the indices, which are not supported.
-    node.ignore(&["storage_order"]);
-    let (input, kernel) = (node.input(0)?, node.counts("kernel_shape")?.context("kernel_shape is missing")?);
-    one(windowed!(node, input.max_pool())
-        .kernel_shape(&kernel)
-        .maybe_ceil_mode(node.flag("ceil_mode"))
-        .call())
+    let (input, column_major) = (node.input(0)?, node.is_set("storage_order")?);
+    let mut outputs = vec![pooling!(node, input.max_pool()).call()?];
+    if node.wanted > 1 {
+        outputs.push(pooling!(node, input.max_pool_indices()).column_major(column_major).call()?);
+    }
+    several(outputs)
 }
 
 pub fn average_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, kernel) = (node.input(0)?, node.counts("kernel_shape")?.context("kernel_shape is missing")?);
-    one(windowed!(node, input.avg_pool())
-        .kernel_shape(&kernel)
-        .maybe_ceil_mode(node.flag("ceil_mode"))
-        .maybe_count_include_pad(node.flag("count_include_pad"))
-        .call())
+    let input = node.input(0)?;
+    one(pooling!(node, input.avg_pool()).maybe_count_include_pad(node.flag("count_include_pad")?).call())
 }
 
-pub fn resize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    use {AspectRatioPolicy::*, CoordinateMode::*, NearestMode::*};
-    // These matter only to cubic resizing and to cropping, which are refused below.
-    node.ignore(&["cubic_coeff_a", "exclude_outside", "extrapolation_value"]);
-    let mode =
-        node.choice("mode", &[("nearest", Interpolation::Nearest), ("linear", Interpolation::Linear)])?;
-    ensure!(node.flag("antialias") != Some(true), "antialias is not supported");
-    let coordinates = [
-        ("half_pixel", HalfPixel),
-        ("half_pixel_symmetric", HalfPixelSymmetric),
-        ("pytorch_half_pixel", PytorchHalfPixel),
-        ("align_corners", AlignCorners),
-        ("asymmetric", Asymmetric),
-    ];
-    let nearest = [
-        ("round_prefer_floor", RoundPreferFloor),
-        ("round_prefer_ceil", RoundPreferCeil),
-        ("floor", Floor),
-        ("ceil", Ceil),
-    ];
-    let policies = [("stretch", Stretch), ("not_larger", NotLarger), ("not_smaller", NotSmaller)];
-    let (scales, sizes) = (
-        node.known(2)?.filter(|scales| !scales.is_empty()),
-        node.known(3)?.filter(|sizes| !sizes.is_empty()),
+pub fn lp_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let input = node.input(0)?;
+    one(pooling!(node, input.lp_pool()).p(node.int_or("p", 2)? as f32).call())
+}
+
+pub fn max_unpool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (input, kernel) = (node.input(0)?, node.ints("kernel_shape")?.context("kernel_shape is missing")?);
+    ensure!(
+        kernel.len() + 2 == input.rank(),
+        "kernel_shape has {} values, and the input is {input:?}",
+        kernel.len()
     );
+    let (strides, pads) = (node.ints("strides")?.unwrap_or_default(), node.ints("pads")?.unwrap_or_default());
+    let mut sizes = input.sizes();
+    for (axis, size) in sizes[2..].iter_mut().enumerate() {
+        let padding: Size = pads.iter().skip(axis).step_by(kernel.len()).map(|&pad| Size::from(pad)).sum();
+        *size = (*size - 1) * strides.get(axis).copied().unwrap_or(1) + kernel[axis] - padding;
+    }
+    let sizes = node.sizes(2)?.unwrap_or(sizes);
+    let zeros = node
+        .graph()
+        .constant(&[], &[0])?
+        .cast(input.element_type())?
+        .expand_to(&[sizes.iter().copied().product()])?;
+    let (positions, values) = (node.input(1)?.reshape(&[-1])?, input.reshape(&[-1])?);
+    let overlaps =
+        kernel.iter().enumerate().any(|(axis, &size)| size > strides.get(axis).copied().unwrap_or(1));
+    let written = if overlaps {
+        // One maximum may come from several windows, and a plain scatter must not repeat a position.
+        let step = |index: &Tensor<'c>, state: &[Tensor<'c>]| {
+            let one = |all: &Tensor<'c>| all.gather(&index.reshape(&[1])?, 0);
+            Ok((
+                vec![state[0].scatter_elements().indices(&one(&positions)?).updates(&one(&values)?).call()?],
+                Vec::new(),
+            ))
+        };
+        node.graph().scan(values.size(0)?, &[&zeros], step)?.0.remove(0)
+    } else {
+        zeros.scatter_elements().indices(&positions).updates(&values).call()?
+    };
+    one(written.reshape_to(&sizes))
+}
+
+pub fn col2im<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     one(node
         .input(0)?
-        .resize()
-        .maybe_scales(scales.as_deref())
-        .maybe_sizes(sizes.as_deref())
-        .maybe_axes(node.ints("axes"))
-        .maybe_mode(mode)
-        .maybe_coordinate_transformation_mode(node.choice("coordinate_transformation_mode", &coordinates)?)
-        .maybe_nearest_mode(node.choice("nearest_mode", &nearest)?)
-        .maybe_keep_aspect_ratio_policy(node.choice("keep_aspect_ratio_policy", &policies)?)
+        .col2im()
+        .image_shape(&node.required_sizes(1)?)
+        .block_shape(&counts(&node.required(2)?, "block_shape")?)
+        .maybe_pads(node.ints("pads")?)
+        .maybe_strides(node.ints("strides")?)
+        .maybe_dilations(node.ints("dilations")?)
         .call())
 }

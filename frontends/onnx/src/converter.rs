@@ -1,0 +1,259 @@
+//! The walk over the nodes of a graph or a function.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use melior_tosa::{ErrorKind, Graph, Tensor};
+use tosa_frontend::Options;
+use tosa_frontend::problems::{Problems, cause};
+
+use crate::node::Node;
+use crate::operators::{self, Operator};
+use crate::scope::{Call, Scope, Slot, Uses, Value, is_needed, uses};
+use crate::{constants, model, proto};
+
+/// Functions and loops multiply, so a short model can stand for more nodes than memory holds.
+const MOST_NODES: usize = 1 << 20;
+
+/// Of functions and graphs together.
+const DEEPEST: usize = 32;
+
+/// A weight of this many elements is worth storing once for all its uses.
+const SMALLEST_SHARED: i64 = 1 << 14;
+
+pub struct Converter<'c, 'm> {
+    pub graph: &'m Graph<'c>,
+    pub folder: &'m Path,
+    pub options: &'m Options,
+    pub report: RefCell<Report>,
+    functions: HashMap<[&'m str; 3], &'m proto::Function>,
+    visited: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub problems: Problems,
+    pub warnings: Problems,
+    /// Whether a problem may go away with known sizes.
+    pub needs_sizes: bool,
+}
+
+impl<'c, 'm> Converter<'c, 'm> {
+    pub fn new(
+        graph: &'m Graph<'c>,
+        folder: &'m Path,
+        options: &'m Options,
+        functions: &'m [proto::Function],
+    ) -> Self {
+        let functions = functions.iter().map(|function| {
+            ([&function.domain, &function.name, &function.overload].map(String::as_str), function)
+        });
+        let (report, visited, depth) = Default::default();
+        Self { graph, folder, options, report, functions: functions.collect(), visited, depth }
+    }
+
+    /// Adds an error to the report.
+    pub fn noting<T>(&self, subject: &str, name: &str, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.report.borrow_mut().problems.add(subject, name, &cause(&error))).ok()
+    }
+
+    pub fn define_constants(
+        &self,
+        scope: &mut Scope<'c, '_>,
+        dense: &[proto::Tensor],
+        sparse: &[proto::SparseTensor],
+        uses: &Uses,
+    ) {
+        let mut define = |name: &str, read: &dyn Fn() -> Result<Tensor<'c>>| {
+            let Some(&count) = uses.get(name) else { return };
+            let tensor = self.noting("initializer", name, read()).map(|tensor| {
+                let is_large = tensor.shape().iter().product::<i64>() >= SMALLEST_SHARED;
+                let is_weight = tensor.element_type().is_float() && tensor.element_type().bits() <= 32;
+                if count > 1 && is_large && is_weight && !self.options.integer {
+                    tensor.shared()
+                } else {
+                    tensor
+                }
+            });
+            scope.define(name, tensor.map_or(Slot::Failed, |tensor| Slot::Value(tensor.into())));
+        };
+        for tensor in dense {
+            define(&tensor.name, &|| Ok(self.graph.constant_from(constants::read(tensor, self.folder)?)?));
+        }
+        for tensor in sparse {
+            define(&tensor.values.name, &|| constants::read_sparse(self.graph, tensor, self.folder));
+        }
+    }
+
+    pub fn convert_nodes<'s>(&self, nodes: &'s [proto::Node], scope: &mut Scope<'c, 's>, mut uses: Uses<'s>) {
+        for (index, node) in nodes.iter().enumerate() {
+            if !is_needed(node, &uses) {
+                continue;
+            }
+            let own = if node.name.is_empty() { format!("#{index}") } else { node.name.clone() };
+            let name = format!("{}{own}", scope.call.prefix);
+            let wanted = node
+                .outputs
+                .iter()
+                .rposition(|name| uses.contains_key(name.as_str()))
+                .map_or(0, |last| last + 1);
+            let earlier = self.report.borrow().problems.additions();
+            let outcome = self.graph.with_label(&name, || self.convert_node(node, &name, wanted, scope));
+            // What failed inside its graphs has been reported there.
+            let is_reported = self.report.borrow().problems.additions() > earlier;
+            let values =
+                if is_reported { None } else { self.noting(&subject(node), &name, outcome).flatten() };
+            node.each_use(&mut |name| {
+                if let Some(count) = uses.get_mut(name) {
+                    *count -= 1;
+                    if *count == 0 {
+                        scope.forget(name);
+                    }
+                }
+            });
+            for (index, output) in node.outputs.iter().enumerate().take(wanted) {
+                scope.define(
+                    output,
+                    values.as_ref().map_or(Slot::Failed, |values| Slot::Value(values[index].clone())),
+                );
+            }
+        }
+    }
+
+    /// None if an input has failed.
+    fn convert_node<'s>(
+        &self,
+        proto: &'s proto::Node,
+        name: &str,
+        wanted: usize,
+        scope: &Scope<'c, 's>,
+    ) -> Result<Option<Vec<Value<'c>>>> {
+        self.visited.set(self.visited.get() + 1);
+        ensure!(
+            self.visited.get() <= MOST_NODES,
+            "with its functions and loops, the model has over {MOST_NODES} nodes"
+        );
+        let function =
+            self.functions.get(&[&proto.domain, &proto.operator, &proto.overload].map(String::as_str));
+        let operator = function.map_or_else(|| operators::find(proto).map(Some), |_| Ok(None))?;
+        let mut has_failed = false;
+        proto.each_use(&mut |name| has_failed |= matches!(scope.find(name), Some(Slot::Failed)));
+        if has_failed {
+            return Ok(None);
+        }
+        let node = Node::new(self, scope, proto, name, wanted)?;
+        let values = match function {
+            Some(function) => self.inline(function, &node)?,
+            None => self.apply(operator.expect("it is no function"), &node)?,
+        };
+        ensure!(values.len() >= wanted, "its output {} is not supported", wanted - 1);
+        Ok(Some(values))
+    }
+
+    fn apply(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
+        let values = self.with_int64(operator, node).inspect_err(|error| {
+            let is_unsupported = error
+                .downcast_ref::<melior_tosa::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::Unsupported);
+            let is_about_sizes = is_unsupported && cause(error).contains("size");
+            self.report.borrow_mut().needs_sizes |= is_about_sizes && node.has_symbolic_sizes();
+        })?;
+        node.refuse_unread()?;
+        Ok(values)
+    }
+
+    fn inline(&self, function: &proto::Function, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
+        let count = node.proto.inputs.len();
+        ensure!(
+            count <= function.inputs.len(),
+            "it has {count} inputs, and the function {}",
+            function.inputs.len()
+        );
+        let defaults = function.defaults.iter().map(|attribute| (attribute.name.as_str(), attribute));
+        let call = Call {
+            opset: model::opset(&function.opsets)?.unwrap_or(node.opset()),
+            attributes: defaults.chain(node.attributes.iter().copied()).collect(),
+            prefix: format!("{}/", node.name),
+        };
+        let mut scope = Scope::new(&call, None);
+        for (index, name) in function.inputs.iter().enumerate() {
+            scope.define(name, node.value(index).cloned().map_or(Slot::Absent, Slot::Value));
+        }
+        let outputs: Vec<_> = function.outputs.iter().take(node.wanted).map(String::as_str).collect();
+        self.convert_inner(&function.nodes, &outputs, scope)
+    }
+
+    /// Converts a graph that is an attribute of `node`.
+    pub fn convert_graph(
+        &self,
+        graph: &proto::Graph,
+        node: &Node<'c, '_>,
+        inputs: Vec<Value<'c>>,
+    ) -> Result<Vec<Value<'c>>> {
+        ensure!(
+            graph.inputs.len() == inputs.len(),
+            "its graph has {} inputs, and needs {}",
+            graph.inputs.len(),
+            inputs.len()
+        );
+        let outer = node.scope.call;
+        let call = Call {
+            opset: outer.opset,
+            attributes: outer.attributes.clone(),
+            prefix: format!("{}/", node.name),
+        };
+        let mut scope = Scope::new(&call, Some(node.scope));
+        let outputs: Vec<_> = graph.outputs.iter().map(|output| output.name.as_str()).collect();
+        self.define_constants(
+            &mut scope,
+            &graph.initializers,
+            &graph.sparse_initializers,
+            &uses(&graph.nodes, &outputs),
+        );
+        graph
+            .inputs
+            .iter()
+            .zip(inputs)
+            .for_each(|(input, value)| scope.define(&input.name, Slot::Value(value)));
+        self.convert_inner(&graph.nodes, &outputs, scope)
+    }
+
+    fn convert_inner<'s>(
+        &self,
+        nodes: &'s [proto::Node],
+        outputs: &[&'s str],
+        mut scope: Scope<'c, 's>,
+    ) -> Result<Vec<Value<'c>>> {
+        ensure!(self.depth.get() < DEEPEST, "functions and graphs nest deeper than the limit of {DEEPEST}");
+        self.depth.set(self.depth.get() + 1);
+        self.convert_nodes(nodes, &mut scope, uses(nodes, outputs));
+        self.depth.set(self.depth.get() - 1);
+        let output =
+            |name: &&str| match scope.find(name).with_context(|| format!("nothing computes {name:?}"))? {
+                Slot::Value(value) => Ok(value.clone()),
+                _ => bail!("{name:?} has no value"),
+            };
+        outputs.iter().map(output).collect()
+    }
+}
+
+fn subject(node: &proto::Node) -> String {
+    if proto::is_standard(&node.domain) {
+        node.operator.clone()
+    } else {
+        format!("{}.{}", node.domain, node.operator)
+    }
+}
+
+/// For a closure that the library calls.
+pub fn library_error(error: anyhow::Error) -> melior_tosa::Error {
+    error.downcast().unwrap_or_else(|error| melior_tosa::Error::new(ErrorKind::Invalid, format!("{error:#}")))
+}
+
+/// A refusal that known sizes would end.
+pub fn needs_sizes(what: &str) -> anyhow::Error {
+    anyhow!(melior_tosa::Error::new(ErrorKind::Unsupported, format!("{what} depends on a symbolic size")))
+}

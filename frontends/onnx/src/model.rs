@@ -1,0 +1,135 @@
+//! A whole model: its opset, inputs and outputs, and the report.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use melior_tosa::melior::Context;
+use melior_tosa::{ElementType, Graph, Size, Tensor};
+use tosa_frontend::sizes::{GivenSizes, Place};
+use tosa_frontend::{Conversion, Options};
+
+use crate::converter::Converter;
+use crate::scope::{Call, Scope, Slot, Value, uses};
+use crate::{DAMAGED, constants, int64, proto};
+
+const OLDEST_OPSET: i64 = 7;
+const NEWEST_OPSET: i64 = 29;
+
+pub fn convert<'c>(
+    context: &'c Context,
+    model: proto::Model,
+    folder: &Path,
+    options: &Options,
+) -> Result<Conversion<'c>> {
+    let mut main =
+        model.graph.filter(|graph| !graph.outputs.is_empty() && !model.opsets.is_empty()).context(DAMAGED)?;
+    let opset = opset(&model.opsets)?.context("the model does not import ONNX's own operators")?;
+    let graph = Graph::new(context, "main");
+    if options.int64 {
+        graph.allow_int64();
+    }
+    let converter = Converter::new(&graph, folder, options, &model.functions);
+    let call = Call::outermost(opset);
+    let mut scope = Scope::new(&call, None);
+
+    // The weights leave the model, so that each is freed once only its TOSA layout is needed.
+    let initializers = std::mem::take(&mut main.initializers);
+    let outputs: Vec<_> = main.outputs.iter().map(|output| output.name.as_str()).collect();
+    let uses = uses(&main.nodes, &outputs);
+    converter.define_constants(&mut scope, &initializers, &main.sparse_initializers, &uses);
+    let stored = initializers.iter().chain(main.sparse_initializers.iter().map(|sparse| &sparse.values));
+    let stored: HashSet<_> = stored.map(|tensor| tensor.name.clone()).collect();
+    drop(initializers);
+
+    let mut sizes = GivenSizes::new(&options.dimensions);
+    for (position, input) in main.inputs.iter().filter(|input| !stored.contains(&input.name)).enumerate() {
+        let value = declare(&converter, input, position, &mut sizes);
+        scope.define(
+            &input.name,
+            converter.noting("input", &input.name, value).map_or(Slot::Failed, Slot::Value),
+        );
+    }
+    sizes.refuse_unused()?;
+    converter.convert_nodes(&main.nodes, &mut scope, uses);
+
+    let mut results = Vec::new();
+    for output in &main.outputs {
+        let tensor = match scope.find(&output.name) {
+            Some(Slot::Failed) => continue,
+            Some(Slot::Value(value)) => result(&converter, value, output),
+            _ => Err(anyhow::anyhow!("nothing computes it")),
+        };
+        results.extend(
+            converter.noting("output", &output.name, tensor).map(|tensor| (output.name.as_str(), tensor)),
+        );
+    }
+    let report = converter.report.take();
+    let mut problems = report.problems.lines();
+    if !problems.is_empty() {
+        if report.needs_sizes && !sizes.missing_flags().is_empty() {
+            problems.push(format!("Some sizes must be known. Pass {}", sizes.missing_flags()));
+        }
+        if opset < OLDEST_OPSET {
+            // Its operators that have not changed since are converted all the same.
+            problems.push(format!("The model has opset {opset}. Bring it to {OLDEST_OPSET} or later with onnx.version_converter."));
+        }
+        bail!("{}", problems.join("\n"));
+    }
+    let module =
+        graph.to_module_named(&results.iter().map(|(name, tensor)| (*name, tensor)).collect::<Vec<_>>())?;
+    let warnings = report.warnings.lines().into_iter().map(|line| format!("warning: {line}"));
+    Ok(Conversion::new(module, warnings.collect()))
+}
+
+/// The version of ONNX's own operators, if they are imported.
+pub fn opset(imports: &[proto::Opset]) -> Result<Option<i64>> {
+    let highest =
+        imports.iter().filter(|import| proto::is_standard(&import.domain)).map(|import| import.version).max();
+    if let Some(opset) = highest {
+        ensure!(
+            (1..=NEWEST_OPSET).contains(&opset),
+            "opset {opset} is unknown; the newest is {NEWEST_OPSET}"
+        );
+    }
+    Ok(highest)
+}
+
+fn declare<'c>(
+    converter: &Converter<'c, '_>,
+    input: &proto::Declaration,
+    position: usize,
+    given: &mut GivenSizes,
+) -> Result<Value<'c>> {
+    let r#type = input.r#type.tensor.as_ref().context("it is not a tensor")?;
+    let dimensions = &r#type.shape.as_ref().context("its rank is not given")?.dimensions;
+    let size = |(axis, dimension): (usize, &proto::Dimension)| {
+        // Some exporters write one of these for every unknown size.
+        let name = Some(dimension.name.as_str()).filter(|name| !matches!(*name, "" | "?" | "None" | "-1"));
+        let known = dimension
+            .size
+            .filter(|&size| size >= 0)
+            .or_else(|| given.find(name, Place { input: &input.name, position, axis }));
+        known.map_or_else(|| Size::named(name.unwrap_or_default()), Size::from)
+    };
+    let sizes: Vec<_> = dimensions.iter().enumerate().map(size).collect();
+    let element = constants::element_type(r#type.element.into())?;
+    if element == ElementType::I64 && !converter.options.int64 {
+        let tensor = converter.graph.symbolic_input(&input.name, ElementType::I32, &sizes)?;
+        return converter.as_int64(tensor, int64::Range::ANY);
+    }
+    Ok(converter.graph.symbolic_input(&input.name, element, &sizes)?.into())
+}
+
+fn result<'c>(
+    converter: &Converter<'c, '_>,
+    value: &Value<'c>,
+    declared: &proto::Declaration,
+) -> Result<Tensor<'c>> {
+    if let Some(r#type) = declared.r#type.tensor.as_ref().filter(|r#type| r#type.element != 0) {
+        let (found, wanted) = (value.element_type(), constants::element_type(r#type.element.into())?);
+        ensure!(found == wanted, "it is declared as {wanted}, but is {found}");
+    }
+    ensure!(!value.tensor.shape().contains(&0), "it is empty, and TOSA has no empty tensors");
+    converter.for_ops(value)
+}
