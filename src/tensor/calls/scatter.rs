@@ -163,13 +163,15 @@ impl<'c> Tensor<'c> {
         let written = match reduction {
             None if !has_duplicates => table.with_rows_at(&positions, &rows)?,
             Some(Reduction::Mean) => {
-                let sums = table.at_least_f32()?.row_by_row(
+                let sums = table.widened()?.at_least_f32()?.row_by_row(
                     &positions,
-                    &rows.at_least_f32()?,
+                    &rows.widened()?.at_least_f32()?,
                     Some(Reduction::Sum),
                 )?;
                 let ones = |like: &Self| sums.filled(&with_size(like.dimensions(), 2, 1), 1.0);
-                sums.div(ones(&table)?.row_by_row(&positions, &ones(&rows)?, Some(Reduction::Sum))?)?
+                let counts = ones(&table)?.row_by_row(&positions, &ones(&rows)?, Some(Reduction::Sum))?;
+                // A mean of integers is rounded down.
+                if sums.element_type().is_float() { sums.div(counts)? } else { sums.sub(sums.modulo(&counts)?)?.div(counts)? }
             }
             _ => table.at_least_f32()?.row_by_row(&positions, &rows.at_least_f32()?, reduction)?,
         };
