@@ -3,6 +3,7 @@
 //! | to | start at |
 //! |---|---|
 //! | turn a model into TOSA with framework-style calls | [`tensor`] |
+//! | do that in integers alone, for an NPU | [`quantized`] |
 //! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
 //! | fix a module's sizes, or change its ops | [`specialize()`], [`edit`] |
 //! | check a module | [`verify()`], [`Target`] |
@@ -25,6 +26,7 @@ pub mod limits;
 mod mlir;
 pub mod ops;
 mod passes;
+pub mod quantized;
 mod signature;
 mod target;
 pub mod tensor;
@@ -41,7 +43,7 @@ pub use files::{read_module, write_bytecode, write_text};
 pub use passes::specialize::specialize;
 pub use signature::{Port, Signature};
 pub use target::Target;
-pub use tensor::{AutoPad, Graph, Size, Tensor};
+pub use tensor::{AutoPad, Graph, Output, Size, Tensor};
 pub use types::{Element, ElementType};
 pub use verify::verify;
 

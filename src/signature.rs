@@ -9,6 +9,7 @@ use crate::error::{ensure, error};
 use crate::limits::MAX_SIZE;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::ir;
+use crate::quantized::Quantization;
 use crate::types::{DYNAMIC, TensorType};
 
 /// The inputs and outputs of a function, with what the module records about each.
@@ -36,6 +37,7 @@ pub struct Signature {
 pub struct Port {
     r#type: TensorType,
     marks: Marks,
+    quantization: Option<Quantization>,
 }
 
 impl Signature {
@@ -58,7 +60,9 @@ impl Signature {
             let marks = function::marks(operation, side, index);
             let plain = TensorType::try_from(ir::type_of(value))?;
             let element = if marks.unsigned { plain.element_type().unsigned() } else { plain.element_type() };
-            Ok(Port { r#type: plain.with_element_type(element), marks })
+            let quantization =
+                marks.levels.map(|(scale, zero)| Quantization::new(element, scale, zero)).transpose()?;
+            Ok(Port { r#type: plain.with_element_type(element), marks, quantization })
         };
         let inputs = ir::arguments(function::body(operation)).enumerate();
         let outputs = ir::operands(function::terminator(operation)).enumerate();
@@ -134,6 +138,16 @@ impl Port {
     /// Returns the name of the size along `axis`, if the module records one.
     pub fn size_name(&self, axis: usize) -> Option<&str> {
         self.marks.size_names.get(axis)?.as_deref()
+    }
+
+    /// Returns what its integers stand for, if the module records that.
+    pub fn quantization(&self) -> Option<Quantization> {
+        self.quantization
+    }
+
+    /// Returns whether the model had floats here, which [`quantization`](Self::quantization) leads to and from.
+    pub fn stands_for_floats(&self) -> bool {
+        self.marks.stands_for_floats && self.quantization.is_some()
     }
 
     /// Returns the type. It is unsigned where the function marks a signless one so.

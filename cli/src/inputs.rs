@@ -40,7 +40,18 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
     }
     let mut in_order = in_order.into_iter();
     let files = files.into_iter().filter_map(|file| file.or_else(|| in_order.next()));
-    files.zip(ports).map(|(file, port)| npy::read(&file, port.tensor_type().element_type())).collect()
+    files.zip(ports).map(|(file, port)| read_one(&file, port)).collect()
+}
+
+/// A quantized input takes its levels, or the floats that they stand for.
+fn read_one(file: &Path, port: &Port) -> Result<Array> {
+    let array = npy::read(file, port.tensor_type().element_type())?;
+    match port.quantization().filter(|_| array.element_type().is_float()) {
+        Some(quantization) => {
+            quantization.quantize(&array).with_context(|| format!("cannot quantize {}", file.display()))
+        }
+        None => Ok(array),
+    }
 }
 
 /// Names and paths may both hold `=`, so the names are tried, and an existing file comes first.

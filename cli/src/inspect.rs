@@ -8,7 +8,7 @@ use anyhow::Result;
 use melior_tosa::melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
 use melior_tosa::melior::ir::{Module, ValueLike};
 use melior_tosa::ops::TosaOperationRef;
-use melior_tosa::types::TensorType;
+use melior_tosa::types::{DYNAMIC, TensorType};
 use melior_tosa::{ErrorKind, Signature, Target};
 
 use crate::check::TargetFlags;
@@ -58,7 +58,22 @@ fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
             writeln!(out, "{side} of {:?}", signature.name())?;
             for (index, port) in ports.iter().enumerate() {
                 let name = port.name().map(|name| format!("{name:?}  ")).unwrap_or_default();
-                writeln!(out, "{index:>12}  {name}{}", port.tensor_type())?;
+                let mut details = String::new();
+                if let Some(shape) = port.tensor_type().shape()
+                    && (0..shape.len()).any(|axis| port.size_name(axis).is_some())
+                {
+                    let size = |axis: usize| match (port.size_name(axis), shape[axis]) {
+                        (Some(name), _) => format!("{name:?}"),
+                        (_, DYNAMIC) => "?".to_owned(),
+                        (_, size) => size.to_string(),
+                    };
+                    details += &format!("  [{}]", (0..shape.len()).map(size).collect::<Vec<_>>().join(", "));
+                }
+                if let Some(quantization) = port.quantization() {
+                    let origin = if port.stands_for_floats() { ", for floats" } else { "" };
+                    details += &format!("  {quantization}{origin}");
+                }
+                writeln!(out, "{index:>12}  {name}{}{details}", port.tensor_type())?;
             }
         }
     }

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::Signature;
-use melior_tosa::jit::Executable;
+use melior_tosa::jit::{Array, Executable};
+use melior_tosa::{Port, Signature};
 
 use crate::model::Model;
 use crate::{compare, inputs, npy, progress};
@@ -64,6 +64,15 @@ impl Run {
         lap("compile");
         let outputs = progress::during("running", || executable.run("main", &inputs))?;
         lap("run");
+        let as_in_the_model = |(levels, port): (Array, &Port)| match port.quantization() {
+            Some(quantization) if port.stands_for_floats() => quantization.dequantize(&levels),
+            _ => Ok(levels),
+        };
+        let outputs = outputs
+            .into_iter()
+            .zip(signature.outputs())
+            .map(as_in_the_model)
+            .collect::<Result<Vec<_>, _>>()?;
 
         // Compared first, because both folders may be the same one.
         let compare =

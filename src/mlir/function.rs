@@ -1,9 +1,11 @@
 //! `func.func`, and the attributes on its inputs and outputs.
 
 use melior::Context;
-use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, StringAttribute, TypeAttribute};
-use melior::ir::r#type::FunctionType;
-use melior::ir::{Attribute, BlockRef, Identifier, OperationRef};
+use melior::ir::attribute::{
+    ArrayAttribute, DictionaryAttribute, FloatAttribute, IntegerAttribute, StringAttribute, TypeAttribute,
+};
+use melior::ir::r#type::{FunctionType, IntegerType};
+use melior::ir::{Attribute, BlockRef, Identifier, OperationRef, Type};
 
 use super::attribute::FromAttribute;
 use super::{creation, ir};
@@ -16,6 +18,13 @@ const UNSIGNED: &str = "tosa.unsigned";
 
 /// A string for each axis; an empty one where the size has no name.
 const SIZE_NAMES: &str = "tosa.size_names";
+
+/// Level `q` of a quantized input or output stands for `(q - zero_point) * scale`.
+const SCALE: &str = "tosa.scale";
+const ZERO_POINT: &str = "tosa.zero_point";
+
+/// The model had the floats there that the levels stand for.
+const STANDS_FOR_FLOATS: &str = "tosa.stands_for_floats";
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -38,6 +47,9 @@ pub struct Marks {
     pub name: Option<String>,
     pub unsigned: bool,
     pub size_names: Vec<Option<String>>,
+    /// The scale and the zero point.
+    pub levels: Option<(f64, i32)>,
+    pub stands_for_floats: bool,
 }
 
 pub fn all<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
@@ -96,6 +108,18 @@ impl Marks {
             (NAME, self.name.as_deref().map(text)),
             (UNSIGNED, self.unsigned.then(|| Attribute::unit(context))),
             (SIZE_NAMES, self.size_names.iter().any(Option::is_some).then(size_names)),
+            (
+                SCALE,
+                self.levels
+                    .map(|(scale, _)| FloatAttribute::new(context, Type::float64(context), scale).into()),
+            ),
+            (
+                ZERO_POINT,
+                self.levels.map(|(_, zero)| {
+                    IntegerAttribute::new(IntegerType::new(context, 32).into(), zero.into()).into()
+                }),
+            ),
+            (STANDS_FOR_FLOATS, self.stands_for_floats.then(|| Attribute::unit(context))),
         ];
         all.into_iter().filter_map(|(name, value)| Some((Identifier::new(context, name), value?))).collect()
     }
@@ -106,12 +130,16 @@ pub fn marks(function: OperationRef, side: Side, index: usize) -> Marks {
         ir::attribute(function, side.attribute()).and_then(|entries| ArrayAttribute::try_from(entries).ok());
     let entry = entries.and_then(|entries| DictionaryAttribute::try_from(entries.element(index).ok()?).ok());
     let mark = |name| entry?.element_by_name(name);
+    let scale = mark(SCALE).and_then(|scale| FloatAttribute::try_from(scale).ok()).map(|scale| scale.value());
     let size_names = mark(SIZE_NAMES).and_then(|names| ArrayAttribute::try_from(names).ok());
     let size_name =
         |axis| String::from_attribute(size_names?.element(axis).ok()?).filter(|name| !name.is_empty());
     Marks {
         name: mark(NAME).and_then(String::from_attribute),
         unsigned: mark(UNSIGNED).is_some(),
+        levels: scale
+            .zip(mark(ZERO_POINT).and_then(i64::from_attribute).and_then(|zero| zero.try_into().ok())),
+        stands_for_floats: mark(STANDS_FOR_FLOATS).is_some(),
         size_names: (0..size_names.map_or(0, |names| names.len())).map(size_name).collect(),
     }
 }

@@ -16,7 +16,7 @@
 //! ```
 
 mod calls;
-mod core;
+pub(crate) mod core;
 
 pub use self::calls::attention::{Attention, TensorAttentionBuilder};
 pub use self::calls::conv::TensorConvBuilder;
@@ -48,6 +48,7 @@ pub use self::calls::slice::TensorSliceBuilder;
 pub use self::calls::slice::TensorSliceByBuilder;
 pub use self::calls::unpool::{TensorCol2imBuilder, TensorMaxPoolIndicesBuilder};
 pub use self::calls::variable::Variable;
+pub use self::core::export::Output;
 pub use self::core::graph::Graph;
 pub use self::core::handle::Tensor;
 pub use self::core::operand::Operand;
@@ -59,7 +60,7 @@ pub use self::core::window::AutoPad;
 /// in `emit!(x => sizes, ..)`. They are worked out only if the result is dynamic.
 macro_rules! emit {
     ([$first:expr $(, $other:expr)*], $($rest:tt)*) => {
-        emit!($first => $crate::Tensor::common_shape(&[&$first $(, &$other)*])?, $($rest)*)
+        $crate::tensor::emit!($first => $crate::Tensor::common_shape(&[&$first $(, &$other)*])?, $($rest)*)
     };
     ($tensor:expr => $sizes:expr, $operation:ident $(.$setter:ident($($argument:expr),*))*) => {{
         let graph = $tensor.graph();
@@ -78,4 +79,4 @@ macro_rules! example {
     };
 }
 
-use {emit, example};
+pub(crate) use {emit, example};

@@ -12,7 +12,7 @@ use tosa_frontend::problems::{Problems, cause};
 use crate::node::Node;
 use crate::operators::{self, Operator};
 use crate::scope::{Call, Scope, Slot, Uses, Value, is_needed, uses};
-use crate::{constants, model, proto};
+use crate::{constants, integer, model, proto};
 
 /// Functions and loops multiply, so a short model can stand for more nodes than memory holds.
 const MOST_NODES: usize = 1 << 20;
@@ -154,7 +154,12 @@ impl<'c, 'm> Converter<'c, 'm> {
     }
 
     fn apply(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-        let values = self.with_int64(operator, node).inspect_err(|error| {
+        let converted = if self.options.integer {
+            self.in_integers(operator, node)
+        } else {
+            self.with_int64(operator, node)
+        };
+        let values = converted.inspect_err(|error| {
             let is_unsupported = error
                 .downcast_ref::<melior_tosa::Error>()
                 .is_some_and(|error| error.kind() == ErrorKind::Unsupported);
@@ -162,6 +167,19 @@ impl<'c, 'm> Converter<'c, 'm> {
             self.report.borrow_mut().needs_sizes |= is_about_sizes && node.has_symbolic_sizes();
         })?;
         node.refuse_unread()?;
+        Ok(values)
+    }
+
+    fn in_integers(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
+        if let Some(values) = integer::convert(operator, node)? {
+            return self.finished(node, values);
+        }
+        let values = self.with_int64(operator, node)?;
+        let is_float = |value: &Value| {
+            value.held.is_none() && value.tensor.element_type().is_float() && !value.tensor.is_known()
+        };
+        let computes_floats = values.iter().any(is_float) || node.values().any(is_float);
+        ensure!(!computes_floats, "it has no integer form");
         Ok(values)
     }
 

@@ -106,7 +106,7 @@ impl<'c> Converter<'c, '_> {
         if self.options.int64 || tensor.is_known() {
             return Ok(tensor.cast(ElementType::I64)?.into());
         }
-        Ok(Value { tensor, narrowed: Some(if range.fits() { range } else { Range::ANY }) })
+        Ok(Value { narrowed: Some(if range.fits() { range } else { Range::ANY }), ..tensor.into() })
     }
 
     /// A tensor that has been through a body, as the model has it.
@@ -123,6 +123,7 @@ impl<'c> Converter<'c, '_> {
         };
         let needs_op =
             |value: &Value| value.tensor.element_type() == ElementType::I64 && !value.tensor.is_known();
+        node.is_wide.set(true);
         if self.options.int64 {
             return self.finished(node, operator(node)?);
         }
@@ -142,7 +143,7 @@ impl<'c> Converter<'c, '_> {
         Ok(values)
     }
 
-    fn finished(&self, node: &Node<'c, '_>, values: Vec<Value<'c>>) -> Result<Vec<Value<'c>>> {
+    pub fn finished(&self, node: &Node<'c, '_>, values: Vec<Value<'c>>) -> Result<Vec<Value<'c>>> {
         let finish = |(index, value): (usize, Value<'c>)| match value.element_type() {
             ElementType::I32 if is_position(node, index) => self.as_int64(value.tensor, Range::POSITIONS),
             ElementType::I32 if gives_int64(node)? => self.as_int64(value.tensor, result_range(node)),

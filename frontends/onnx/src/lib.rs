@@ -6,10 +6,12 @@ mod constants;
 mod converter;
 mod file;
 mod int64;
+mod integer;
 mod model;
 mod node;
 mod operators;
 mod proto;
+mod rewrite;
 mod scope;
 pub mod tensors;
 

@@ -5,26 +5,33 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
-use melior_tosa::{ElementType, Graph, Size, Tensor};
+use melior_tosa::quantized::Quantization;
+use melior_tosa::{ElementType, Graph, Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
 use crate::converter::Converter;
+use crate::integer::{self, Held};
 use crate::scope::{Call, Scope, Slot, Value, uses};
-use crate::{DAMAGED, constants, int64, proto};
+use crate::{DAMAGED, constants, int64, proto, rewrite};
 
 const OLDEST_OPSET: i64 = 7;
 const NEWEST_OPSET: i64 = 29;
 
 pub fn convert<'c>(
     context: &'c Context,
-    model: proto::Model,
+    mut model: proto::Model,
     folder: &Path,
     options: &Options,
 ) -> Result<Conversion<'c>> {
     let mut main =
         model.graph.filter(|graph| !graph.outputs.is_empty() && !model.opsets.is_empty()).context(DAMAGED)?;
     let opset = opset(&model.opsets)?.context("the model does not import ONNX's own operators")?;
+    let is_quantized = !options.integer && has_static_quantization(&main.nodes);
+    rewrite::hoist_constants(&mut main);
+    for nodes in model.functions.iter_mut().map(|function| &mut function.nodes).chain([&mut main.nodes]) {
+        rewrite::spell_out_quantized(nodes, options.integer);
+    }
     let graph = Graph::new(context, "main");
     if options.int64 {
         graph.allow_int64();
@@ -44,7 +51,8 @@ pub fn convert<'c>(
 
     let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, input) in main.inputs.iter().filter(|input| !stored.contains(&input.name)).enumerate() {
-        let value = declare(&converter, input, position, &mut sizes);
+        let quantization = || integer::of_input(&input.name, &main.nodes, &scope);
+        let value = declare(&converter, input, position, &mut sizes, &quantization);
         scope.define(
             &input.name,
             converter.noting("input", &input.name, value).map_or(Slot::Failed, Slot::Value),
@@ -60,9 +68,7 @@ pub fn convert<'c>(
             Some(Slot::Value(value)) => result(&converter, value, output),
             _ => Err(anyhow::anyhow!("nothing computes it")),
         };
-        results.extend(
-            converter.noting("output", &output.name, tensor).map(|tensor| (output.name.as_str(), tensor)),
-        );
+        results.extend(converter.noting("output", &output.name, tensor));
     }
     let report = converter.report.take();
     let mut problems = report.problems.lines();
@@ -76,10 +82,16 @@ pub fn convert<'c>(
         }
         bail!("{}", problems.join("\n"));
     }
-    let module =
-        graph.to_module_named(&results.iter().map(|(name, tensor)| (*name, tensor)).collect::<Vec<_>>())?;
-    let warnings = report.warnings.lines().into_iter().map(|line| format!("warning: {line}"));
-    Ok(Conversion::new(module, warnings.collect()))
+    let mut notes: Vec<_> =
+        report.warnings.lines().into_iter().map(|line| format!("warning: {line}")).collect();
+    if is_quantized {
+        notes.push("note: the model is quantized, but this module computes in floats; --integer gives integer ops alone".to_owned());
+    }
+    Ok(Conversion::new(graph.to_module_of(&results)?, notes))
+}
+
+fn has_static_quantization(nodes: &[proto::Node]) -> bool {
+    nodes.iter().any(|node| node.operator == "QuantizeLinear" || node.operator.starts_with("QLinear"))
 }
 
 /// The version of ONNX's own operators, if they are imported.
@@ -100,6 +112,7 @@ fn declare<'c>(
     input: &proto::Declaration,
     position: usize,
     given: &mut GivenSizes,
+    quantization: &dyn Fn() -> Result<Quantization>,
 ) -> Result<Value<'c>> {
     let r#type = input.r#type.tensor.as_ref().context("it is not a tensor")?;
     let dimensions = &r#type.shape.as_ref().context("its rank is not given")?.dimensions;
@@ -114,6 +127,12 @@ fn declare<'c>(
     };
     let sizes: Vec<_> = dimensions.iter().enumerate().map(size).collect();
     let element = constants::element_type(r#type.element.into())?;
+    if element.is_float() && converter.options.integer {
+        return integer::real(
+            converter.graph.quantized_input(&input.name, quantization()?, &sizes, true)?,
+            element,
+        );
+    }
     if element == ElementType::I64 && !converter.options.int64 {
         let tensor = converter.graph.symbolic_input(&input.name, ElementType::I32, &sizes)?;
         return converter.as_int64(tensor, int64::Range::ANY);
@@ -125,11 +144,21 @@ fn result<'c>(
     converter: &Converter<'c, '_>,
     value: &Value<'c>,
     declared: &proto::Declaration,
-) -> Result<Tensor<'c>> {
+) -> Result<Output<'c>> {
     if let Some(r#type) = declared.r#type.tensor.as_ref().filter(|r#type| r#type.element != 0) {
         let (found, wanted) = (value.element_type(), constants::element_type(r#type.element.into())?);
         ensure!(found == wanted, "it is declared as {wanted}, but is {found}");
     }
     ensure!(!value.tensor.shape().contains(&0), "it is empty, and TOSA has no empty tensors");
-    converter.for_ops(value)
+    Ok(match &value.held {
+        Some(Held::Real(real)) => Output::quantized(&declared.name, real, true)?,
+        Some(Held::Levels(levels)) => Output::quantized(&declared.name, levels, false)?,
+        _ => {
+            ensure!(
+                !converter.options.integer || !value.tensor.element_type().is_float(),
+                "it is a constant of floats"
+            );
+            Output::new(&declared.name, &converter.for_ops(value)?)
+        }
+    })
 }

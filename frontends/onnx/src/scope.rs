@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use melior_tosa::{ElementType, Tensor};
 
+use crate::integer::Held;
 use crate::{int64, proto};
 
 #[derive(Clone)]
@@ -11,6 +12,7 @@ pub struct Value<'c> {
     pub tensor: Tensor<'c>,
     /// The values that it can have, if it is an `I32` in the place of an int64.
     pub narrowed: Option<int64::Range>,
+    pub held: Option<Held<'c>>,
 }
 
 impl Value<'_> {
@@ -22,7 +24,7 @@ impl Value<'_> {
 
 impl<'c> From<Tensor<'c>> for Value<'c> {
     fn from(tensor: Tensor<'c>) -> Self {
-        Self { tensor, narrowed: None }
+        Self { tensor, narrowed: None, held: None }
     }
 }
 

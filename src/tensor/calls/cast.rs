@@ -160,16 +160,21 @@ impl<'c> Tensor<'c> {
     /// The tensor and its zero point as TOSA's convolutions take them: signed, and 0 unless 8-bit.
     pub(crate) fn with_zero_point(&self, name: &str, zero_point: i32) -> Result<(Self, f64)> {
         let element = self.element_type();
-        let (least, greatest) =
-            if matches!(element, ElementType::I8 | ElementType::U8) { element.range() } else { (0, 0) };
-        ensure!(
-            (least..=greatest).contains(&zero_point.into()),
-            "{name} is {zero_point}, and must be within {least}..={greatest} for {element}"
-        );
+        require_zero_point(name, element, zero_point)?;
         if element == ElementType::U8 {
             Ok((self.flipped()?, f64::from(zero_point - 128)))
         } else {
             Ok((self.clone(), zero_point.into()))
         }
     }
+}
+
+pub(super) fn require_zero_point(name: &str, element: ElementType, zero_point: i32) -> Result<()> {
+    let (least, greatest) =
+        if matches!(element, ElementType::I8 | ElementType::U8) { element.range() } else { (0, 0) };
+    ensure!(
+        (least..=greatest).contains(&zero_point.into()),
+        "{name} is {zero_point}, and must be within {least}..={greatest} for {element}"
+    );
+    Ok(())
 }

@@ -86,10 +86,7 @@ impl<'c> Tensor<'c> {
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            if count_include_pad {
-                return self.means_with_padding(axes);
-            }
-            self.channels_last()?.pooled(Pool::Average, &axes)?.channels_first()
+            self.window_means(axes, count_include_pad.then_some(0.0))
         })
     }
 
@@ -132,7 +129,7 @@ impl<'c> Tensor<'c> {
                     Options { auto_pad, pads, strides, dilations }.sliding(x, &signed(kernel), ceil_mode)?;
                 axes.iter_mut().for_each(|axis| axis.pads[1] = axis.exact_end().max(0));
                 let taps: f64 = kernel.iter().map(|&size| size as f64).product();
-                powers.means_with_padding(axes)?.mul(taps)?.pow(1.0 / p)
+                powers.window_means(axes, Some(0.0))?.mul(taps)?.pow(1.0 / p)
             })
         })
     }
@@ -155,13 +152,17 @@ impl<'c> Tensor<'c> {
         Ok((2..self.spatial_rank()? as i64 + 2).collect())
     }
 
-    fn means_with_padding(&self, mut axes: Vec<Axis>) -> Result<Self> {
-        let mut zeros = vec![sizes![0, 0]; self.rank()];
-        for (axis, zeros) in axes.iter_mut().zip(&mut zeros[1..]) {
-            std::mem::swap(&mut axis.pads, zeros);
-            axis.size = axis.size + zeros[0] + zeros[1];
+    /// The padding counts if it has a `fill`. A mean of integers is rounded to the nearest.
+    pub(crate) fn window_means(&self, mut axes: Vec<Axis>, fill: Option<f64>) -> Result<Self> {
+        let mut added = vec![sizes![0, 0]; self.rank()];
+        for (axis, added) in axes.iter_mut().zip(&mut added[1..]).filter(|_| fill.is_some()) {
+            std::mem::swap(&mut axis.pads, added);
+            axis.size = axis.size + added[0] + added[1];
         }
-        self.channels_last()?.padded(&zeros, 0.0)?.pooled(Pool::Average, &axes)?.channels_first()
+        self.channels_last()?
+            .padded(&added, fill.unwrap_or(0.0))?
+            .pooled(Pool::Average, &axes)?
+            .channels_first()
     }
 
     /// Pools a channels-last tensor.
@@ -179,11 +180,11 @@ impl<'c> Tensor<'c> {
         if axes.len() == 2 && axes.iter().all(is_native) {
             return self.pool2d(pool, axes);
         }
-        if pool == Pool::Average && self.element_type().bits() < 32 {
+        if pool == Pool::Average && matches!(self.element_type(), ElementType::F16 | ElementType::BF16) {
             return self.in_f32(&|input| input.pooled(pool, axes));
         }
         axes.iter().zip(1..).try_fold(self.clone(), |input, (axis, position)| {
-            if axis.kernel == 1 || !is_native(axis) {
+            if axis.kernel == 1 && (pool == Pool::Max || self.element_type().is_float()) || !is_native(axis) {
                 return input.tap_by_tap(pool, axis, position);
             }
             let [outer, size, inner] = input.around(position);
@@ -219,6 +220,7 @@ impl<'c> Tensor<'c> {
             );
         }
         let zero = self.filled(&sizes![1], 0.0)?;
+        let accumulator = if self.element_type().is_float() { ElementType::F32 } else { ElementType::I32 };
         emit!(self => self.windowed_sizes(axes, self.dimensions()[3]),
             AvgPool2dOperation
                 .input(input.value())
@@ -227,7 +229,7 @@ impl<'c> Tensor<'c> {
                 .with_kernel(kernel)
                 .with_stride(stride)
                 .with_pad(array(&pad))
-                .with_acc_type(ElementType::F32.to_type(self.graph().context()))
+                .with_acc_type(accumulator.to_type(self.graph().context()))
         )
     }
 

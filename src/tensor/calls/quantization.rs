@@ -2,12 +2,14 @@
 
 use bon::bon;
 
+use super::cast::require_zero_point;
 use crate::attributes::RoundingMode;
 use crate::error::ensure;
+use crate::tensor::core::elementwise::aligned;
 use crate::tensor::core::layout::{along, inverse, with_size};
 use crate::tensor::core::size::Shown;
 use crate::tensor::{Tensor, emit, example};
-use crate::{Constant, ElementType, Result, sizes};
+use crate::{Constant, ElementType, Result};
 
 #[bon]
 impl<'c> Tensor<'c> {
@@ -166,10 +168,28 @@ impl<'c> Tensor<'c> {
                 matches!(from, I8 | U8 | I16 | I32 | I48) && matches!(output_type, I8 | U8 | I16 | I32),
                 "there is no rescale from {from} to {output_type}"
             );
-            let (input, input_zero) = self.with_zero_point("input_zero_point", input_zero_point)?;
-            let (output, output_zero) = self
-                .folded(Constant::from_integers(output_type, &[], &[0]))?
-                .with_zero_point("output_zero_point", output_zero_point)?;
+            require_zero_point("input_zero_point", from, input_zero_point)?;
+            require_zero_point("output_zero_point", output_type, output_zero_point)?;
+            // TOSA has unsigned operands only beside signed ones of at most 16 bits.
+            let scaled = |input: &Self, input_zero, output_type, output_zero| {
+                let builder = input
+                    .rescale()
+                    .scale(scale)
+                    .axis(axis)
+                    .rounding_mode(rounding_mode)
+                    .output_type(output_type);
+                builder.input_zero_point(input_zero).output_zero_point(output_zero).call()
+            };
+            if from == U8 && !matches!(output_type, I8 | I16) {
+                let signed = self.rescale().scale(&[1.0]).input_zero_point(128).output_type(I8).call()?;
+                return scaled(&signed, input_zero_point - 128, output_type, output_zero_point);
+            }
+            if output_type == U8 && !matches!(from, I8 | I16) {
+                let signed = scaled(self, input_zero_point, I8, output_zero_point - 128)?;
+                return signed.rescale().scale(&[1.0]).output_zero_point(128).output_type(U8).call();
+            }
+            let zero =
+                |element, value: i32| self.folded(Constant::from_integers(element, &[1], &[value.into()]));
             let mut order = self.waiting_order().map_or_else(|| (0..self.rank()).collect(), inverse);
             if scale.len() != 1 {
                 let axis = self.axis(axis)?;
@@ -188,23 +208,23 @@ impl<'c> Tensor<'c> {
             let [multipliers, shifts] = [(width, multipliers), (I8, shifts)].map(|(element, values)| {
                 self.folded(Constant::from_integers(element, &[scale.len() as i64], &values))
             });
-            let input = input.transposed(&order)?;
+            let input = self.transposed(&order)?;
             let result = emit!(
                 [input],
                 RescaleOperation
                     .input(input.value())
                     .multiplier(multipliers?.value())
                     .shift(shifts?.value())
-                    .input_zp(input.filled(&sizes![1], input_zero)?.value())
-                    .output_zp(output.filled(&sizes![1], output_zero)?.value())
+                    .input_zp(zero(from, input_zero_point)?.value())
+                    .output_zp(zero(output_type, output_zero_point)?.value())
                     .with_scale32(width == I32)
                     .with_rounding_mode(rounding_mode)
                     .with_per_channel(scale.len() != 1)
-                    .with_input_unsigned(false)
-                    .with_output_unsigned(false)
-                    .result_element_type(output.element_type())
+                    .with_input_unsigned(from == U8)
+                    .with_output_unsigned(output_type == U8)
+                    .result_element_type(output_type.signless())
             )?;
-            if output_type == U8 { result.flipped()? } else { result }.transposed(&inverse(&order))
+            result.retyped(output_type).transposed(&inverse(&order))
         })
     }
 }
@@ -223,6 +243,36 @@ fn fixed_point(scale: f64, bits: u32) -> Result<(i64, i64)> {
 }
 
 impl<'c> Tensor<'c> {
+    /// Looks each element up. `I8` takes 256 entries of `I8`, the first for -128.
+    ///
+    /// `I16` takes 513 entries of `I16`, one for every 128 levels, and gives 128 times the line
+    /// between them as `I32`. Neighbouring entries may differ by at most 32767.
+    ///
+    #[doc = example! {
+        "let squares: Vec<_> = (-128..128).map(|level: i32| (level * level / 129) as i8).collect();"
+        "assert_eq!(values(&i8s(&[2], &[-128, 20]).table(&graph.constant(&[256], &squares)?)?), [127.0, 3.0]);"
+    }]
+    #[track_caller]
+    pub fn table(&self, entries: &Self) -> Result<Self> {
+        self.call("table", &[Some(entries)], || {
+            let element = self.element_type();
+            ensure!(
+                matches!(element, ElementType::I8 | ElementType::I16),
+                "the input must be i8 or i16, not {element}"
+            );
+            self.require_like("the table", entries)?;
+            let known = entries.as_constant().and_then(Constant::integers).unwrap_or_default();
+            ensure!(
+                kind = Unsupported,
+                known.windows(2).all(|pair| i16::try_from(pair[1] - pair[0]).is_ok()),
+                "two neighbouring entries differ by more than 16 bits hold"
+            );
+            aligned([self], &|[input]| {
+                emit!([input], TableOperation.input_1(input.value()).table(entries.value()))
+            })
+        })
+    }
+
     /// A scale or a zero point, shaped to broadcast over this tensor.
     fn parameter(&self, name: &str, values: &Self, axis: i64, block_size: Option<usize>) -> Result<Self> {
         if values.count() == 1 {

@@ -6,7 +6,7 @@ use super::sampling::{Filter, Samples, Scale};
 use crate::error::{ensure, error};
 use crate::tensor::core::size::numbers;
 use crate::tensor::{Tensor, example};
-use crate::{Result, Size};
+use crate::{ElementType, Result, Size};
 
 /// How [`Tensor::resize`] finds a value between elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -92,7 +92,7 @@ impl<'c> Tensor<'c> {
         symbolic_sizes: Option<&'a [Size]>,
         /// The axes that these are for; all by default.
         axes: Option<&'a [i64]>,
-        /// Nearest by default. The others need floats.
+        /// Nearest by default. Linear takes floats, and `I8` or `I16` images, which it rounds. Cubic takes floats.
         #[builder(default)]
         mode: Interpolation,
         /// Half-pixel by default.
@@ -149,7 +149,8 @@ impl<'c> Tensor<'c> {
                 let (size, coordinates) = (self.size(axis as i64)?, coordinate_transformation_mode);
                 changed.push(Samples { axis, size, output, scale, region, coordinates });
             }
-            if mode != Interpolation::Nearest {
+            let is_short = matches!(self.element_type(), ElementType::I8 | ElementType::I16);
+            if mode == Interpolation::Cubic || mode == Interpolation::Linear && !is_short {
                 self.require_float()?;
             }
             let filter =

@@ -257,6 +257,11 @@ impl<'c> Tensor<'c> {
         if let Some(result) = self.resized_natively(changed, filter)? {
             return Ok(result);
         }
+        ensure!(
+            kind = Unsupported,
+            filter.mode == Interpolation::Nearest || self.element_type().is_float() || changed.is_empty(),
+            "TOSA cannot resize integers linearly in this way"
+        );
         let graph = self.graph();
         let mut result =
             if filter.mode == Interpolation::Nearest { self.clone() } else { self.at_least_f32()? };
@@ -328,6 +333,11 @@ impl<'c> Tensor<'c> {
                 .border(graph.shape(&[y.border, x.border])?)
                 .with_mode(mode)
         )?;
+        if mode == ResizeMode::Bilinear && !element.is_float() {
+            // TOSA leaves the weights of integers undivided.
+            let share = [1.0 / (y.numerator * x.numerator) as f64];
+            return result.rescale().scale(&share).output_type(element).call()?.channels_first().map(Some);
+        }
         result.retyped(element).channels_first().map(Some)
     }
 }

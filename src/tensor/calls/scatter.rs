@@ -171,7 +171,11 @@ impl<'c> Tensor<'c> {
                 let ones = |like: &Self| sums.filled(&with_size(like.dimensions(), 2, 1), 1.0);
                 let counts = ones(&table)?.row_by_row(&positions, &ones(&rows)?, Some(Reduction::Sum))?;
                 // A mean of integers is rounded down.
-                if sums.element_type().is_float() { sums.div(counts)? } else { sums.sub(sums.modulo(&counts)?)?.div(counts)? }
+                if sums.element_type().is_float() {
+                    sums.div(counts)?
+                } else {
+                    sums.sub(sums.modulo(&counts)?)?.div(counts)?
+                }
             }
             _ => table.at_least_f32()?.row_by_row(&positions, &rows.at_least_f32()?, reduction)?,
         };

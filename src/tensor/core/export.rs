@@ -13,26 +13,43 @@ use crate::tensor::{Graph, Tensor};
 use crate::types::TensorType;
 use crate::{Result, verify};
 
+/// A result of a module, with what the module records about it.
+#[derive(Clone, Debug)]
+pub struct Output<'c> {
+    pub(crate) tensor: Tensor<'c>,
+    pub(crate) marks: Marks,
+}
+
+impl<'c> Output<'c> {
+    /// A tensor with a name.
+    pub fn new(name: &str, tensor: &Tensor<'c>) -> Self {
+        Self { tensor: tensor.clone(), marks: Marks { name: Some(name.to_owned()), ..Marks::default() } }
+    }
+}
+
 impl<'c> Graph<'c> {
     /// Returns a verified module with just the ops that `outputs` need. The graph stays usable.
     #[track_caller]
     pub fn to_module(&self, outputs: &[&Tensor<'c>]) -> Result<Module<'c>> {
-        self.export(&outputs.iter().map(|&output| (Marks::default(), output)).collect::<Vec<_>>())
+        let unnamed = |&tensor: &&Tensor<'c>| Output { tensor: tensor.clone(), marks: Marks::default() };
+        self.to_module_of(&outputs.iter().map(unnamed).collect::<Vec<_>>())
     }
 
     /// Like [`to_module`](Self::to_module), with a name for each output.
     #[track_caller]
     pub fn to_module_named(&self, outputs: &[(&str, &Tensor<'c>)]) -> Result<Module<'c>> {
-        let marks = |name: &str| Marks { name: Some(name.to_owned()), ..Marks::default() };
-        self.export(&outputs.iter().map(|&(name, output)| (marks(name), output)).collect::<Vec<_>>())
+        self.to_module_of(
+            &outputs.iter().map(|&(name, tensor)| Output::new(name, tensor)).collect::<Vec<_>>(),
+        )
     }
 
+    /// Like [`to_module`](Self::to_module), for outputs that may be [quantized](Output::quantized).
     #[track_caller]
-    pub(crate) fn export(&self, outputs: &[(Marks, &Tensor<'c>)]) -> Result<Module<'c>> {
+    pub fn to_module_of(&self, outputs: &[Output<'c>]) -> Result<Module<'c>> {
         let module = self.call("to_module", || {
             ensure!(self.0.bodies.borrow().is_empty(), "a module cannot be made inside a body");
             let (mut values, mut ports) = (Vec::new(), Vec::new());
-            for (marks, output) in outputs {
+            for Output { tensor: output, marks } in outputs {
                 self.admit(output)?;
                 self.require_tosa_type(output.element_type())?;
                 ensure!(

@@ -89,6 +89,10 @@ pub fn signed(values: &[usize]) -> Vec<i64> {
 }
 
 impl Options<'_> {
+    pub fn plain() -> Self {
+        Self { auto_pad: AutoPad::NotSet, pads: None, strides: None, dilations: None }
+    }
+
     /// The axes with their given padding, and no output size yet.
     pub fn axes(&self, input: &Tensor, kernel: &[i64]) -> Result<Vec<Axis>> {
         let count = input.spatial_rank()?;

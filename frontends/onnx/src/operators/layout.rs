@@ -21,9 +21,13 @@ pub fn squeeze<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     one(node.input(0)?.squeeze(&node.list("axes", 1)?.unwrap_or_default()))
 }
 
+pub fn permutation(node: &Node, rank: usize) -> anyhow::Result<Vec<i64>> {
+    Ok(node.ints("perm")?.map_or_else(|| (0..rank as i64).rev().collect(), <[i64]>::to_vec))
+}
+
 pub fn transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = node.input(0)?;
-    one(input.transpose(node.ints("perm")?.unwrap_or(&(0..input.rank() as i64).rev().collect::<Vec<_>>())))
+    one(input.transpose(&permutation(node, input.rank())?))
 }
 
 pub fn concat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

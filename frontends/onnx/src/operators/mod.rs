@@ -3,17 +3,17 @@
 mod control_flow;
 mod indexing;
 mod language;
-mod layout;
+pub mod layout;
 mod losses;
-mod maths;
+pub mod maths;
 mod normalization;
 mod packing;
 mod quantized;
 mod recurrent;
-mod sampling;
+pub mod sampling;
 mod signal;
 mod sources;
-mod windows;
+pub mod windows;
 
 use anyhow::{Context, Result, bail};
 use melior_tosa::Tensor;
@@ -21,6 +21,7 @@ use melior_tosa::tensor::{Cell, Reduction};
 
 use crate::node::Node;
 use crate::proto;
+use crate::rewrite::{ONNXRUNTIME, QUANTIZED_BY_ONNXRUNTIME};
 use crate::scope::Value;
 
 pub type Outputs<'c> = Result<Vec<Value<'c>>>;
@@ -243,10 +244,11 @@ const STANDARD: &[(&str, Operator)] = &[
 ];
 
 pub fn names() -> Vec<String> {
-    STANDARD.iter().map(|(name, _)| (*name).to_owned()).collect()
+    let foreign = QUANTIZED_BY_ONNXRUNTIME.iter().map(|name| format!("{ONNXRUNTIME}.{name}"));
+    STANDARD.iter().map(|(name, _)| (*name).to_owned()).chain(foreign).collect()
 }
 
-pub fn standard(name: &str) -> Option<Operator> {
+fn standard(name: &str) -> Option<Operator> {
     STANDARD.binary_search_by_key(&name, |&(own, _)| own).ok().map(|index| STANDARD[index].1)
 }
 

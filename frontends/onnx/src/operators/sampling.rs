@@ -23,7 +23,7 @@ pub fn resize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     super::several([resized(node, &node.input(0)?)?])
 }
 
-pub fn resized<'c>(node: &Node<'c, '_>, input: &Tensor<'c>) -> Result<Tensor<'c>> {
+fn resized<'c>(node: &Node<'c, '_>, input: &Tensor<'c>) -> Result<Tensor<'c>> {
     use {AspectRatioPolicy::*, CoordinateMode::*, NearestMode::*};
     if node.opset() < 11 {
         return upsampled(node, input);

@@ -46,10 +46,9 @@ pub fn window<'c>(node: &Node<'c, '_>, factors: &[f64]) -> Outputs<'c> {
 }
 
 pub fn hamming_window<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    window(
-        node,
-        &[node.float_or("alpha", 25.0 / 46.0)?.into(), (-node.float_or("beta", 21.0 / 46.0)?).into()],
-    )
+    let alpha = node.float_or("alpha", if node.opset() < 29 { 25.0 / 46.0 } else { 0.54 })?;
+    let beta = node.float_or("beta", if node.opset() < 29 { 21.0 / 46.0 } else { 0.46 })?;
+    window(node, &[alpha.into(), (-beta).into()])
 }
 
 pub fn mel_weight_matrix<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

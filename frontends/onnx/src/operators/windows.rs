@@ -19,13 +19,17 @@ pub const AUTO_PADS: [(&str, AutoPad); 5] = [
 /// Sets the options that every windowed call has.
 macro_rules! windowed {
     ($node:ident, $builder:expr) => {
+        windowed!($node, $builder, undilated).maybe_dilations($node.ints("dilations")?)
+    };
+    ($node:ident, $builder:expr, undilated) => {
         $builder
             .maybe_auto_pad($node.choice("auto_pad", &$crate::operators::windows::AUTO_PADS)?)
             .maybe_pads($node.ints("pads")?)
             .maybe_strides($node.ints("strides")?)
-            .maybe_dilations($node.ints("dilations")?)
     };
 }
+
+pub(crate) use windowed;
 
 /// The same for a pool.
 macro_rules! pooling {

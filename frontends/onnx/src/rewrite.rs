@@ -1,0 +1,147 @@
+//! Changes to a graph's nodes before they are converted, so that fewer forms are left.
+
+use crate::proto::{self, Attribute, Node};
+
+/// onnxruntime's operators that are a standard one between quantized values.
+pub const QUANTIZED_BY_ONNXRUNTIME: [&str; 9] = [
+    "QGemm",
+    "QLinearAdd",
+    "QLinearAveragePool",
+    "QLinearConcat",
+    "QLinearGlobalAveragePool",
+    "QLinearLeakyRelu",
+    "QLinearMul",
+    "QLinearSigmoid",
+    "QLinearSoftmax",
+];
+pub const ONNXRUNTIME: &str = "com.microsoft";
+
+/// Large weights are also written as nodes, and are then treated as the others are.
+pub fn hoist_constants(graph: &mut proto::Graph) {
+    graph.nodes.retain_mut(|node| {
+        let is_constant =
+            node.operator == "Constant" && proto::is_standard(&node.domain) && node.inputs.is_empty();
+        let ([attribute], [output], true) = (&mut node.attributes[..], &node.outputs[..], is_constant) else {
+            return true;
+        };
+        let Some(tensor) = attribute.tensor.take_if(|_| attribute.name == "value") else { return true };
+        graph.initializers.push(proto::Tensor { name: output.clone(), ..*tensor });
+        false
+    });
+}
+
+/// Spells operators on levels out as `DequantizeLinear`, the plain operator and `QuantizeLinear`.
+/// ONNX's own have an exact form, so they are spelt out only if `all`.
+pub fn spell_out_quantized(nodes: &mut Vec<Node>, all: bool) {
+    for mut node in std::mem::take(nodes) {
+        for graph in node.attributes.iter_mut().filter_map(|attribute| attribute.graph.as_mut()) {
+            spell_out_quantized(&mut graph.nodes, all);
+        }
+        let is_own = proto::is_standard(&node.domain)
+            && matches!(node.operator.as_str(), "QLinearConv" | "QLinearMatMul");
+        let is_foreign =
+            node.domain == ONNXRUNTIME && QUANTIZED_BY_ONNXRUNTIME.contains(&node.operator.as_str());
+        if node.outputs.len() == 1 && (is_foreign || is_own && all) {
+            Speller { original: node, nodes }.spell();
+        } else {
+            if node.domain == ONNXRUNTIME
+                && matches!(node.operator.as_str(), "QuantizeLinear" | "DequantizeLinear")
+            {
+                node.domain.clear();
+            }
+            nodes.push(node);
+        }
+    }
+}
+
+struct Speller<'a> {
+    original: Node,
+    nodes: &'a mut Vec<Node>,
+}
+
+impl Speller<'_> {
+    fn input(&self, index: usize) -> String {
+        self.original.inputs.get(index).cloned().unwrap_or_default()
+    }
+
+    fn add(&mut self, operator: &str, inputs: Vec<String>, attributes: Vec<Attribute>) -> String {
+        let output = format!("{}\0{}", self.original.outputs[0], self.nodes.len());
+        let name =
+            if self.original.name.is_empty() { &self.original.outputs[0] } else { &self.original.name }
+                .clone();
+        let outputs = vec![output.clone()];
+        self.nodes.push(Node {
+            operator: operator.to_owned(),
+            name,
+            inputs,
+            outputs,
+            attributes,
+            ..Node::default()
+        });
+        output
+    }
+
+    /// The levels at input `first`, with the scale and the zero point after them.
+    fn real(&mut self, first: usize, axis: i64) -> String {
+        self.add(
+            "DequantizeLinear",
+            (first..first + 3).map(|index| self.input(index)).collect(),
+            vec![integer("axis", axis)],
+        )
+    }
+
+    fn bias(&mut self, index: usize) -> String {
+        if self.input(index).is_empty() {
+            return String::new();
+        }
+        let scale = self.add("Mul", vec![self.input(1), self.input(4)], Vec::new());
+        self.add("DequantizeLinear", vec![self.input(index), scale], vec![integer("axis", -1)])
+    }
+
+    fn spell(mut self) {
+        let mut attributes = std::mem::take(&mut self.original.attributes);
+        // Only the defaults of these are the standard operator's. Any other is refused as unread.
+        attributes.retain(|attribute| match attribute.name.as_str() {
+            "channels_last" => attribute.int() != 0,
+            "opset" => attribute.int() < 13,
+            _ => true,
+        });
+        let operator =
+            self.original.operator.trim_start_matches("QLinear").trim_start_matches('Q').to_owned();
+        let find = |name: &str| attributes.iter().find(|attribute| attribute.name == name);
+        let (inputs, output_scale) = match operator.as_str() {
+            "Conv" => (vec![self.real(0, 1), self.real(3, 0), self.bias(8)], 6),
+            "MatMul" => (vec![self.real(0, -2), self.real(3, -1)], 6),
+            "Gemm" => {
+                let channels = i64::from(find("transB").is_none_or(|transposed| transposed.int() == 0));
+                let beta = find("alpha").map(|alpha| Attribute {
+                    name: "beta".to_owned(),
+                    float: alpha.float,
+                    ..Attribute::default()
+                });
+                attributes.extend(beta);
+                (vec![self.real(0, 1), self.real(3, channels), self.bias(6)], 7)
+            }
+            "Add" | "Mul" => (vec![self.real(0, 1), self.real(3, 1)], 6),
+            "Concat" => {
+                ((2..self.original.inputs.len()).step_by(3).map(|first| self.real(first, 1)).collect(), 0)
+            }
+            _ => (vec![self.real(0, 1)], 3),
+        };
+        let result = self.add(&operator, inputs, attributes);
+        if !self.input(output_scale).is_empty() {
+            self.add(
+                "QuantizeLinear",
+                vec![result, self.input(output_scale), self.input(output_scale + 1)],
+                Vec::new(),
+            );
+        }
+        if let Some(last) = self.nodes.last_mut() {
+            last.outputs = self.original.outputs;
+        }
+    }
+}
+
+fn integer(name: &str, value: i64) -> Attribute {
+    Attribute { name: name.to_owned(), int: Some(value), ..Attribute::default() }
+}

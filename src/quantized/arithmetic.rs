@@ -1,0 +1,101 @@
+//! Element by element.
+
+use super::Quantized;
+use crate::error::ensure;
+use crate::{ElementType, Result, Tensor};
+
+type Binary<'c> = fn(&Tensor<'c>, Tensor<'c>) -> Result<Tensor<'c>>;
+
+impl<'c> Quantized<'c> {
+    /// Adds, with broadcasting.
+    #[track_caller]
+    pub fn add(&self, other: &Self) -> Result<Self> {
+        self.call("add", &[other], || self.combined(other, Tensor::add, |left, right| left + right))
+    }
+
+    /// Subtracts, with broadcasting.
+    #[track_caller]
+    pub fn sub(&self, other: &Self) -> Result<Self> {
+        self.call("sub", &[other], || self.combined(other, Tensor::sub, |left, right| left - right))
+    }
+
+    /// Multiplies, with broadcasting.
+    #[track_caller]
+    pub fn mul(&self, other: &Self) -> Result<Self> {
+        self.call("mul", &[other], || {
+            let range = self.range_with(other, |left, right| left * right)?;
+            let (left, right) = (self.operand()?, other.operand()?);
+            let unit = left.quantization.scale() * right.quantization.scale();
+            self.of_sums(left.widened(1.0)?.mul(right.widened(1.0)?)?, vec![unit], 0, Some(range))
+        })
+    }
+
+    /// Takes the larger of each pair, with broadcasting.
+    #[track_caller]
+    pub fn maximum(&self, other: &Self) -> Result<Self> {
+        self.call("maximum", &[other], || self.chosen(other, Tensor::maximum, f64::max))
+    }
+
+    /// Takes the smaller of each pair, with broadcasting.
+    #[track_caller]
+    pub fn minimum(&self, other: &Self) -> Result<Self> {
+        self.call("minimum", &[other], || self.chosen(other, Tensor::minimum, f64::min))
+    }
+
+    /// Scales negative values by `slope`, which broadcasts.
+    #[track_caller]
+    pub fn prelu(&self, slope: &Self) -> Result<Self> {
+        self.call("prelu", &[slope], || {
+            self.clamp(0.0, f64::INFINITY)?.add(&self.clamp(f64::NEG_INFINITY, 0.0)?.mul(slope)?)
+        })
+    }
+
+    /// Keeps the values within real bounds, as a ReLU does. It costs no op where the levels that
+    /// follow end there anyway.
+    #[track_caller]
+    pub fn clamp(&self, min: f64, max: f64) -> Result<Self> {
+        self.call("clamp", &[], || {
+            ensure!(!min.is_nan() && !max.is_nan(), "a bound is NaN");
+            if self.table.is_some() {
+                return self.map(|values| values.clamp(min, max));
+            }
+            let (inner, bounded) = (self.clone(), |value: f64| value.max(min).min(max));
+            let settle = move |target: super::Quantization| {
+                let (levels, bounds) = (inner.settled(target)?, [min, max].map(|bound| target.level(bound)));
+                let is_open = bounds == [f64::NEG_INFINITY, f64::INFINITY].map(|end| target.level(end));
+                if is_open { Ok(levels) } else { levels.clamp(bounds[0], bounds[1]) }
+            };
+            match self.known_range() {
+                Some(range) => self.deferred_as(self.quantization, Some(range.map(bounded)), settle),
+                // Bounds such as a ReLU6's give wide sums a scale, unlike those that stand for none.
+                None => self.deferred(Some([min.min(max), max]).filter(|_| (max - min).abs() < 1e3), settle),
+            }
+        })
+    }
+
+    fn range_with(&self, other: &Self, combine: fn(f64, f64) -> f64) -> Result<[f64; 2]> {
+        let (own, others) = (self.range()?, other.range()?);
+        super::table::extent(own.map(|own| others.map(|other| combine(own, other))).as_flattened())
+    }
+
+    /// One `rescale` on each operand and one after is the form that an NPU makes one op of.
+    fn combined(&self, other: &Self, combine: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
+        let range = self.range_with(other, on_reals)?;
+        let (left, right) = (self.operand()?, other.operand()?);
+        // The finest unit in which neither operand can overflow, but for one bit of room.
+        let finest = |operand: &Self| {
+            operand.quantization.scale()
+                / f64::from(if operand.levels.element_type() == ElementType::I8 { 1 << 19 } else { 1 << 14 })
+        };
+        let unit = finest(&left).max(finest(&right));
+        let in_units = |operand: &Self| operand.widened(operand.quantization.scale() / unit);
+        self.of_sums(combine(&in_units(&left)?, in_units(&right)?)?, vec![unit], 0, Some(range))
+    }
+
+    fn chosen(&self, other: &Self, choose: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
+        let (left, right) = (self.clone(), other.clone());
+        self.deferred(self.range_with(other, on_reals).ok(), move |target| {
+            choose(&left.settled(target)?, right.settled(target)?)
+        })
+    }
+}

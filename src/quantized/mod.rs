@@ -1,0 +1,39 @@
+//! Real numbers that are held as integers, for back ends that have no floats.
+//!
+//! State the scales and zero points, and the calls work out the multipliers and shifts. The result
+//! of a call waits for [`Quantized::requantize`], so that it is rounded once, at the scale it is for.
+//!
+//! ```
+//! use melior_tosa::quantized::{Quantization, Weight};
+//! use melior_tosa::{ElementType, Graph, Output, Target, attributes::Profile, jit, sizes};
+//!
+//! let context = melior_tosa::context();
+//! let graph = Graph::new(&context, "main");
+//! let tenths = Quantization::new(ElementType::I8, 0.1, -28)?;
+//! let x = graph.quantized_input("x", tenths, &sizes![1, 2], false)?;
+//! let weight = Weight::new(&graph.constant(&[2, 2], &[2i8, 4, -1, 1])?, &[0.5, 1.0], &[0])?;
+//! let bias = graph.constant(&[2], &[0.25f32, -5.0])?;
+//! let y = x.fully_connected(&weight, Some(&bias))?.clamp(0.0, 6.0)?.requantize(tenths)?;
+//! let y = y.map(|x| x.sqrt())?.requantize(Quantization::new(ElementType::U8, 0.01, 0)?)?;
+//!
+//! let module = graph.to_module_of(&[Output::quantized("y", &y, false)?])?;
+//! Target::new([Profile::ProInt]).validate(&module)?;
+//! let input = tenths.quantize(&jit::Array::new(&[1, 2], vec![0.7f32, 1.5])?)?;
+//! let outputs = jit::Executable::compile(&module)?.run("main", &[input])?;
+//! assert_eq!(outputs[0].as_slice::<u8>()?, [200, 0]);
+//! # Ok::<(), melior_tosa::Error>(())
+//! ```
+
+mod arithmetic;
+mod layout;
+mod means;
+mod products;
+mod quantization;
+mod softmax;
+mod table;
+mod value;
+
+pub use means::QuantizedAvgPoolBuilder;
+pub use products::{QuantizedConvBuilder, QuantizedConvTransposeBuilder, Weight};
+pub use quantization::Quantization;
+pub use value::Quantized;

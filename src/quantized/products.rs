@@ -1,0 +1,182 @@
+//! Convolutions and matrix products.
+
+use bon::bon;
+
+use super::Quantized;
+use crate::error::{ensure, error};
+use crate::{AutoPad, Constant, ElementType, Result, Tensor};
+
+/// 8-bit levels with one scale and zero point, or with one for each output channel.
+#[derive(Clone, Debug)]
+pub struct Weight<'c> {
+    levels: Tensor<'c>,
+    scales: Vec<f64>,
+    zero_points: Vec<i32>,
+}
+
+impl<'c> Weight<'c> {
+    /// The levels are laid out as the tensor call of the same name takes its weight.
+    #[track_caller]
+    pub fn new(levels: &Tensor<'c>, scales: &[f64], zero_points: &[i32]) -> Result<Self> {
+        levels.call("weight", &[], || {
+            ensure!(!scales.is_empty() && !zero_points.is_empty(), "a weight needs a scale and a zero point");
+            ensure!(
+                scales.iter().all(|scale| *scale >= 0.0 && scale.is_finite()),
+                "a scale is negative or not finite"
+            );
+            let is_uniform = zero_points.iter().all(|&zero| zero == zero_points[0]);
+            let zero_points = if is_uniform { &zero_points[..1] } else { zero_points };
+            Ok(Self { levels: levels.clone(), scales: scales.to_vec(), zero_points: zero_points.to_vec() })
+        })
+    }
+}
+
+#[bon]
+impl<'c> Quantized<'c> {
+    /// Convolves `[N, C, ...]`, as [`Tensor::conv`] does.
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn conv<'a>(
+        &'a self,
+        /// The filters, as `[output channels, C / group, kernel...]`.
+        weight: &'a Weight<'c>,
+        /// A constant of real values, or integers in units of the input's scale times the weight's.
+        bias: Option<&'a Tensor<'c>>,
+        /// Chooses the padding, in place of `pads`.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// How many separate groups the channels form.
+        #[builder(default = 1)]
+        group: usize,
+        /// The padding before each spatial axis, then that after each; 0 by default.
+        pads: Option<&'a [i64]>,
+        /// The step along each spatial axis; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the kernel's taps along each spatial axis; 1 by default.
+        dilations: Option<&'a [i64]>,
+    ) -> Result<Self> {
+        self.product("conv", weight, bias, |input, bias| {
+            let builder =
+                input.levels.conv().weight(&weight.levels).maybe_bias(bias).group(group).auto_pad(auto_pad);
+            let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
+            builder.input_zero_point(input.zero()).weight_zero_point(&weight.zero_points).call()
+        })
+    }
+
+    /// Spreads each element of `[N, C, ...]` over a window, as [`Tensor::conv_transpose`] does.
+    #[builder(derive(Debug))]
+    #[track_caller]
+    pub fn conv_transpose<'a>(
+        &'a self,
+        /// The filters, as `[C, output channels / group, kernel...]`, with one zero point.
+        weight: &'a Weight<'c>,
+        /// A constant of real values, or integers in units of the input's scale times the weight's.
+        bias: Option<&'a Tensor<'c>>,
+        /// Chooses the pads.
+        #[builder(default)]
+        auto_pad: AutoPad,
+        /// How many separate groups the channels form.
+        #[builder(default = 1)]
+        group: usize,
+        /// What is cut from the beginning of each spatial axis of the result, then from each end.
+        pads: Option<&'a [i64]>,
+        /// The spatial sizes of the result, in place of `pads`.
+        output_shape: Option<&'a [i64]>,
+        /// What is added to the end of each spatial axis.
+        output_padding: Option<&'a [usize]>,
+        /// The step in the result for each step in the input; 1 by default.
+        strides: Option<&'a [i64]>,
+        /// The distance between the kernel's taps along each spatial axis; 1 by default.
+        dilations: Option<&'a [i64]>,
+    ) -> Result<Self> {
+        self.product("conv_transpose", weight, bias, |input, bias| {
+            ensure!(kind = Unsupported, weight.zero_points.len() == 1, "the weight must have one zero point");
+            let builder = input
+                .levels
+                .conv_transpose()
+                .weight(&weight.levels)
+                .maybe_bias(bias)
+                .group(group)
+                .auto_pad(auto_pad);
+            let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
+            let builder = builder.maybe_output_shape(output_shape).maybe_output_padding(output_padding);
+            builder.input_zero_point(input.zero()).weight_zero_point(weight.zero_points[0]).call()
+        })
+    }
+}
+
+impl<'c> Quantized<'c> {
+    /// Computes `x * transpose(weight) + bias` over the last axis. The bias is as in [`conv`](Self::conv).
+    #[track_caller]
+    pub fn fully_connected(&self, weight: &Weight<'c>, bias: Option<&Tensor<'c>>) -> Result<Self> {
+        self.call("fully_connected", &[], || {
+            let mut sizes = self.sizes();
+            let width = sizes.pop().ok_or_else(|| error!(Invalid, "a scalar has no last axis"))?;
+            // The reshape comes after the `rescale`, which an NPU then makes part of the convolution.
+            let pixels = self.reshape_to(&[sizes.iter().copied().product(), width, 1.into(), 1.into()])?;
+            let filters = Weight { levels: weight.levels.unsqueeze(&[2, 3])?, ..weight.clone() };
+            sizes.push(filters.levels.size(0)?);
+            pixels.conv().weight(&filters).maybe_bias(bias).call()?.reshape_to(&sizes)
+        })
+    }
+
+    /// Multiplies matrices, as [`Tensor::matmul`] does.
+    #[track_caller]
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        self.call("matmul", &[other], || {
+            let (left, right) = (self.in_own_width()?, other.in_own_width()?);
+            let sums = left
+                .levels
+                .matmul_integer()
+                .b(&right.levels)
+                .a_zero_point(left.zero())
+                .b_zero_point(right.zero())
+                .call()?;
+            self.of_sums(sums, vec![left.quantization.scale() * right.quantization.scale()], 0, None)
+        })
+    }
+
+    #[track_caller]
+    fn product(
+        &self,
+        name: &str,
+        weight: &Weight<'c>,
+        bias: Option<&Tensor<'c>>,
+        sum: impl FnOnce(&Self, Option<&Tensor<'c>>) -> Result<Tensor<'c>>,
+    ) -> Result<Self> {
+        self.levels.call(name, &[Some(&weight.levels), bias], || {
+            let input = self.in_own_width()?;
+            let units: Vec<_> =
+                weight.scales.iter().map(|scale| scale * input.quantization.scale()).collect();
+            let wide = if input.element() == ElementType::I16 { ElementType::I48 } else { ElementType::I32 };
+            let bias = bias.map(|bias| in_units(bias, &units, wide)).transpose()?;
+            self.of_sums(sum(&input, bias.as_ref())?, units, 1, None)
+        })
+    }
+}
+
+fn in_units<'c>(bias: &Tensor<'c>, units: &[f64], wide: ElementType) -> Result<Tensor<'c>> {
+    let Some(mut values) = bias.as_constant().and_then(Constant::floats) else {
+        ensure!(kind = Unsupported, bias.element_type().is_integer(), "a bias of floats must be a constant");
+        return Ok(bias.clone());
+    };
+    if bias.element_type().is_float() {
+        ensure!(
+            [1, values.len()].contains(&units.len()),
+            "there are {} scales for a bias of {}",
+            units.len(),
+            values.len()
+        );
+        for (value, unit) in values.iter_mut().zip(units.iter().cycle()).filter(|(value, _)| **value != 0.0) {
+            *value = (*value / unit).round();
+        }
+    }
+    // One that a quantizer has saturated can come back a rounding error beyond the end.
+    let most = wide.range().1 as f64 * (1.0 + 1e-6);
+    ensure!(
+        kind = Unsupported,
+        values.iter().all(|value| value.abs() <= most),
+        "the bias does not fit {wide} at the scale of the sums"
+    );
+    bias.folded(Constant::from_floats(wide, bias.shape(), &values))
+}

@@ -1,0 +1,139 @@
+//! What integers stand for.
+
+use std::fmt;
+
+use crate::attributes::RoundingMode;
+use crate::error::ensure;
+use crate::jit::Array;
+use crate::{Constant, ElementType, Result};
+
+/// An integer type, in which level `q` stands for `(q - zero_point) * scale`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quantization {
+    element: ElementType,
+    scale: f64,
+    zero_point: i32,
+    rounding: RoundingMode,
+}
+
+impl Quantization {
+    /// Takes `I8`, `U8`, or `I16` with a zero point of 0, which needs TOSA's `int16` extension.
+    pub fn new(element_type: ElementType, scale: f64, zero_point: i32) -> Result<Self> {
+        use ElementType::*;
+        ensure!(
+            kind = Unsupported,
+            matches!(element_type, I8 | U8 | I16),
+            "levels are i8, u8 or i16, not {element_type}"
+        );
+        ensure!(scale > 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and positive");
+        let (least, greatest) = if element_type == I16 { (0, 0) } else { element_type.range() };
+        ensure!(
+            (least..=greatest).contains(&zero_point.into()),
+            "the zero point is {zero_point}, and must be within {least}..={greatest} for {element_type}"
+        );
+        Ok(Self { element: element_type, scale, zero_point, rounding: RoundingMode::SingleRound })
+    }
+
+    /// Chooses how values are rounded to these levels. The default rounds once, and halves upwards.
+    /// `DoubleRound` is that of TensorFlow Lite, and needs TOSA's `doubleround` extension.
+    #[must_use]
+    pub fn with_rounding(self, rounding: RoundingMode) -> Self {
+        Self { rounding, ..self }
+    }
+
+    /// Returns the type of the levels.
+    pub fn element_type(self) -> ElementType {
+        self.element
+    }
+
+    /// Returns the step from one level to the next.
+    pub fn scale(self) -> f64 {
+        self.scale
+    }
+
+    /// Returns the level that stands for 0.
+    pub fn zero_point(self) -> i32 {
+        self.zero_point
+    }
+
+    /// Returns the nearest level to each float, as ONNX's `QuantizeLinear` does. A NaN is an error.
+    pub fn quantize(self, floats: &Array) -> Result<Array> {
+        let values = Constant::from(floats.clone()).floats().filter(|_| floats.element_type().is_float());
+        let values = values.ok_or_else(|| {
+            crate::error::error!(Invalid, "the array must hold floats, not {}", floats.element_type())
+        })?;
+        ensure!(!values.iter().any(|value| value.is_nan()), "no level stands for NaN");
+        let level = |value: f64| {
+            f64::from((value as f32 / self.scale as f32).round_ties_even()) + f64::from(self.zero_point)
+        };
+        Constant::from_floats(
+            self.element,
+            floats.shape(),
+            &values.into_iter().map(level).collect::<Vec<_>>(),
+        )?
+        .try_into()
+    }
+
+    /// Returns the `f32` that each level stands for.
+    pub fn dequantize(self, levels: &Array) -> Result<Array> {
+        ensure!(
+            levels.element_type() == self.element,
+            "the array must hold {}, not {}",
+            self.element,
+            levels.element_type()
+        );
+        let levels = Constant::from(levels.clone());
+        let values = levels.floats().unwrap_or_default().into_iter().map(|level| self.value(level) as f32);
+        Array::new(levels.shape(), values.collect())
+    }
+
+    pub(super) fn rounding(self) -> RoundingMode {
+        self.rounding
+    }
+
+    /// The same values in the signed levels that TOSA's ops take.
+    pub(super) fn signed(self) -> Self {
+        match self.element {
+            ElementType::U8 => Self { element: ElementType::I8, zero_point: self.zero_point - 128, ..self },
+            _ => self,
+        }
+    }
+
+    /// Whether signed levels mean the same in both.
+    pub(super) fn matches(self, other: Self) -> bool {
+        self.signed().with_rounding(other.rounding) == other.signed()
+    }
+
+    pub(super) fn value(self, level: f64) -> f64 {
+        (level - f64::from(self.zero_point)) * self.scale
+    }
+
+    pub(super) fn level(self, value: f64) -> f64 {
+        let (least, greatest) = self.element.range();
+        ((value / self.scale).round() + f64::from(self.zero_point)).clamp(least as f64, greatest as f64)
+    }
+
+    pub(super) fn range(self) -> [f64; 2] {
+        <[i64; 2]>::from(self.element.range()).map(|level| self.value(level as f64))
+    }
+
+    /// The finest levels of a signed type that hold 0 and all of `range`.
+    pub(super) fn covering(element: ElementType, range: [f64; 2]) -> Result<Self> {
+        let (least, greatest) = (range[0].min(0.0), range[1].max(0.0));
+        let usable = |scale: f64| if scale == 0.0 { 1.0 } else { scale };
+        if element == ElementType::I16 {
+            return Self::new(element, usable(greatest.max(-least) / 32767.0), 0);
+        }
+        let scale = usable((greatest - least) / if least == 0.0 || greatest == 0.0 { 255.0 } else { 254.0 });
+        Self::new(element, scale, ((-least / scale - 1e-9).ceil() as i32 - 128).min(127))
+    }
+}
+
+impl fmt::Display for Quantization {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        // Models store an f32, whose own digits are fewer.
+        let short = self.scale as f32;
+        let scale: &dyn fmt::Display = if f64::from(short) == self.scale { &short } else { &self.scale };
+        write!(formatter, "scale {scale}, zero point {}", self.zero_point)
+    }
+}

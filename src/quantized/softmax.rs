@@ -1,0 +1,82 @@
+//! `softmax`, with no division and no `reduce_max`, which not every NPU has.
+
+use super::means::maxima;
+use super::table::{SEGMENT, entry_levels, interpolated};
+use super::value::rescaled;
+use super::{Quantization, Quantized};
+use crate::error::ensure;
+use crate::tensor::emit;
+use crate::{ElementType, Result, Tensor};
+
+/// The bits of a 16-bit table's result.
+const TABLE_BITS: i8 = 22;
+
+/// This far below the maximum, an exponential is nothing beside a 16-bit result.
+const REACH: f64 = 20.0;
+
+impl<'c> Quantized<'c> {
+    /// Scales the exponentials of `beta` times the values to a sum of 1 along `axis`.
+    ///
+    /// It needs TOSA's `int16` extension for its tables.
+    #[track_caller]
+    pub fn softmax(&self, axis: i64, beta: f64) -> Result<Self> {
+        self.call("softmax", &[], || {
+            const LONGEST: i64 = 1 << 16;
+            ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
+            let (own, length) = (self.operand()?, self.levels.size(axis)?);
+            ensure!(
+                kind = Limit,
+                length.least() <= LONGEST,
+                "an axis of {length} is beyond the limit of {LONGEST}"
+            );
+            // The squares leave room for their sum, and a narrowing that fails in a run says if they do not.
+            let room = (length.greatest().clamp(1, LONGEST) as u64).next_power_of_two().ilog2() as i8;
+            let roots = own
+                .roots_of_exponentials(axis, beta)?
+                .narrow(axis, 0, length.min(LONGEST))?
+                .like(&own.levels)?;
+            let powers = shifted_product(&roots, &roots, 2 * TABLE_BITS - 30 + room)?;
+            let sums = powers.reduce_sum().axes(&[axis]).call()?;
+
+            // Moves each sum to between 2^30 and 2^31, where a table has its reciprocal.
+            let shift = emit!([sums], ClzOperation.input_1(sums.value()))?.sub(1)?;
+            let raised = |value: &Tensor<'c>| {
+                emit!([value, shift], LogicalLeftShiftOperation.input_1(value.value()).input_2(shift.value()))
+            };
+            let mantissas = raised(&sums)?
+                .sub(3 << 29)?
+                .rescale()
+                .scale(&[0.5f64.powi(14)])
+                .output_type(ElementType::I16)
+                .call()?;
+            let reciprocals = interpolated(
+                &mantissas,
+                entry_levels(ElementType::I16).map(|level| 32767.0 / (1.5 + level / 65536.0)),
+            )?;
+            let shares = shifted_product(&raised(&powers)?, &reciprocals, 30)?;
+            self.deferred(Some([0.0, 1.0]), move |target: Quantization| {
+                rescaled(&shares, 0, &[1.0 / (32767.0 * SEGMENT)], 0, target)
+            })
+        })
+    }
+
+    /// `exp((x - max) / 2)`. Squared, its 15 bits keep small terms that a table of `exp` would lose.
+    fn roots_of_exponentials(&self, axis: i64, beta: f64) -> Result<Tensor<'c>> {
+        let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
+        let (below, step) = (self.widened(1.0)?.sub(peaks.widened(1.0)?)?, self.quantization.scale() * beta);
+        // Each 8-bit level has an entry of its own.
+        let factor =
+            if self.levels.element_type() == ElementType::I8 { SEGMENT } else { step * 32768.0 / REACH };
+        let places = below.rescale().scale(&[factor]).output_type(ElementType::I16).call()?;
+        interpolated(
+            &places,
+            entry_levels(ElementType::I16)
+                .map(|level| 32767.0 * (level.min(0.0) / factor * step / 2.0).exp()),
+        )
+    }
+}
+
+fn shifted_product<'c>(left: &Tensor<'c>, right: &Tensor<'c>, shift: i8) -> Result<Tensor<'c>> {
+    let shift = left.graph().constant(&[1], &[shift])?;
+    emit!([left, right], MulOperation.input_1(left.value()).input_2(right.value()).shift(shift.value()))
+}
