@@ -7,7 +7,7 @@
 //! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
 //! | fix a module's sizes, or change its ops | [`specialize()`], [`edit`] |
 //! | check a module | [`verify()`], [`Target`] |
-//! | read and write files | [`read_module`], [`write_bytecode`], [`write_text`] |
+//! | read and write files | [`read_module`], [`write_bytecode`], [`write_text`], [`write_flatbuffer`] |
 //! | see the numbers | [`jit`] |
 
 #![deny(unsafe_code)]
@@ -39,7 +39,7 @@ pub use {half, melior, ndarray};
 pub use constant::Constant;
 pub use context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
-pub use files::{read_module, write_bytecode, write_text};
+pub use files::{read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text};
 pub use passes::specialize::specialize;
 pub use signature::{Port, Signature};
 pub use target::Target;

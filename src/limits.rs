@@ -16,3 +16,6 @@ pub const MAX_SIZE: i64 = i32::MAX as i64;
 
 /// The most values in a range whose length is symbolic.
 pub const MAX_SYMBOLIC_RANGE: i64 = 1 << 24;
+
+/// The most bytes in a TOSA flatbuffer that is written.
+pub const MAX_FLATBUFFER: usize = 2_000_000_000;

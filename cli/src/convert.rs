@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tosa_frontend::output;
 
 use crate::model::Model;
 use crate::progress;
@@ -12,9 +13,12 @@ use crate::progress;
 pub struct Convert {
     #[command(flatten)]
     model: Model,
-    /// Where to write the module: text for .mlir, else bytecode.
+    /// Where to write the module: text for .mlir, a TOSA flatbuffer for .tosa, else bytecode.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// Writes text in MLIR's generic form, whatever OUT is called. Tools on a later MLIR read that.
+    #[arg(long)]
+    generic: bool,
 }
 
 impl Convert {
@@ -22,6 +26,9 @@ impl Convert {
         let context = melior_tosa::context();
         let module = self.model.load(&context)?;
         melior_tosa::verify(&module)?;
-        progress::during("writing", || tosa_frontend::output::write_module(&module, &self.output))
+        progress::during("writing", || match self.generic {
+            true => output::write_with(&self.output, |file| melior_tosa::write_generic_text(&module, file)),
+            false => output::write_module(&module, &self.output),
+        })
     }
 }

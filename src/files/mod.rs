@@ -1,4 +1,6 @@
-//! Modules as text and as bytecode.
+//! Modules as text, as bytecode and as TOSA flatbuffers.
+
+mod flatbuffer;
 
 use std::io::Write;
 
@@ -15,13 +17,19 @@ use crate::{Error, MLIR_VERSION, Result, checked};
 const BEFORE_TOSA_1: [&str; 7] =
     ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
 
-/// Reads a module from MLIR text or bytecode. It may use any of MLIR's dialects.
+/// Reads a module from a TOSA flatbuffer, or from MLIR text or bytecode in any of MLIR's dialects.
 ///
-/// MLIR's verifier runs as part of parsing; [`verify`](crate::verify()) adds the specification's
+/// A flatbuffer is safe to read whatever it holds, and gives a verified module whose function is `main`.
+///
+/// For the others, MLIR's verifier runs as part of parsing;
+/// [`verify`](crate::verify()) adds the specification's
 /// rules. That verifier crashes on a `reshape` to `[-1, 0]`, a zero point in a `dense_resource`
 /// and a malformed `const_shape`, and no caller can guard its parser against them. Read files
 /// that you do not trust in a process of their own.
 pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
+    if flatbuffer::is_flatbuffer(bytes) {
+        return flatbuffer::read(context, bytes);
+    }
     let is_text = !bytes.starts_with(bytecode::MAGIC);
     let source = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     ensure!(kind = Parse, !source.trim_ascii().is_empty(), "the input is empty");
@@ -32,7 +40,7 @@ pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>>
     serial::parse(&Cache::of(context), source).map_err(|error| explain(error, source, is_text))
 }
 
-/// Streams a module as bytecode, the form that IREE and Arm's tools read.
+/// Streams a module as bytecode, which later versions of MLIR read too, unless it has variables.
 ///
 /// Weights that were handed over go to `out` straight from their own memory.
 pub fn write_bytecode(module: &Module, mut out: impl Write) -> Result<()> {
@@ -41,9 +49,28 @@ pub fn write_bytecode(module: &Module, mut out: impl Write) -> Result<()> {
 
 /// Streams a module as text. Unlike melior's `Display`, it refuses IR that would crash the printer.
 pub fn write_text(module: &Module, out: impl Write) -> Result<()> {
+    print(module, false, &mut std::io::BufWriter::new(out))
+}
+
+/// Like [`write_text`], in MLIR's generic form, which changes less from one version to the next.
+pub fn write_generic_text(module: &Module, out: impl Write) -> Result<()> {
+    print(module, true, &mut std::io::BufWriter::new(out))
+}
+
+/// Writes a module as a TOSA flatbuffer, the `.tosa` file that Arm's Vela and reference model read.
+///
+/// The module has one public function with static sizes; see [`specialize`](crate::specialize()).
+/// The file is stamped TOSA 1.0 unless it needs more, and holds up to
+/// [`MAX_FLATBUFFER`](crate::limits::MAX_FLATBUFFER) bytes. Inputs and outputs keep their names, as
+/// far as those differ, and are otherwise `TosaInput_0`, `TosaOutput_0` and so on.
+pub fn write_flatbuffer(module: &Module, mut out: impl Write) -> Result<()> {
+    flatbuffer::write(module, &mut out)
+}
+
+fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
     let operation = module.as_operation();
     checked::check_contents(&Cache::of_operation(operation), operation)?;
-    serial::write_text(operation, &mut std::io::BufWriter::new(out))
+    serial::write_text(operation, is_generic, out)
 }
 
 /// MLIR's parser recurses at each bracket, and would overflow the stack.

@@ -42,9 +42,16 @@ pub fn write_bytecode(operation: OperationRef, out: &mut dyn Write) -> Result<()
     write(out, |sink, data| unsafe { mlirOperationWriteBytecode(operation.to_raw(), sink, data) })
 }
 
-pub fn write_text(operation: OperationRef, out: &mut dyn Write) -> Result<()> {
-    // SAFETY: prints a live op.
-    write(out, |sink, data| unsafe { mlirOperationPrint(operation.to_raw(), sink, data) })
+pub fn write_text(operation: OperationRef, is_generic: bool, out: &mut dyn Write) -> Result<()> {
+    // SAFETY: prints a live op, and destroys the flags after their last use.
+    write(out, |sink, data| unsafe {
+        let flags = mlirOpPrintingFlagsCreate();
+        if is_generic {
+            mlirOpPrintingFlagsPrintGenericOpForm(flags);
+        }
+        mlirOperationPrintWithFlags(operation.to_raw(), flags, sink, data);
+        mlirOpPrintingFlagsDestroy(flags);
+    })
 }
 
 fn write(out: &mut dyn Write, call: impl FnOnce(MlirStringCallback, *mut std::ffi::c_void)) -> Result<()> {

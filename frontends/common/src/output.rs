@@ -5,18 +5,28 @@ use std::io::BufWriter;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use melior_tosa::Signature;
 use melior_tosa::melior::ir::Module;
 
-/// Text if `path` ends in `.mlir`, and bytecode otherwise.
+/// Text if `path` ends in `.mlir`, a TOSA flatbuffer for `.tosa`, and bytecode otherwise.
 pub fn write_module(module: &Module, path: &Path) -> Result<()> {
-    let write = |file: &File| {
-        if path.extension().is_some_and(|extension| extension == "mlir") {
-            melior_tosa::write_text(module, file)
-        } else {
-            melior_tosa::write_bytecode(module, BufWriter::new(file))
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("mlir") => write_with(path, |file| melior_tosa::write_text(module, file)),
+        Some("tosa") => {
+            let open: Vec<_> = Signature::all(module)?.iter().flat_map(Signature::dynamic_sizes).collect();
+            ensure!(
+                open.is_empty(),
+                "a .tosa file has no dynamic sizes. Pass {}",
+                crate::sizes::flags(&open)
+            );
+            write_with(path, |file| melior_tosa::write_flatbuffer(module, file))
         }
-    };
+        _ => write_with(path, |file| melior_tosa::write_bytecode(module, BufWriter::new(file))),
+    }
+}
+
+pub fn write_with(path: &Path, write: impl FnOnce(&File) -> melior_tosa::Result<()>) -> Result<()> {
     write_to(path, |file| Ok(write(file)?)).with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -1,0 +1,436 @@
+//! A TOSA flatbuffer as a module.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+
+use melior::Context;
+use melior::dialect::func;
+use melior::ir::attribute::{StringAttribute, TypeAttribute};
+use melior::ir::r#type::FunctionType;
+use melior::ir::{
+    Attribute, Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value,
+};
+
+use super::numbering::{
+    self, ELEMENTS, Layout, block, cast, graph, location, operator, region, shape, tensor, version,
+};
+use super::table::{File, Table};
+use super::{data, ports};
+use crate::attributes::Number;
+use crate::attributes::kind::AttributeKind;
+use crate::error::{ensure, error};
+use crate::limits::MAX_NESTING;
+use crate::mlir::attribute::{self, ToAttribute};
+use crate::mlir::cache::Cache;
+use crate::mlir::function::{self, Marks, Side};
+use crate::mlir::{creation, edit, ir};
+use crate::ops::definition::AttributeDefinition;
+use crate::ops::{
+    self, ConstOperation, ConstShapeOperation, VariableOperation, VariableReadOperation,
+    VariableWriteOperation, YieldOperation,
+};
+use crate::types::{DYNAMIC, ShapeType, TensorType};
+use crate::{Constant, ElementType, Result, verify};
+
+pub fn read<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
+    let file = File::new(bytes);
+    let root = file.root()?;
+    let version = root.table(graph::VERSION)?.ok_or_else(|| error!(Parse, "the file states no version"))?;
+    let (major, minor) = (version.scalar(version::MAJOR, -1)?, version.scalar(version::MINOR, -1)?);
+    ensure!(
+        kind = Unsupported,
+        major == 1,
+        "the file is of TOSA {major}.{minor}, and this library reads TOSA 1"
+    );
+
+    let (mut blocks, mut first) = (HashMap::new(), None);
+    for own in root.tables(graph::REGIONS)? {
+        // An op names a body by its region or by its block, depending on the writer.
+        for body in own.tables(region::BLOCKS)? {
+            first = first.or(Some(body));
+            blocks.entry(own.text(region::NAME)?).or_insert(body);
+            blocks.entry(body.text(block::NAME)?).or_insert(body);
+        }
+    }
+    let main = blocks.get("main").copied().or(first).ok_or_else(|| error!(Parse, "the file has no graph"))?;
+    crate::load_dialect(context);
+    let reader = Reader {
+        cache: Cache::of(context),
+        blocks,
+        layouts: Layout::all().collect(),
+        variables: RefCell::default(),
+    };
+    let module = reader.module(main)?;
+    verify(&module)?;
+    Ok(module)
+}
+
+struct Reader<'c, 'f> {
+    cache: Cache<'c>,
+    blocks: HashMap<&'f str, Table<'f>>,
+    layouts: Vec<Layout>,
+    variables: RefCell<BTreeMap<&'f str, Table<'f>>>,
+}
+
+/// The names of one block.
+struct Scope<'c, 'f> {
+    block: BlockRef<'c, 'c>,
+    tensors: HashMap<&'f str, Table<'f>>,
+    shapes: HashMap<&'f str, Table<'f>>,
+    values: HashMap<&'f str, Value<'c, 'c>>,
+    depth: usize,
+}
+
+fn element_type(number: u32) -> Result<ElementType> {
+    let found = ELEMENTS.iter().find(|(own, ..)| *own == number);
+    Ok(found.ok_or_else(|| error!(Unsupported, "there is no element type {number}"))?.1)
+}
+
+fn tensor_type(declaration: Table) -> Result<TensorType> {
+    ensure!(
+        kind = Unsupported,
+        declaration.scalar(tensor::SCALE_ELEMENT, 0u32)? == 0,
+        "MLIR 22 has no block-scaled tensor types"
+    );
+    let element = element_type(declaration.scalar(tensor::ELEMENT, 0)?)?;
+    if declaration.flag(tensor::IS_UNRANKED)? {
+        return Ok(TensorType::unranked(element));
+    }
+    let sizes = declaration.scalars::<i32>(tensor::SHAPE)?;
+    TensorType::new(
+        element,
+        &sizes.into_iter().map(|size| if size == -1 { DYNAMIC } else { size.into() }).collect::<Vec<_>>(),
+    )
+}
+
+/// None if it has no data.
+fn stored_values(declaration: Table) -> Result<Option<Constant>> {
+    let (r#type, bytes) = (tensor_type(declaration)?, declaration.data(tensor::DATA, tensor::OFFSET)?);
+    (!bytes.is_empty())
+        .then(|| data::unpacked(r#type.element_type(), r#type.shape().unwrap_or_default(), bytes))
+        .transpose()
+}
+
+fn note_of(operator: Table<'_>) -> Result<&str> {
+    Ok(operator
+        .table(operator::LOCATION)?
+        .map(|own| own.text(location::TEXT))
+        .transpose()?
+        .unwrap_or_default())
+}
+
+/// The operators in the file's order, as far as each then follows those that it needs.
+fn in_order<'f>(operators: Vec<Table<'f>>, is_variable: &dyn Fn(&str) -> bool) -> Result<Vec<Table<'f>>> {
+    let mut makers = HashMap::new();
+    for (index, own) in operators.iter().enumerate() {
+        for name in own.texts(operator::OUTPUTS)?.into_iter().filter(|name| !is_variable(name)) {
+            ensure!(kind = Parse, makers.insert(name, index).is_none(), "two operators compute {name:?}");
+        }
+    }
+    let (mut waiting, mut users) = (vec![0usize; operators.len()], vec![Vec::new(); operators.len()]);
+    for (index, own) in operators.iter().enumerate() {
+        for &maker in own.texts(operator::INPUTS)?.iter().filter_map(|name| makers.get(name)) {
+            waiting[index] += 1;
+            users[maker].push(index);
+        }
+    }
+    let mut ready: BinaryHeap<_> =
+        (0..operators.len()).filter(|&index| waiting[index] == 0).map(Reverse).collect();
+    let mut ordered = Vec::new();
+    while let Some(Reverse(index)) = ready.pop() {
+        ordered.push(operators[index]);
+        for &user in &users[index] {
+            waiting[user] -= 1;
+            ready.extend((waiting[user] == 0).then_some(Reverse(user)));
+        }
+    }
+    ensure!(kind = Parse, ordered.len() == operators.len(), "the operators form a cycle");
+    Ok(ordered)
+}
+
+impl<'c, 'f> Reader<'c, 'f> {
+    fn context(&self) -> &'c Context {
+        self.cache.context()
+    }
+
+    fn module(&self, main: Table<'f>) -> Result<Module<'c>> {
+        let (context, unknown) = (self.context(), Location::unknown(self.context()));
+        let (module, body) = (Module::new(unknown), self.region(main, 0)?);
+        for (&name, &declaration) in self.variables.borrow().iter() {
+            ensure!(kind = Unsupported, name != "main", "a variable cannot be called `main`");
+            let r#type = tensor_type(declaration)?;
+            let builder = VariableOperation::builder(context, unknown)
+                .with_sym_name(name)
+                .with_var_shape(r#type.shape().unwrap_or_default());
+            let builder = builder.with_type(r#type.element_type().to_type(context));
+            let variable = match stored_values(declaration)? {
+                Some(values) => builder.initial_value(values.to_attribute(context)?).build(),
+                None => builder.build(),
+            };
+            edit::append(module.body(), variable);
+        }
+        let signature = TypeAttribute::new(FunctionType::new(context, &[], &[]).into());
+        let function = edit::append(
+            module.body(),
+            func::func(context, StringAttribute::new(context, "main"), signature, body, &[], unknown),
+        );
+        function::update_type(context, function);
+        let note =
+            main.tables(block::OPERATORS)?.first().copied().map(note_of).transpose()?.unwrap_or_default();
+        for (side, word, field) in
+            [(Side::Inputs, "input", block::INPUTS), (Side::Outputs, "output", block::OUTPUTS)]
+        {
+            let named = |name: &str| Marks { name: Some(name.to_owned()), ..Marks::default() };
+            let mut marks: Vec<_> = main.texts(field)?.into_iter().map(named).collect();
+            ports::apply(note, word, &mut marks);
+            function::set_marks(context, function, side, &marks);
+        }
+        Ok(module)
+    }
+
+    fn region(&self, body: Table<'f>, depth: usize) -> Result<Region<'c>> {
+        ensure!(
+            kind = Limit,
+            depth < MAX_NESTING / 2,
+            "a body contains itself, or nests deeper than {}",
+            MAX_NESTING / 2
+        );
+        let by_name = |field| {
+            body.tables(field)?
+                .into_iter()
+                .map(|own| Ok((own.text(tensor::NAME)?, own)))
+                .collect::<Result<_>>()
+        };
+        let (region, unknown) = (Region::new(), Location::unknown(self.context()));
+        let block = edit::unbind_block(region.append_block(Block::new(&[])));
+        let mut scope = Scope {
+            block,
+            tensors: by_name(block::TENSORS)?,
+            shapes: by_name(block::SHAPES)?,
+            values: HashMap::new(),
+            depth,
+        };
+        for name in body.texts(block::INPUTS)? {
+            let argument = block.add_argument(self.type_of(&scope, name)?, unknown);
+            scope.values.insert(name, creation::unbind(argument));
+        }
+        for own in in_order(body.tables(block::OPERATORS)?, &|name| {
+            self.variable(&scope, name).is_ok_and(|found| found.is_some())
+        })? {
+            self.operator(&mut scope, own)?;
+        }
+        let results = body
+            .texts(block::OUTPUTS)?
+            .into_iter()
+            .map(|name| self.value(&mut scope, name, unknown))
+            .collect::<Result<Vec<_>>>()?;
+        let terminator = match depth {
+            0 => func::r#return(&results, unknown),
+            _ => YieldOperation::builder(self.context(), unknown).inputs(&results).build().into(),
+        };
+        edit::append(block, terminator);
+        Ok(region)
+    }
+
+    fn type_of(&self, scope: &Scope<'c, 'f>, name: &str) -> Result<Type<'c>> {
+        match (scope.tensors.get(name), scope.shapes.get(name)) {
+            (Some(&declaration), _) => Ok(tensor_type(declaration)?.to_type(self.context())),
+            (_, Some(declaration)) => {
+                Ok(ShapeType::new(declaration.scalar(shape::RANK, 0u32)? as usize)?.to_type(self.context()))
+            }
+            _ => Err(error!(Parse, "{name:?} is not declared")),
+        }
+    }
+
+    /// The variable that a name stands for, if any.
+    fn variable(&self, scope: &Scope<'c, 'f>, name: &str) -> Result<Option<&'f str>> {
+        let Some((&name, &declaration)) = scope.tensors.get_key_value(name) else { return Ok(None) };
+        if !declaration.flag(tensor::IS_VARIABLE)? {
+            return Ok(None);
+        }
+        let own =
+            Some(declaration.text(tensor::VARIABLE_NAME)?).filter(|own| !own.is_empty()).unwrap_or(name);
+        self.variables.borrow_mut().entry(own).or_insert(declaration);
+        Ok(Some(own))
+    }
+
+    fn value(
+        &self,
+        scope: &mut Scope<'c, 'f>,
+        name: &'f str,
+        location: Location<'c>,
+    ) -> Result<Value<'c, 'c>> {
+        let (context, block) = (self.context(), scope.block);
+        let add = |operation: Operation<'c>| {
+            Value::from(ir::results(edit::append(block, operation)).next().expect("the op has a result"))
+        };
+        if let Some(variable) = self.variable(scope, name)? {
+            let read = VariableReadOperation::builder(context, location).with_name(variable);
+            return Ok(add(read.output_1(self.type_of(scope, name)?).build().into()));
+        }
+        if let Some(&value) = scope.values.get(name) {
+            return Ok(value);
+        }
+        let missing = || error!(Parse, "nothing computes {name:?}");
+        let constant: Operation = match (scope.tensors.get(name), scope.shapes.get(name)) {
+            (Some(&declaration), _) => ConstOperation::from_constant(
+                context,
+                location,
+                &stored_values(declaration)?.ok_or_else(missing)?,
+            )?
+            .into(),
+            (_, Some(declaration)) => {
+                let rank = [declaration.scalar(shape::RANK, 0u32)?.into()];
+                let values = data::unpacked(ElementType::I64, &rank, declaration.bytes(shape::DATA)?)?;
+                ShapeType::new(values.count())?;
+                ConstShapeOperation::from_slice(context, location, &values.to_vec()?)?.into()
+            }
+            _ => return Err(missing()),
+        };
+        Ok(*scope.values.entry(name).or_insert(add(constant)))
+    }
+
+    fn operator(&self, scope: &mut Scope<'c, 'f>, own: Table<'f>) -> Result<()> {
+        let (context, number) = (self.context(), own.scalar(operator::NUMBER, 0u32)?);
+        let layout = self.layouts.get((number as usize).wrapping_sub(1));
+        let layout = *layout.ok_or_else(|| error!(Unsupported, "MLIR 22 has no op for operator {number}"))?;
+        let outputs = own.texts(operator::OUTPUTS)?;
+        let label = Some(note_of(own)?).filter(|note| !note.is_empty() && !ports::is_description(note));
+        let label = label.or(outputs.first().copied()).unwrap_or_default();
+        let location = Location::name(context, label, Location::unknown(context));
+        let blame = |error: crate::Error| match error.operation() {
+            Some(_) => error,
+            None => error.in_operation(layout.name).at(Some(format!("{label:?}"))),
+        };
+        let inputs = own.texts(operator::INPUTS)?.into_iter().map(|name| self.value(scope, name, location));
+        let inputs = inputs.collect::<Result<Vec<_>>>().map_err(blame)?;
+        let results = match layout.name {
+            // A constant is made where it is first used.
+            "const" | "const_shape" | "variable" => return Ok(()),
+            "identity" | "variable_read" | "variable_write"
+                if inputs.len() == 1
+                    && outputs.len() == 1
+                    && ir::type_of(inputs[0]) == self.type_of(scope, outputs[0])? =>
+            {
+                inputs
+            }
+            _ => {
+                let types = outputs
+                    .iter()
+                    .map(|name| self.type_of(scope, name))
+                    .collect::<Result<Vec<_>>>()
+                    .map_err(blame)?;
+                let operation =
+                    self.operation(layout, own, (&types, &inputs), location, scope.depth).map_err(blame)?;
+                ir::results(edit::append(scope.block, operation)).map(Value::from).collect()
+            }
+        };
+        for (name, value) in outputs.into_iter().zip(results) {
+            if let Some(variable) = self.variable(scope, name)? {
+                edit::append(
+                    scope.block,
+                    VariableWriteOperation::builder(context, location)
+                        .with_name(variable)
+                        .input_1(value)
+                        .build(),
+                );
+            } else {
+                scope.values.insert(name, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn operation(
+        &self,
+        layout: Layout,
+        own: Table<'f>,
+        values: (&[Type<'c>], &[Value<'c, 'c>]),
+        location: Location<'c>,
+        depth: usize,
+    ) -> Result<Operation<'c>> {
+        let definition =
+            ops::definition(&format!("tosa.{}", layout.name)).expect("MLIR has each op of the list");
+        let (fields, mut attributes, mut regions) =
+            (own.table(operator::ATTRIBUTES)?, Vec::new(), Vec::new());
+        if let Some(fields) = fields.filter(|_| layout.name == "cast") {
+            ensure!(
+                kind = Unsupported,
+                !fields.flag(cast::INPUT_UNSIGNED)?,
+                "MLIR 22 has no cast of unsigned integers"
+            );
+        }
+        for (number, name) in layout.fields() {
+            let fields = fields.ok_or_else(|| error!(Parse, "the operator has no attributes"))?;
+            let Some(field) = definition.attributes.iter().find(|field| field.name.text == name) else {
+                let body = fields.text(number)?;
+                let body =
+                    self.blocks.get(body).ok_or_else(|| error!(Parse, "the file has no body {body:?}"))?;
+                regions.push(self.region(*body, depth + 1)?);
+                continue;
+            };
+            if let Some(value) = self.attribute(field, fields, number, values.1.first().copied())? {
+                field.check(&self.cache, value)?;
+                attributes.push((field.name, value));
+            }
+        }
+        Ok(creation::create(
+            &self.cache,
+            definition.name,
+            location,
+            values,
+            attributes.into_iter(),
+            regions.into_iter(),
+        ))
+    }
+
+    fn attribute(
+        &self,
+        field: &AttributeDefinition,
+        fields: Table,
+        number: u16,
+        input: Option<Value<'c, 'c>>,
+    ) -> Result<Option<Attribute<'c>>> {
+        let cache = &self.cache;
+        Ok(Some(match field.kind {
+            AttributeKind::Bool => fields.flag(number)?.to_attribute(cache),
+            AttributeKind::Integer(_) => fields.scalar(number, 0i32)?.to_attribute(cache),
+            AttributeKind::Type => {
+                element_type(fields.scalar(number, 0)?)?.to_type(self.context()).to_attribute(cache)
+            }
+            AttributeKind::String => fields.text(number)?.to_attribute(cache),
+            AttributeKind::Array(32, _) => fields.scalars::<i32>(number)?.to_attribute(cache),
+            AttributeKind::Enum(cases) => match fields.scalar(number, 0u32)? {
+                0 => return Ok(None),
+                found => {
+                    let case = cases.iter().find(|&&case| numbering::case_number(Some(case)) == found);
+                    cache.attribute(
+                        *case.ok_or_else(|| error!(Parse, "`{}` has no case {found}", field.name.text))?,
+                    )
+                }
+            },
+            AttributeKind::Number => {
+                let unreadable = || error!(Parse, "`{}` cannot be read", field.name.text);
+                let input = input.ok_or_else(unreadable)?;
+                let bound = data::unpacked(
+                    TensorType::try_from(ir::type_of(input))?.element_type(),
+                    &[],
+                    fields.bytes(number)?,
+                )?;
+                let value = bound
+                    .integers()
+                    .map(|values| Number::Integer(values[0]))
+                    .or(bound.first().map(Number::Float));
+                attribute::number_like(value.ok_or_else(unreadable)?.to_attribute(cache), input)
+                    .ok_or_else(unreadable)?
+            }
+            _ => fields
+                .scalars::<i32>(number)?
+                .into_iter()
+                .map(i64::from)
+                .collect::<Vec<_>>()
+                .to_attribute(cache),
+        }))
+    }
+}
