@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
 use tosa_frontend::Options;
@@ -14,13 +14,13 @@ use crate::progress;
 /// A file, and how it becomes TOSA.
 #[derive(clap::Args)]
 pub struct Model {
-    /// An ONNX model, or a TOSA module as MLIR text or bytecode.
+    /// An ONNX or TFLite model, or a TOSA module as MLIR text, bytecode or a flatbuffer.
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// Fixes a symbolic size. One without a name is INPUT:AXIS. The others stay dynamic.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = tosa_frontend::dimension)]
     dimensions: Vec<(String, i64)>,
-    /// Turns a quantized ONNX model into integer ops alone, as an NPU needs.
+    /// Turns a quantized model into integer ops alone, as an NPU needs.
     #[arg(long)]
     integer: bool,
     /// Keeps 64-bit integers, which needs the int64 extension. By default they become 32-bit.
@@ -42,14 +42,21 @@ impl Model {
         let mut file = File::open(&self.path).with_context(unreadable)?;
         let mut bytes = Vec::new();
         file.by_ref().take(8).read_to_end(&mut bytes).with_context(unreadable)?;
-        if is_onnx(&bytes) {
-            let conversion = progress::during("converting", || {
-                onnx_to_tosa::convert_file(context, &self.path, &self.options())
-            });
-            let conversion = conversion.with_context(|| format!("cannot convert {}", self.path.display()))?;
+        let is_tflite = tflite_to_tosa::is_tflite(&bytes);
+        if is_tflite || is_onnx(&bytes) {
+            let convert = || {
+                if !is_tflite {
+                    return onnx_to_tosa::convert_file(context, &self.path, &self.options());
+                }
+                file.read_to_end(&mut bytes)?;
+                tflite_to_tosa::convert(context, &bytes, &self.options())
+            };
+            let conversion = progress::during("converting", convert)
+                .with_context(|| format!("cannot convert {}", self.path.display()))?;
             tosa_frontend::report::notes(&conversion.notes);
             return Ok(conversion.module);
         }
+        ensure!(!self.integer && !self.int64, "--integer and --int64 are for ONNX and TFLite models");
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
             Ok(melior_tosa::read_module(context, &bytes)?)
@@ -64,5 +71,5 @@ impl Model {
 
 /// ONNX has no magic number, but starts with the tag of its first field, `ir_version`.
 fn is_onnx(head: &[u8]) -> bool {
-    head.first() == Some(&0x08)
+    head.first() == Some(&0x08) && head.get(4..8) != Some(b"TOSA")
 }

@@ -58,6 +58,7 @@ struct Layer<'a, 'c> {
     activations: &'a [Activation<'a, 'c>],
     linear_before_reset: bool,
     input_forget: bool,
+    cell_clip: Option<f32>,
 }
 
 #[bon]
@@ -104,6 +105,8 @@ impl<'c> Tensor<'c> {
         /// Whether an LSTM forgets as much as it takes in.
         #[builder(default)]
         input_forget: bool,
+        /// Keeps an LSTM's cell within this of 0.
+        cell_clip: Option<f32>,
     ) -> Result<Recurrence<'c>> {
         let others = [
             Some(weight),
@@ -141,6 +144,7 @@ impl<'c> Tensor<'c> {
                 activations,
                 linear_before_reset,
                 input_forget,
+                cell_clip,
             };
             let weight = shaped("weight", weight, &[width, self.size(2)?])?.transposed(&[1, 0])?;
             let drives =
@@ -240,6 +244,7 @@ impl<'c> Layer<'_, 'c> {
         let input = gate(0, cell)?;
         let forget = if self.input_forget { (1.0 - &input)? } else { gate(2, cell)? };
         let cell = forget.mul(cell)?.add(input.mul(self.activate(1, Tensor::tanh, &sums[3])?)?)?;
+        let cell = self.cell_clip.map_or(Ok(cell.clone()), |clip| cell.clamp(-clip, clip))?;
         Ok(vec![gate(1, &cell)?.mul(self.activate(2, Tensor::tanh, &cell)?)?, cell])
     }
 }

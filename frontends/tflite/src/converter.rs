@@ -1,0 +1,230 @@
+//! The walk over a model's operators.
+
+use std::cell::RefCell;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use melior_tosa::melior::Context;
+use melior_tosa::quantized::Quantized;
+use melior_tosa::{ElementType, Graph, Output, Size, Tensor};
+use tosa_frontend::problems::{Problems, cause};
+use tosa_frontend::sizes::{GivenSizes, Place};
+use tosa_frontend::{Conversion, Options};
+
+use crate::model::{Model, Operator};
+use crate::node::Node;
+use crate::operators;
+
+#[derive(Clone)]
+pub enum Value<'c> {
+    Plain(Tensor<'c>),
+    Real(Quantized<'c>),
+}
+
+#[derive(Clone, Default)]
+enum Slot<'c> {
+    #[default]
+    Unset,
+    Value(Value<'c>),
+    /// A problem has left it without a value. Its users are not blamed for that.
+    Failed,
+}
+
+pub struct Converter<'c, 'm> {
+    pub graph: Graph<'c>,
+    pub model: &'m Model<'m>,
+    pub options: &'m Options,
+    pub warnings: RefCell<Problems>,
+    slots: RefCell<Vec<Slot<'c>>>,
+    constants: RefCell<Vec<Option<Tensor<'c>>>>,
+}
+
+pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Result<Conversion<'c>> {
+    let converter = Converter {
+        graph: Graph::new(context, "main"),
+        model,
+        options,
+        warnings: RefCell::default(),
+        slots: RefCell::new(vec![Slot::Unset; model.tensors.len()]),
+        constants: RefCell::new(vec![None; model.tensors.len()]),
+    };
+    if options.int64 {
+        converter.graph.allow_int64();
+    }
+    let (mut problems, mut sizes) = (Problems::default(), GivenSizes::new(&options.dimensions));
+    for (position, &index) in model.inputs.iter().enumerate() {
+        let value = converter.declare(index, position, &mut sizes);
+        let value = value.map_err(|error| problems.add("input", model.tensors[index].name, &cause(&error)));
+        converter.slots.borrow_mut()[index] = value.map_or(Slot::Failed, Slot::Value);
+    }
+    sizes.refuse_unused()?;
+    for operator in &model.operators {
+        let name = operator.outputs.first().map_or("", |&index| model.tensors[index].name);
+        let values = converter.graph.with_label(name, || converter.apply(operator, name));
+        let values =
+            values.map_err(|error| problems.add(&operator.name, name, &cause(&error))).ok().flatten();
+        for (position, &index) in operator.outputs.iter().enumerate() {
+            converter.slots.borrow_mut()[index] =
+                values.as_ref().map_or(Slot::Failed, |values| Slot::Value(values[position].clone()));
+        }
+    }
+    let mut outputs = Vec::new();
+    for &index in model.outputs.iter().filter(|&&index| !converter.has_failed(index)) {
+        match converter.output(index) {
+            Ok(output) => outputs.push(output),
+            Err(error) => problems.add("output", model.tensors[index].name, &cause(&error)),
+        }
+    }
+    ensure!(problems.additions() == 0, "{}", problems.lines().join("\n"));
+    ensure!(!outputs.is_empty(), "the model has no outputs");
+    let notes = converter.warnings.take().lines().into_iter().map(|line| format!("warning: {line}"));
+    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect()))
+}
+
+impl<'c> Converter<'c, '_> {
+    pub fn element(&self, element: ElementType) -> ElementType {
+        if element == ElementType::I64 && !self.options.int64 { ElementType::I32 } else { element }
+    }
+
+    fn has_failed(&self, index: usize) -> bool {
+        matches!(self.slots.borrow()[index], Slot::Failed)
+    }
+
+    /// As the file stores it.
+    pub fn constant(&self, index: usize) -> Result<Option<Tensor<'c>>> {
+        if self.constants.borrow()[index].is_none() && matches!(self.slots.borrow()[index], Slot::Unset) {
+            let constant = self.model.tensors[index].constant()?;
+            self.constants.borrow_mut()[index] =
+                constant.map(|values| self.graph.constant_from(values)).transpose()?;
+        }
+        Ok(self.constants.borrow()[index].clone())
+    }
+
+    pub fn value(&self, index: usize) -> Result<Value<'c>> {
+        if let Slot::Value(value) = &self.slots.borrow()[index] {
+            return Ok(value.clone());
+        }
+        let declaration = &self.model.tensors[index];
+        let tensor = self
+            .constant(index)?
+            .with_context(|| format!("nothing before it computes {:?}", declaration.name))?;
+        if declaration.is_quantized() {
+            return Ok(Value::Real(Quantized::new(&tensor, declaration.quantization()?)?));
+        }
+        let narrow = tensor.cast(self.element(tensor.element_type()))?;
+        let is_kept =
+            narrow.element_type() == tensor.element_type() || narrow.as_sizes() == tensor.as_sizes();
+        ensure!(is_kept, "the int64 constant {:?} does not fit int32; --int64 keeps it", declaration.name);
+        Ok(Value::Plain(narrow))
+    }
+
+    fn declare(&self, index: usize, position: usize, given: &mut GivenSizes) -> Result<Value<'c>> {
+        let declaration = &self.model.tensors[index];
+        let size = |(axis, &stored): (usize, &i64)| {
+            let place = Place { input: declaration.name, position, axis };
+            let is_dynamic = declaration.signature.get(axis) == Some(&-1);
+            Size::from(
+                is_dynamic
+                    .then(|| given.find((axis == 0).then_some("batch"), place))
+                    .flatten()
+                    .unwrap_or(stored),
+            )
+        };
+        let sizes: Vec<_> = declaration.shape.iter().enumerate().map(size).collect();
+        if declaration.is_quantized() {
+            return Ok(Value::Real(self.graph.quantized_input(
+                declaration.name,
+                declaration.quantization()?,
+                &sizes,
+                false,
+            )?));
+        }
+        // Floats that are only quantized are the caller's to quantize.
+        let users: Vec<_> =
+            self.model.operators.iter().filter(|operator| operator.inputs.contains(&Some(index))).collect();
+        if let [Operator { name, is_custom: false, outputs, .. }] = users[..]
+            && let ("QUANTIZE", &[levels], false) =
+                (name.as_str(), &outputs[..], self.model.outputs.contains(&index))
+        {
+            return Ok(Value::Real(self.graph.quantized_input(
+                declaration.name,
+                self.model.tensors[levels].quantization()?,
+                &sizes,
+                true,
+            )?));
+        }
+        Ok(Value::Plain(self.graph.symbolic_input(
+            declaration.name,
+            self.element(declaration.element_type()?),
+            &sizes,
+        )?))
+    }
+
+    /// None if an input has failed.
+    fn apply(&self, operator: &Operator, name: &str) -> Result<Option<Vec<Value<'c>>>> {
+        ensure!(!operator.is_custom, "custom operators are not supported");
+        let convert = operators::find(&operator.name).context("this operator is not supported")?;
+        if operator.inputs.iter().flatten().any(|&index| self.has_failed(index)) {
+            return Ok(None);
+        }
+        ensure!(!operator.outputs.is_empty(), "it has no output");
+        let values = convert(&Node { converter: self, operator, name })?;
+        ensure!(
+            values.len() == operator.outputs.len(),
+            "it has {} outputs, and gives {}",
+            operator.outputs.len(),
+            values.len()
+        );
+        let finished = values
+            .into_iter()
+            .zip(&operator.outputs)
+            .map(|(value, &index)| self.as_declared(value, index, operator));
+        finished.collect::<Result<_>>().map(Some)
+    }
+
+    fn as_declared(&self, value: Value<'c>, index: usize, operator: &Operator) -> Result<Value<'c>> {
+        let declaration = &self.model.tensors[index];
+        let element = declaration.element_type()?;
+        match value {
+            // Floats that only leave the model, or are quantized again, need no float op.
+            Value::Real(_) if operator.name == "DEQUANTIZE" => Ok(value),
+            Value::Real(real) => Ok(Value::Real(real.requantize(declaration.quantization()?)?)),
+            Value::Plain(tensor) => {
+                ensure!(
+                    tensor.element_type() == self.element(element),
+                    "its output is declared as {element}, but is {}",
+                    tensor.element_type()
+                );
+                ensure!(
+                    !self.options.integer || !element.is_float() || tensor.is_known(),
+                    "it has no integer form"
+                );
+                if element != tensor.element_type()
+                    && !tensor.is_known()
+                    && operators::can_overflow(&operator.name)
+                {
+                    let warning =
+                        "its int64 result could pass 32 bits, and would then be wrong; --int64 keeps 64";
+                    self.warnings.borrow_mut().add(&operator.name, declaration.name, warning);
+                }
+                Ok(if declaration.is_quantized() {
+                    Value::Real(Quantized::new(&tensor, declaration.quantization()?)?)
+                } else {
+                    Value::Plain(tensor)
+                })
+            }
+        }
+    }
+
+    fn output(&self, index: usize) -> Result<Output<'c>> {
+        let declaration = &self.model.tensors[index];
+        match self.value(index)? {
+            Value::Real(real) => {
+                Ok(Output::quantized(declaration.name, &real, declaration.element_type()?.is_float())?)
+            }
+            Value::Plain(tensor) if tensor.shape().contains(&0) => {
+                bail!("it is empty, and TOSA has no empty tensors")
+            }
+            Value::Plain(tensor) => Ok(Output::new(declaration.name, &tensor)),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! A TensorFlow Lite frontend. It reads the model and maps each operator to tensor calls, or to
+//! quantized ones where its tensors are quantized.
+
+mod converter;
+mod model;
+mod names;
+mod node;
+mod operators;
+#[path = "../../../src/files/flatbuffer/table.rs"]
+#[allow(dead_code, reason = "the library reads some kinds of field that this format lacks")]
+mod table;
+
+use anyhow::Result;
+use melior_tosa::melior::Context;
+pub use tosa_frontend::{Conversion, Options};
+
+/// Returns whether a file that starts with `head` says that it is a TensorFlow Lite model.
+pub fn is_tflite(head: &[u8]) -> bool {
+    head.get(4..8) == Some(b"TFL3") && head[..4].contains(&0)
+}
+
+/// Converts the first graph of a model.
+///
+/// A dynamic size is the one that the model stores for it, unless `options` gives another. That of
+/// the first axis is also called `batch`.
+pub fn convert<'c>(context: &'c Context, bytes: &[u8], options: &Options) -> Result<Conversion<'c>> {
+    anyhow::ensure!(is_tflite(bytes), "the file is no TensorFlow Lite model");
+    let file = table::File::new(bytes);
+    converter::convert(context, &model::Model::read(file.root()?)?, options)
+}
+
+/// Returns the operators that convert, in order.
+pub fn operators() -> Vec<String> {
+    let mut names: Vec<_> =
+        names::all().filter(|name| operators::find(name).is_some()).map(str::to_owned).collect();
+    names.sort();
+    names
+}

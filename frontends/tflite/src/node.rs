@@ -1,0 +1,161 @@
+//! One operator, with its inputs and options.
+
+use anyhow::{Context, Result, bail, ensure};
+use melior_tosa::quantized::{Quantized, Weight};
+use melior_tosa::{ElementType, Graph, Size, Tensor};
+
+use crate::converter::{Converter, Value};
+use crate::model::{Declaration, Operator};
+use crate::table::Scalar;
+
+pub struct Node<'c, 'a> {
+    pub converter: &'a Converter<'c, 'a>,
+    pub operator: &'a Operator<'a>,
+    pub name: &'a str,
+}
+
+impl<'c, 'a> Node<'c, 'a> {
+    pub fn graph(&self) -> &'a Graph<'c> {
+        &self.converter.graph
+    }
+
+    pub fn has(&self, input: usize) -> bool {
+        self.index(input).is_ok()
+    }
+
+    fn index(&self, input: usize) -> Result<usize> {
+        self.operator
+            .inputs
+            .get(input)
+            .copied()
+            .flatten()
+            .with_context(|| format!("input {input} is missing"))
+    }
+
+    pub fn declaration(&self, input: usize) -> Result<&'a Declaration<'a>> {
+        Ok(&self.converter.model.tensors[self.index(input)?])
+    }
+
+    pub fn output(&self) -> &'a Declaration<'a> {
+        &self.converter.model.tensors[self.operator.outputs[0]]
+    }
+
+    pub fn is_quantized(&self, input: usize) -> Result<bool> {
+        Ok(self.declaration(input)?.is_quantized())
+    }
+
+    /// As it is held, which for the floats after a `DEQUANTIZE` may be as levels.
+    pub fn held(&self, input: usize) -> Result<Value<'c>> {
+        self.converter.value(self.index(input)?)
+    }
+
+    pub fn value(&self, input: usize) -> Result<Value<'c>> {
+        if self.is_quantized(input)? { self.held(input) } else { self.tensor(input).map(Value::Plain) }
+    }
+
+    pub fn sizes(&self, input: usize) -> Result<Vec<Size>> {
+        Ok(match self.held(input)? {
+            Value::Plain(tensor) => tensor.sizes(),
+            Value::Real(real) => real.sizes(),
+        })
+    }
+
+    pub fn tensor(&self, input: usize) -> Result<Tensor<'c>> {
+        ensure!(!self.is_quantized(input)?, "it is not supported on quantized tensors");
+        Ok(match self.held(input)? {
+            Value::Plain(tensor) => tensor,
+            Value::Real(real) => real.dequantize()?,
+        })
+    }
+
+    pub fn real(&self, input: usize) -> Result<Quantized<'c>> {
+        match self.value(input)? {
+            Value::Real(real) => Ok(real),
+            Value::Plain(_) => bail!("its input {input} must be quantized, as the others are"),
+        }
+    }
+
+    /// The levels of a constant, if it has one.
+    pub fn stored(&self, input: usize) -> Result<Option<Tensor<'c>>> {
+        self.converter.constant(self.index(input)?)
+    }
+
+    /// A weight for floats. The sums of one that is stored as levels are more exact than LiteRT's,
+    /// which quantizes the input as it runs.
+    pub fn floats(&self, input: usize) -> Result<Tensor<'c>> {
+        let Some(levels) = self.stored(input)?.filter(|_| self.is_quantized(input).is_ok_and(|is| is)) else {
+            return self.tensor(input);
+        };
+        let Declaration { scales, zero_points, scale_axis, .. } = self.declaration(input)?;
+        let scale = self.graph().constant(&[scales.len() as i64], scales)?.cast(ElementType::F32)?;
+        let zero_point =
+            self.graph().constant(&[zero_points.len() as i64], zero_points)?.cast(levels.element_type())?;
+        let zero_point = Some(&zero_point).filter(|_| !zero_points.is_empty());
+        if self.operator.name != "DEQUANTIZE" {
+            let warning = "its 8-bit weights become floats, so results differ from LiteRT's by its rounding of the input";
+            self.converter.warnings.borrow_mut().add(&self.operator.name, self.name, warning);
+        }
+        Ok(levels.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()?)
+    }
+
+    /// A quantized weight whose output channels are along `channels`, with its axes in `order`.
+    pub fn weight(&self, input: usize, channels: i64, order: &[i64]) -> Result<Weight<'c>> {
+        let Declaration { scales, zero_points, scale_axis, .. } = self.declaration(input)?;
+        ensure!(
+            scales.len() == 1 || *scale_axis == channels,
+            "its weight has scales along axis {scale_axis}, which is not that of the outputs"
+        );
+        let levels =
+            self.stored(input)?.map_or_else(|| -> Result<_> { Ok(self.real(input)?.levels()?) }, Ok)?;
+        let zero_points =
+            zero_points.iter().map(|&zero| i32::try_from(zero)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Weight::new(
+            &levels.transpose(order)?,
+            scales,
+            if zero_points.is_empty() { &[0] } else { &zero_points },
+        )?)
+    }
+
+    /// Floats, or integers in the units of the sums.
+    pub fn bias(&self, input: usize) -> Result<Option<Tensor<'c>>> {
+        if !self.has(input) {
+            return Ok(None);
+        }
+        self.stored(input)?.map_or_else(|| self.tensor(input), Ok).map(Some)
+    }
+
+    /// The values of an input that TOSA needs to know while the module is built.
+    pub fn integers(&self, input: usize) -> Result<Vec<i64>> {
+        const MOST_VALUES: i64 = 1 << 16;
+        let tensor = self.stored(input)?.map_or_else(|| self.tensor(input), Ok)?;
+        let is_short = tensor.shape().iter().product::<i64>() <= MOST_VALUES;
+        let values = is_short.then(|| tensor.as_sizes()?.into_iter().map(Size::known).collect()).flatten();
+        values.with_context(|| format!("its input {input} must follow from constants and sizes"))
+    }
+
+    pub fn integer(&self, input: usize) -> Result<i64> {
+        let [value] = self.integers(input)?[..] else { bail!("its input {input} must be one integer") };
+        Ok(value)
+    }
+
+    pub fn option<T: Scalar>(&self, field: u16, default: T) -> Result<T> {
+        Ok(self.operator.options.map_or(Ok(default), |options| options.scalar(field, default))?)
+    }
+
+    pub fn int(&self, field: u16) -> Result<i64> {
+        Ok(self.option(field, 0i32)?.into())
+    }
+
+    pub fn count(&self, field: u16) -> Result<usize> {
+        usize::try_from(self.int(field)?).ok().context("a count is negative")
+    }
+
+    pub fn flag(&self, field: u16) -> Result<bool> {
+        Ok(self.option(field, 0u8)? != 0)
+    }
+
+    pub fn ints(&self, field: u16) -> Result<Vec<i64>> {
+        let values = self.operator.options.map(|options| options.scalars::<i32>(field)).transpose()?;
+        Ok(values.unwrap_or_default().into_iter().map(i64::from).collect())
+    }
+}

@@ -1,0 +1,147 @@
+//! Element by element.
+
+use anyhow::{Result, bail, ensure};
+use melior_tosa::quantized::{Quantization, Quantized};
+use melior_tosa::{ElementType, Tensor};
+
+use super::{Outputs, plain, real};
+use crate::converter::Value;
+use crate::node::Node;
+
+type Binary<T> = fn(&T, &T) -> melior_tosa::Result<T>;
+
+fn applied<'c>(
+    value: Value<'c>,
+    function: &dyn Fn(&Tensor<'c>) -> melior_tosa::Result<Tensor<'c>>,
+) -> Outputs<'c> {
+    match value {
+        Value::Plain(tensor) => plain(function(&tensor)),
+        Value::Real(input) => real(input.map(function)),
+    }
+}
+
+pub fn unary<'c>(
+    node: &Node<'c, '_>,
+    function: &dyn Fn(&Tensor<'c>) -> melior_tosa::Result<Tensor<'c>>,
+) -> Outputs<'c> {
+    applied(node.value(0)?, function)
+}
+
+pub fn gelu<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    unary(node, if node.flag(0)? { &Tensor::gelu_tanh } else { &Tensor::gelu })
+}
+
+pub fn leaky_relu<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let alpha = node.option(0, 0.0)?;
+    unary(node, &|x| x.leaky_relu(alpha))
+}
+
+pub fn clamped(value: Value<'_>, min: f64, max: f64) -> Outputs<'_> {
+    match value {
+        Value::Plain(tensor) => plain(tensor.clamp(min, max)),
+        Value::Real(input) => real(input.clamp(min, max)),
+    }
+}
+
+/// Applies the activation that option `field` names.
+pub fn activated<'c>(node: &Node<'c, '_>, field: u16, value: Value<'c>) -> Outputs<'c> {
+    let activation = node.option(field, 0u8)?;
+    match (activation, &value) {
+        (0, _) => Ok(vec![value]),
+        (1, _) => clamped(value, 0.0, f64::INFINITY),
+        (2, _) => clamped(value, -1.0, 1.0),
+        (3, _) => clamped(value, 0.0, 6.0),
+        (4, Value::Plain(tensor)) => plain(tensor.tanh()),
+        _ => bail!("its fused activation {activation} is not supported"),
+    }
+}
+
+pub fn binary<'c>(
+    node: &Node<'c, '_>,
+    on_tensors: Binary<Tensor<'c>>,
+    on_reals: Binary<Quantized<'c>>,
+) -> Result<Value<'c>> {
+    Ok(match node.value(0)? {
+        Value::Plain(left) => Value::Plain(on_tensors(&left, &node.tensor(1)?)?),
+        Value::Real(left) => Value::Real(on_reals(&left, &node.real(1)?)?),
+    })
+}
+
+pub fn squared_difference<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    match binary(node, |left, right| left.sub(right), Quantized::sub)? {
+        Value::Plain(difference) => plain(difference.pow(2)),
+        Value::Real(difference) => real(difference.mul(&difference)),
+    }
+}
+
+pub fn add_all<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let mut others = 1..node.operator.inputs.len();
+    Ok(vec![match node.value(0)? {
+        Value::Plain(first) => {
+            Value::Plain(others.try_fold(first, |sum, input| anyhow::Ok(sum.add(node.tensor(input)?)?))?)
+        }
+        Value::Real(first) => {
+            Value::Real(others.try_fold(first, |sum, input| anyhow::Ok(sum.add(&node.real(input)?)?))?)
+        }
+    }])
+}
+
+pub fn floor_div<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (left, right) = (node.tensor(0)?, node.tensor(1)?);
+    plain(if left.element_type().is_float() {
+        left.div(right)?.floor()
+    } else {
+        left.sub(left.modulo(&right)?)?.div(right)
+    })
+}
+
+pub fn compared<'c>(node: &Node<'c, '_>, compare: Binary<Tensor<'c>>) -> Outputs<'c> {
+    let Value::Real(left) = node.value(0)? else { return plain(compare(&node.tensor(0)?, &node.tensor(1)?)) };
+    // Levels so fine that only a difference of nothing becomes 0.
+    let finest = left.quantization()?.scale().min(node.real(1)?.quantization()?.scale()) / 256.0;
+    let difference =
+        left.sub(&node.real(1)?)?.requantize(Quantization::new(ElementType::I8, finest, 0)?)?.levels()?;
+    plain(compare(&difference, &node.graph().constant(&[], &[0i8])?))
+}
+
+pub fn select<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (mut condition, rank) = (node.tensor(0)?, node.sizes(1)?.len() as i64);
+    if node.operator.name == "SELECT" && condition.rank() == 1 {
+        condition = condition.unsqueeze(&(1..rank).collect::<Vec<_>>())?;
+    }
+    let bits = |input| -> Result<_> {
+        if node.is_quantized(input)? { Ok(node.real(input)?.levels()?) } else { node.tensor(input) }
+    };
+    plain(condition.select(&bits(1)?, bits(2)?))
+}
+
+pub fn zeros_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    plain(node.graph().constant(&[], &[0])?.cast(node.tensor(0)?.element_type())?.expand_to(&node.sizes(0)?))
+}
+
+pub fn cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let input = if node.is_quantized(0)? { node.real(0)?.levels()? } else { node.tensor(0)? };
+    plain(input.cast(node.converter.element(node.output().element_type()?)))
+}
+
+pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let Value::Plain(floats) = node.held(0)? else { return Ok(vec![node.held(0)?]) };
+    ensure!(!node.converter.options.integer || floats.is_known(), "its input is no part of an integer model");
+    let quantization = node.output().quantization()?;
+    let zero_point =
+        node.graph().constant(&[], &[quantization.zero_point()])?.cast(quantization.element_type())?;
+    plain(
+        floats
+            .quantize()
+            .scale(&node.graph().constant(&[], &[quantization.scale() as f32])?)
+            .zero_point(&zero_point)
+            .call(),
+    )
+}
+
+pub fn dequantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    if node.is_quantized(0)? && node.stored(0)?.is_none() {
+        return Ok(vec![node.held(0)?]);
+    }
+    plain(node.floats(0)?.cast(ElementType::F32))
+}

@@ -1,0 +1,134 @@
+//! Convolutions and matrix products.
+
+use anyhow::{Context, Result, ensure};
+use melior_tosa::{AutoPad, Size};
+
+use super::Outputs;
+use super::arithmetic::activated;
+use super::windows::{channels_first, padding_and_strides};
+use crate::converter::Value;
+use crate::node::Node;
+
+/// The same call on floats and on quantized values. `$weight` is input 1, with its axes in `$order`.
+macro_rules! product {
+    ($node:ident, $input:expr, $channels:expr, $order:expr, |$x:ident, $weight:ident| $call:expr) => {
+        match $node.value($input)? {
+            Value::Plain($x) => {
+                let $weight = $node.floats(1)?.transpose(&$order)?;
+                Value::Plain($call)
+            }
+            Value::Real($x) => {
+                let $weight = $node.weight(1, $channels, &$order)?;
+                Value::Real($call)
+            }
+        }
+    };
+}
+
+fn weight_size(node: &Node, axis: usize) -> Result<i64> {
+    node.declaration(1)?
+        .shape
+        .get(axis)
+        .copied()
+        .filter(|&size| size > 0)
+        .context("its weight has too few axes")
+}
+
+fn input_channels(node: &Node) -> Result<i64> {
+    node.sizes(0)?.last().and_then(|size| size.known()).context("its input has no channels")
+}
+
+/// `first` is the field of the activation, which the dilations follow.
+fn convolved<'c>(node: &Node<'c, '_>, channels: i64, order: [i64; 4], group: i64, first: u16) -> Outputs<'c> {
+    let ((padding, strides), bias) = (padding_and_strides(node)?, node.bias(2)?);
+    let dilations = [node.option(first + 2, 1i32)?, node.option(first + 1, 1i32)?].map(i64::from);
+    let sums = product!(node, 0, channels, order, |x, weight| channels_first!(x, |image| {
+        image
+            .conv()
+            .weight(&weight)
+            .maybe_bias(bias.as_ref())
+            .group(group as usize)
+            .auto_pad(padding)
+            .strides(&strides)
+            .dilations(&dilations)
+    }));
+    activated(node, first, sums)
+}
+
+pub fn conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    convolved(node, 0, [0, 3, 1, 2], input_channels(node)? / weight_size(node, 3)?, 3)
+}
+
+pub fn depthwise_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    convolved(node, 3, [3, 0, 1, 2], input_channels(node)?, 4)
+}
+
+pub fn conv_3d<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (input, weight) =
+        (node.tensor(0)?.transpose(&[0, 4, 1, 2, 3])?, node.floats(1)?.transpose(&[4, 3, 0, 1, 2])?);
+    let (bias, strides) = (node.bias(2)?, [node.int(1)?, node.int(3)?, node.int(2)?]);
+    let dilations = [node.option(5, 1i32)?, node.option(7, 1i32)?, node.option(6, 1i32)?].map(i64::from);
+    let padding = if node.flag(0)? { AutoPad::Valid } else { AutoPad::SameUpper };
+    let sums = input
+        .conv()
+        .weight(&weight)
+        .maybe_bias(bias.as_ref())
+        .auto_pad(padding)
+        .strides(&strides)
+        .dilations(&dilations)
+        .call()?;
+    activated(node, 4, Value::Plain(sums.transpose(&[0, 2, 3, 4, 1])?))
+}
+
+pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let ((_, strides), bias, shape) = (padding_and_strides(node)?, node.bias(3)?, node.integers(0)?);
+    let spatial = shape.get(1..3).context("its output shape must have 4 sizes")?;
+    // The output's shape says how much is cut, which is nothing for `VALID`.
+    let sums = product!(node, 2, 0, [3, 0, 1, 2], |x, weight| channels_first!(x, |image| {
+        image
+            .conv_transpose()
+            .weight(&weight)
+            .maybe_bias(bias.as_ref())
+            .auto_pad(AutoPad::SameUpper)
+            .strides(&strides)
+            .output_shape(spatial)
+    }));
+    activated(node, 3, sums)
+}
+
+pub fn fully_connected<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    ensure!(!node.flag(1)?, "shuffled weights are not supported");
+    let (bias, flat) = (node.bias(2)?, [Size::from(-1), weight_size(node, 1)?.into()]);
+    let sizes = if node.flag(2)? { node.sizes(0)? } else { flat.to_vec() };
+    let sums = match node.value(0)? {
+        Value::Plain(x) => Value::Plain(
+            x.reshape_to(&sizes)?
+                .fully_connected()
+                .weight(&node.floats(1)?)
+                .maybe_bias(bias.as_ref())
+                .call()?,
+        ),
+        Value::Real(x) => {
+            Value::Real(x.reshape_to(&sizes)?.fully_connected(&node.weight(1, 0, &[0, 1])?, bias.as_ref())?)
+        }
+    };
+    activated(node, 0, sums)
+}
+
+pub fn batch_matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let order = |input: usize| -> Result<_> {
+        let mut order: Vec<_> = (0..node.declaration(input)?.shape.len() as i64).collect();
+        if let ([.., rows, columns], true) = (&mut order[..], node.flag(input as u16)?) {
+            std::mem::swap(rows, columns);
+        }
+        Ok(order)
+    };
+    Ok(vec![match node.value(0)? {
+        Value::Plain(x) => {
+            Value::Plain(x.transpose(&order(0)?)?.matmul(&node.floats(1)?.transpose(&order(1)?)?)?)
+        }
+        Value::Real(x) => {
+            Value::Real(x.transpose(&order(0)?)?.matmul(&node.real(1)?.transpose(&order(1)?)?)?)
+        }
+    }])
+}

@@ -1,0 +1,145 @@
+//! Parts of tensors, and positions.
+
+use anyhow::{Context, Result, ensure};
+use melior_tosa::{ElementType, Size, Tensor};
+
+use super::layout::{moved, rearranged};
+use super::{Outputs, plain};
+use crate::node::Node;
+
+/// Known integers, in the type of the output.
+pub fn numbers<'c>(node: &Node<'c, '_>, shape: &[i64], values: &[Size]) -> Outputs<'c> {
+    plain(
+        node.graph()
+            .tensor_of_sizes(values)?
+            .reshape(shape)?
+            .cast(node.converter.element(node.output().element_type()?)),
+    )
+}
+
+pub fn range<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (start, limit, step) = (node.tensor(0)?, node.tensor(1)?, node.tensor(2)?);
+    let count = limit
+        .sub(&start)?
+        .cast(ElementType::F32)?
+        .div(step.cast(ElementType::F32)?)?
+        .ceil()?
+        .cast(ElementType::I32)?;
+    let count = count.reshape(&[])?.as_sizes().context("its length must follow from constants and sizes")?[0];
+    plain(node.graph().range(0, count, 1)?.cast(start.element_type())?.mul(step)?.add(start))
+}
+
+pub fn one_hot<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (indices, depth) = (node.tensor(0)?, Size::from(node.integer(1)?));
+    let is_hot = indices.greater_or_equal(0)?.select(&indices, depth)?.one_hot(depth, node.int(0)?)?;
+    plain(is_hot.select(&node.tensor(2)?, node.tensor(3)?))
+}
+
+pub fn gather<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    ensure!(node.int(1)? == 0, "batch_dims is not supported");
+    moved(node, 0, &|x| Ok(x.gather(&node.tensor(1)?, node.int(0)?)?))
+}
+
+pub fn embedding_lookup<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    if node.output().is_quantized() {
+        return moved(node, 1, &|table| Ok(table.gather(&node.tensor(0)?, 0)?));
+    }
+    plain(node.floats(1)?.gather(&node.tensor(0)?, 0))
+}
+
+pub fn reversed<'c>(tensor: &Tensor<'c>, axes: &[i64]) -> melior_tosa::Result<Tensor<'c>> {
+    let each = |value| vec![value; axes.len()];
+    tensor.slice().starts(&each(-1)).ends(&each(i64::MIN)).steps(&each(-1)).axes(axes).call()
+}
+
+pub fn reverse<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    moved(node, 0, &|x| Ok(reversed(x, &node.integers(1)?)?))
+}
+
+pub fn slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (starts, lengths) = (node.integers(1)?, node.integers(2)?);
+    ensure!(
+        starts.len() == lengths.len() && starts.iter().all(|&start| start >= 0),
+        "it cannot take {lengths:?} from {starts:?}"
+    );
+    moved(node, 0, &|x| {
+        (0..).zip(starts.iter().zip(&lengths)).try_fold(x.clone(), |part, (axis, (&start, &length))| {
+            Ok(part.narrow(
+                axis,
+                start,
+                if length == -1 { part.size(axis)? - start } else { length.into() },
+            )?)
+        })
+    })
+}
+
+pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (starts, ends, steps) = (node.integers(1)?, node.integers(2)?, node.integers(3)?);
+    ensure!(
+        starts.len() < 32 && ends.len() == starts.len() && steps.len() == starts.len(),
+        "its starts, ends and steps must be equally long"
+    );
+    let [open_starts, open_ends, ellipses, added, dropped] =
+        [node.int(0)?, node.int(1)?, node.int(2)?, node.int(3)?, node.int(4)?];
+    let are_lengths = node.flag(5)?;
+    moved(node, 0, &|x| {
+        let (mut part, mut axis) = (x.clone(), 0);
+        for (index, (&start, &step)) in starts.iter().zip(&steps).enumerate() {
+            let has = |mask: i64, index: usize| mask >> index & 1 == 1;
+            if has(ellipses, index) {
+                axis = part.rank() as i64
+                    - (index + 1..starts.len()).filter(|&later| !has(added, later)).count() as i64;
+            } else if has(added, index) {
+                part = part.unsqueeze(&[axis])?;
+                axis += 1;
+            } else if has(dropped, index) {
+                part = part
+                    .narrow(axis, if has(open_starts, index) { 0 } else { start }, 1)?
+                    .squeeze(&[axis])?;
+            } else {
+                let [first, beyond] = if step > 0 { [0, i64::MAX] } else { [-1, i64::MIN] };
+                let end = if are_lengths { start.saturating_add(ends[index]) } else { ends[index] };
+                let range = [
+                    if has(open_starts, index) { first } else { start },
+                    if has(open_ends, index) { beyond } else { end },
+                ];
+                part =
+                    part.slice().starts(&range[..1]).ends(&range[1..]).steps(&[step]).axes(&[axis]).call()?;
+                axis += 1;
+            }
+        }
+        Ok(part)
+    })
+}
+
+fn parts<'c>(
+    node: &Node<'c, '_>,
+    input: usize,
+    part: &dyn Fn(&Tensor<'c>, usize) -> Result<Tensor<'c>>,
+) -> Outputs<'c> {
+    (0..node.operator.outputs.len()).map(|index| rearranged(node, input, &|x, _| part(x, index))).collect()
+}
+
+pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (axis, count) = (node.integer(0)?, node.operator.outputs.len());
+    parts(node, 1, &|x, index| {
+        let size = x.size(axis)?;
+        ensure!(size % count == 0, "size {size} cannot be cut into {count} equal parts");
+        Ok(x.narrow(axis, size / count * index, size / count)?)
+    })
+}
+
+pub fn split_by_sizes<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let (given, axis) = (node.integers(1)?, node.integer(2)?);
+    ensure!(given.len() == node.operator.outputs.len(), "it has {} sizes for its outputs", given.len());
+    parts(node, 0, &|x, index| {
+        let rest = x.size(axis)? - given.iter().map(|&size| Size::from(size.max(0))).sum::<Size>();
+        let size = |&size: &i64| if size == -1 { rest } else { size.into() };
+        Ok(x.narrow(axis, given[..index].iter().map(size).sum::<Size>(), size(&given[index]))?)
+    })
+}
+
+pub fn unpack<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let axis = node.int(1)?;
+    parts(node, 0, &|x, index| Ok(x.narrow(axis, index, 1)?.squeeze(&[axis])?))
+}

@@ -1,0 +1,78 @@
+//! Pools and resizing. The changes of layout around each cancel, and leave no op.
+
+use anyhow::{Result, ensure};
+use melior_tosa::AutoPad;
+use melior_tosa::tensor::{CoordinateMode, Interpolation, NearestMode};
+
+use super::Outputs;
+use super::arithmetic::activated;
+use super::layout::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, moved, rearranged};
+use crate::converter::Value;
+use crate::node::Node;
+
+/// The first three options of every windowed operator in two dimensions.
+pub fn padding_and_strides(node: &Node) -> Result<(AutoPad, [i64; 2])> {
+    Ok((if node.flag(0)? { AutoPad::Valid } else { AutoPad::SameUpper }, [node.int(2)?, node.int(1)?]))
+}
+
+/// Applies a builder to `input` with its channels first. It may be a tensor or a quantized one.
+macro_rules! channels_first {
+    ($input:expr, |$image:ident| $builder:expr) => {{
+        let $image = $input.transpose(&$crate::operators::layout::TO_CHANNELS_FIRST)?;
+        $builder.call()?.transpose(&$crate::operators::layout::TO_CHANNELS_LAST)?
+    }};
+}
+
+pub(super) use channels_first;
+
+pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let ((padding, strides), kernel) = (padding_and_strides(node)?, [node.count(4)?, node.count(3)?]);
+    let maxima = rearranged(node, 0, &|x, _| {
+        Ok(channels_first!(x, |image| image
+            .max_pool()
+            .kernel_shape(&kernel)
+            .auto_pad(padding)
+            .strides(&strides)))
+    })?;
+    activated(node, 5, maxima)
+}
+
+pub fn average_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let ((padding, strides), kernel) = (padding_and_strides(node)?, [node.count(4)?, node.count(3)?]);
+    let means = match node.value(0)? {
+        Value::Plain(x) => Value::Plain(channels_first!(x, |image| image
+            .avg_pool()
+            .kernel_shape(&kernel)
+            .auto_pad(padding)
+            .strides(&strides))),
+        Value::Real(x) => {
+            // LiteRT averages the levels, whatever the output says that they stand for.
+            let x = x.reinterpret(node.output().quantization()?)?;
+            Value::Real(channels_first!(x, |image| image
+                .avg_pool()
+                .kernel_shape(&kernel)
+                .auto_pad(padding)
+                .strides(&strides)))
+        }
+    };
+    activated(node, 5, means)
+}
+
+/// The options are `align_corners` at `first`, and `half_pixel_centers` after it.
+pub fn resize<'c>(node: &Node<'c, '_>, mode: Interpolation, first: u16) -> Outputs<'c> {
+    let (aligns_corners, has_half_pixels) = (node.flag(first)?, node.flag(first + 1)?);
+    ensure!(!(aligns_corners && has_half_pixels), "align_corners and half_pixel_centers exclude each other");
+    let coordinates = match mode {
+        _ if aligns_corners => CoordinateMode::AlignCorners,
+        _ if !has_half_pixels => CoordinateMode::Asymmetric,
+        Interpolation::Nearest => CoordinateMode::TfHalfPixelForNn,
+        _ => CoordinateMode::HalfPixel,
+    };
+    let rounding = if aligns_corners { NearestMode::RoundPreferCeil } else { NearestMode::Floor };
+    moved(node, 0, &|x| {
+        let (image, sizes) = (x.transpose(&TO_CHANNELS_FIRST)?, node.integers(1)?);
+        let builder =
+            image.resize().sizes(&sizes).axes(&[2, 3]).mode(mode).coordinate_transformation_mode(coordinates);
+        Ok(builder.nearest_mode(rounding).call()?.transpose(&TO_CHANNELS_LAST)?)
+    })
+}
