@@ -163,6 +163,11 @@ impl Constant {
         Ok(Cow::Owned(Self { bytes: Arc::new(all), form: Form::Copied, ..self.clone() }))
     }
 
+    /// The same values, which MLIR will hold as `dense<..>` however many they are.
+    pub(crate) fn for_a_copy(self) -> Self {
+        if self.is_splat() { self } else { Self { form: Form::Copied, ..self } }
+    }
+
     /// The same bits as another type of the same width.
     pub(crate) fn reinterpreted(&self, element: ElementType) -> Self {
         assert_eq!(element.width(), self.element.width());

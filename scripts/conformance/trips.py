@@ -1,0 +1,67 @@
+"""Modules through TOSA flatbuffers, ours and Arm's."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from tools import (
+    TOOLS,
+    TOSA,
+    Array,
+    Failure,
+    call,
+    folders,
+    in_parallel,
+    numbered,
+    require,
+    with_jit,
+    with_reference_model,
+)
+
+
+def same_bits(found: list[Array], expected: list[Array]) -> bool:
+    return [(a.shape, a.tobytes()) for a in found] == [(a.shape, a.tobytes()) for a in expected]
+
+
+def travel(case: Path, scratch: Path) -> str:
+    own = scratch / f"{case.parent.name}_{case.name}"
+    own.mkdir()
+    source, inputs = own / "source.mlirbc", numbered(case, "input")
+    call(TOSA, "convert", case / "model.mlir", "-o", source, "--generic")
+    try:
+        call(TOOLS / "tosa-translate", "--serialize", source, "-o", own / "arm.tosa")
+    except Failure:
+        return "not taken by Arm's serializer"
+    call(TOSA, "convert", source, "-o", own / "ours.tosa")
+    direct = with_jit(source, inputs)
+    for name in ("ours.tosa", "arm.tosa"):
+        require(same_bits(with_jit(own / name, inputs), direct), f"{case.name}: {name} in the JIT")
+    if any("bf16" in line for line in source.read_text().splitlines() if "func.func" in line):
+        # The reference model wants these as two raw bytes, and the corpus stores them as f32.
+        inputs = [as_bf16(path, own) for path in inputs]
+    ours, arm = (with_reference_model(own / name, inputs) for name in ("ours.tosa", "arm.tosa"))
+    require(same_bits(ours, arm), f"{case.name}: the two files differ in the reference model")
+    return "survive three trips"
+
+
+def as_bf16(path: Path, folder: Path) -> Path:
+    values = np.load(path)
+    if values.dtype != np.float32:
+        return path
+    np.save(folder / path.name, (values.view(np.uint32) >> 16).astype(np.uint16).view("V2"))
+    return folder / path.name
+
+
+def check(corpus: Path, scratch: Path) -> None:
+    cases = folders(corpus / "corpus/conformance") + folders(corpus / "corpus/narrow")
+
+    def outcome(case: Path) -> str:
+        try:
+            return travel(case, scratch)
+        except Failure as failure:
+            return f"failed: {failure}"
+
+    tally = Counter(in_parallel(outcome, cases))
+    for what, count in tally.items():
+        print(f"flatbuffers: {count} of {len(cases)} {what}")
+    require(not any(what.startswith("failed") for what in tally), "a module has changed on a trip")
