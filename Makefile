@@ -40,11 +40,10 @@ lint: setup $(VENV)
 resnet18: setup $(RESNET)
 	cargo run --release --example resnet18 -- $(RESNET) -o target/resnet18.mlirbc
 
-conformance: setup $(VENV) $(RESNET) $(MINILM)
+conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
 	$(PROGRAMS)
-	$(PYTHON) $(CORPUS)/check.py target/release/tosa $(CORPUS)/corpus/narrow/*/
-	$(PYTHON) scripts/check_outside_tools.py $(CORPUS) $(RESNET) $(MINILM)
+	$(PYTHON) scripts/conformance/main.py $(CORPUS) $(EXPORTS) $(RESNET) $(MINILM) $(ONLY)
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \

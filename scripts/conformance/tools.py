@@ -92,9 +92,11 @@ def with_jit(module: Path, inputs: Sequence[Path]) -> list[Array]:
 def with_reference_model(flatbuffer: Path, inputs: Sequence[Path]) -> list[Array]:
     given, taken = ([name for name, _ in side] for side in ports(flatbuffer))
     files = [flatbuffer.with_suffix(f".{index}.npy") for index in range(len(taken))]
+    # Flags would do, but for a module without inputs.
     lists = {"ifm_name": given, "ifm_file": inputs, "ofm_name": taken, "ofm_file": files}
-    flags = [f"--{flag}={','.join(map(str, items))}" for flag, items in lists.items() if items]
-    call(TOOLS / "tosa_reference_model", "--tosa_file", flatbuffer, *flags)
+    description = {"tosa_file": flatbuffer.name, **lists}
+    flatbuffer.with_suffix(".json").write_text(json.dumps(description, default=str))
+    call(TOOLS / "tosa_reference_model", "--test_desc", flatbuffer.with_suffix(".json"))
     return [np.load(path) for path in files]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 from tools import (
     TOOLS,
@@ -48,7 +49,7 @@ def as_bf16(path: Path, folder: Path) -> Path:
     values = np.load(path)
     if values.dtype != np.float32:
         return path
-    np.save(folder / path.name, (values.view(np.uint32) >> 16).astype(np.uint16).view("V2"))
+    np.save(folder / path.name, values.astype(ml_dtypes.bfloat16))
     return folder / path.name
 
 

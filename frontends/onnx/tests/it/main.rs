@@ -1,4 +1,3 @@
 //! The command line on small models, and ONNX's own node tests.
 
 mod command;
-mod conformance;
