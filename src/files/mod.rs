@@ -1,6 +1,7 @@
 //! Modules as text, as bytecode and as TOSA flatbuffers.
 
 mod flatbuffer;
+mod text;
 
 use std::io::Write;
 
@@ -8,7 +9,6 @@ use melior::Context;
 use melior::ir::Module;
 
 use crate::error::ensure;
-use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::{bytecode, serial};
 use crate::{Error, MLIR_VERSION, Result, checked};
@@ -35,7 +35,9 @@ pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>>
     ensure!(kind = Parse, !source.trim_ascii().is_empty(), "the input is empty");
     if is_text {
         ensure!(kind = Parse, !source.contains(&0), "the input is neither MLIR bytecode nor UTF-8 text");
-        check_nesting(source)?;
+        text::check_nesting(source)?;
+        crate::load_dialect(context);
+        text::check_attributes(&Cache::of(context), source).map_err(|error| explain(error, source, true))?;
     }
     serial::parse(&Cache::of(context), source).map_err(|error| explain(error, source, is_text))
 }
@@ -73,35 +75,10 @@ fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
     serial::write_text(operation, is_generic, out)
 }
 
-/// MLIR's parser recurses at each bracket, and would overflow the stack.
-fn check_nesting(text: &[u8]) -> Result<()> {
-    let (mut depth, mut bytes, mut previous) = (0usize, text.iter().copied(), 0);
-    while let Some(byte) = bytes.next() {
-        match (previous, byte) {
-            (_, b'"') => {
-                let mut escaped = false;
-                bytes.find(|&byte| {
-                    !std::mem::replace(&mut escaped, false) && {
-                        escaped = byte == b'\\';
-                        byte == b'"'
-                    }
-                });
-            }
-            (b'/', b'/') => drop(bytes.find(|byte| b"\r\n".contains(byte))),
-            (b'-', b'>') => {}
-            (_, b'(' | b'[' | b'{' | b'<') => depth += 1,
-            (_, b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        ensure!(kind = Limit, depth <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
-        previous = byte;
-    }
-    Ok(())
-}
-
 fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
     let (text, message) = (String::from_utf8_lossy(source), error.message());
-    let is_tosa = error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
+    let is_tosa = error.operation().is_some()
+        || error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
     // Many attributes became operands, and `value` became `values`.
     let is_old =
         ["operands, but found", "requires attribute 'values'", "requires attribute 'perms'", "reduce_prod'"]

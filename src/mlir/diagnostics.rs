@@ -57,7 +57,10 @@ unsafe extern "C" fn record(diagnostic: MlirDiagnostic, errors: *mut c_void) -> 
             let location = describe(Location::from_raw(mlirDiagnosticGetLocation(diagnostic)));
             let errors = &*errors.cast::<Mutex<Vec<Diagnostic>>>();
             let mut errors = errors.lock().unwrap_or_else(PoisonError::into_inner);
-            errors.push(Diagnostic { message: message.trim_end().to_owned(), location });
+            errors.push(Diagnostic {
+                message: crate::error::with_question_marks(message.trim_end().to_owned()),
+                location,
+            });
         }
     }
     MlirLogicalResult { value: 1 }

@@ -46,7 +46,9 @@ pub fn unpacked(element: ElementType, shape: &[i64], data: &[u8]) -> Result<Cons
             Constant::from_vec(shape, widened.collect())?.with_element_type(element)
         }
         // MLIR's verifier reads some vectors, such as shifts, and cannot read a resource.
-        _ if shape.len() < 2 => Ok(Constant::from_bytes(element, shape, Aligned::copy_of(data)?)?.for_a_copy()),
+        _ if shape.len() < 2 => {
+            Ok(Constant::from_bytes(element, shape, Aligned::copy_of(data)?)?.for_a_copy())
+        }
         _ => Constant::from_bytes(element, shape, Aligned::copy_of(data)?),
     }
 }
