@@ -131,10 +131,16 @@ impl From<std::io::Error> for Error {
     }
 }
 
+/// A dynamic size is the least `i64`, which tells a reader nothing.
+#[cold]
+pub(crate) fn with_question_marks(message: String) -> String {
+    message.replace("-9223372036854775808", "?")
+}
+
 /// An error of the named kind, with a formatted message.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+        $crate::Error::new($crate::ErrorKind::$kind, $crate::error::with_question_marks(format!($($message)+)))
     };
 }
 

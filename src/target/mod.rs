@@ -1,20 +1,15 @@
 //! Strict validation against profiles, extensions and a level.
 
-use std::collections::HashSet;
+mod rules;
+mod validation;
+
 use std::fmt;
 
-use melior::ir::{Location, Module};
+use melior::ir::Module;
 
 use crate::attributes::{Extension, Level, Profile, SpecificationVersion};
 use crate::error::{ensure, error};
-use crate::mlir::cache::Cache;
-use crate::mlir::diagnostics::Diagnostic;
-use crate::mlir::{edit, ir, passes};
-use crate::ops::{IdentityOperation, PadOperationRef};
-use crate::types::ShapeType;
 use crate::{Result, verify};
-
-const PROBE: &str = "result of tosa.pad";
 
 /// What a back end supports: profiles, extensions and a level.
 ///
@@ -83,13 +78,13 @@ impl Target {
             level: Level::None,
             version: SpecificationVersion::V1_1Draft,
         };
-        let unavoidable = target.all_violations(module)?.len();
+        let unavoidable = target.violations(module)?.len();
         let mut narrow = |change: &dyn Fn(&mut Self)| -> Result<()> {
             let mut smaller = target.clone();
             change(&mut smaller);
             if !smaller.profiles.is_empty()
                 && smaller.is_coherent()
-                && smaller.all_violations(module)?.len() <= unavoidable
+                && smaller.violations(module)?.len() <= unavoidable
             {
                 target = smaller;
             }
@@ -123,36 +118,12 @@ impl Target {
             "a target needs at least one profile"
         );
         verify(module)?;
-        let lines = self.all_violations(module)?;
+        let lines = self.violations(module)?;
         if lines.is_empty() {
             return Ok(());
         }
         Err(error!(Target, "the module does not conform to the target:\n  {}", lines.join("\n  "))
             .with_diagnostics(lines))
-    }
-
-    fn all_violations(&self, module: &Module) -> Result<Vec<String>> {
-        let mut violations = self.violations(&with_padding_probes(module)?, self.level);
-        violations.retain(|violation| !is_padding_rank(violation) && !repeats_its_pad(violation));
-        if self.level != Level::None {
-            // MLIR skips an op's other checks once one of its level checks has failed.
-            violations.extend(self.violations(&edit::clone_module(module), Level::None));
-        }
-        let mut seen = HashSet::new();
-        Ok(violations.iter().filter(|&violation| seen.insert(violation)).map(ToString::to_string).collect())
-    }
-
-    /// The pass leaves an attribute that MLIR cannot always read back, so it gets a copy.
-    fn violations(&self, copy: &Module, level: Level) -> Vec<Diagnostic> {
-        let option = |name, cases: String| if cases.is_empty() { cases } else { format!("{name}={cases}") };
-        let profiles = option("profiles", joined(&self.profiles));
-        let extensions = option("extensions", joined(&self.extensions));
-        let pipeline = format!(
-            "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},\
-             tosa-validate{{strict-op-spec-alignment}}",
-            self.version,
-        );
-        passes::run(copy.as_operation(), &pipeline).err().unwrap_or_default()
     }
 }
 
@@ -172,32 +143,4 @@ impl fmt::Display for Target {
 
 fn joined(cases: &[impl ToString]) -> String {
     cases.iter().map(ToString::to_string).filter(|case| case != "none").collect::<Vec<_>>().join(",")
-}
-
-/// MLIR 22 holds `pad`'s two values for each axis to the limit on ranks.
-fn is_padding_rank(violation: &Diagnostic) -> bool {
-    violation.message.starts_with("'tosa.pad' op failed shape type level check")
-}
-
-/// A probe is there for the level checks alone.
-fn repeats_its_pad(violation: &Diagnostic) -> bool {
-    violation.location.as_ref().is_some_and(|location| location.contains(PROBE))
-        && !violation.message.contains("level check")
-}
-
-/// A copy in which an `identity` follows each `pad` that MLIR will reject falsely, and so takes
-/// the level checks that MLIR then skips.
-fn with_padding_probes<'c>(module: &Module<'c>) -> Result<Module<'c>> {
-    const MAX_RANK_AT_8K: usize = 6;
-    let copy = edit::clone_module(module);
-    let cache = Cache::of_operation(copy.as_operation());
-    let context = cache.context();
-    for pad in ir::descendants(copy.as_operation()).into_iter().filter_map(PadOperationRef::new) {
-        if ShapeType::try_from(ir::type_of(pad.padding()?))?.rank() > MAX_RANK_AT_8K {
-            let location = Location::name(context, PROBE, ir::location(pad.as_operation()));
-            let probe = IdentityOperation::builder(context, location).input_1(pad.output()?.into());
-            edit::insert_after(pad.as_operation(), probe.output(ir::type_of(pad.output()?.into())).build());
-        }
-    }
-    Ok(copy)
 }

@@ -1,0 +1,120 @@
+//! MLIR's validation, less its mistakes, with the rules that it lacks.
+
+use std::collections::HashSet;
+
+use melior::ir::{Location, Module, OperationRef, TypeLike, Value};
+
+use super::{Target, joined, rules};
+use crate::Result;
+use crate::attributes::Level;
+use crate::mlir::cache::Cache;
+use crate::mlir::{diagnostics, edit, function, ir, passes};
+use crate::ops::{IdentityOperation, PadOperationRef};
+use crate::types::ShapeType;
+
+/// In the copy that MLIR validates, each op is on the line of its position, in a file of one of
+/// these names. Ops that have one location, or none, then stay apart.
+const OPERATION: &str = "operation";
+/// MLIR rejects a `pad` of rank 4 falsely, and then skips its level checks. This op takes them.
+const PAD_PROBE: &str = "pad";
+/// MLIR looks only at the types of ops. This op has that of an input which no op uses.
+const INPUT_PROBE: &str = "input";
+
+const MAX_RANK_AT_8K: usize = 6;
+
+impl Target {
+    /// One line for each, in the order of the ops.
+    pub(super) fn violations(&self, module: &Module) -> Result<Vec<String>> {
+        let operations = ir::descendants(module.as_operation());
+        let mut found = self.according_to_mlir(module, self.level)?;
+        if self.level != Level::None {
+            // MLIR skips an op's other checks once one of its level checks has failed.
+            found.extend(self.according_to_mlir(module, Level::None)?);
+        }
+        for (position, &operation) in operations.iter().enumerate() {
+            found.extend(rules::violations(operation).into_iter().map(|message| (Some(position), message)));
+        }
+        let mut seen = HashSet::new();
+        found.retain(|violation| seen.insert(violation.clone()));
+        found.sort_by_key(|&(position, _)| position);
+        let line = |(position, message): (Option<usize>, String)| {
+            let Some(position) = position else { return message };
+            let place = diagnostics::describe(ir::location(operations[position]));
+            format!("{}: {message}", place.unwrap_or_else(|| format!("op {position}")))
+        };
+        Ok(found.into_iter().map(line).collect())
+    }
+
+    /// The pass leaves an attribute that MLIR cannot always read back, so it gets a copy.
+    fn according_to_mlir(&self, module: &Module, level: Level) -> Result<Vec<(Option<usize>, String)>> {
+        let option = |name, cases: String| if cases.is_empty() { cases } else { format!("{name}={cases}") };
+        let profiles = option("profiles", joined(&self.profiles));
+        let extensions = option("extensions", joined(&self.extensions));
+        let pipeline = format!(
+            "tosa-attach-target{{{profiles} {extensions} level={level} specification_version={}}},\
+             tosa-validate{{strict-op-spec-alignment}}",
+            self.version,
+        );
+        let mut found = Vec::new();
+        for diagnostic in
+            passes::run(numbered_copy(module)?.as_operation(), &pipeline).err().unwrap_or_default()
+        {
+            let mut place = diagnostic.location.as_deref().unwrap_or_default().split(':');
+            let (file, line, column) = (place.next().unwrap_or_default(), place.next(), place.next());
+            let position = line
+                .filter(|_| [OPERATION, PAD_PROBE, INPUT_PROBE].contains(&file))
+                .and_then(|line| line.parse().ok());
+            let message = diagnostic.message;
+            let is_mistaken = message.starts_with("'tosa.pad' op failed shape type level check")
+                || message.ends_with(": 6 >= MAX_NESTING")
+                || file == PAD_PROBE && !message.contains("level check");
+            if file == INPUT_PROBE {
+                found.push((
+                    position,
+                    message.replacen(
+                        "'tosa.identity' op",
+                        &format!("input {}", column.unwrap_or_default()),
+                        1,
+                    ),
+                ));
+            } else if !is_mistaken {
+                found.push((
+                    position,
+                    message.replacen(
+                        "'tosa.identity' op",
+                        if file == PAD_PROBE { "'tosa.pad' op" } else { "'tosa.identity' op" },
+                        1,
+                    ),
+                ));
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn numbered_copy<'c>(module: &Module<'c>) -> Result<Module<'c>> {
+    let copy = edit::clone_module(module);
+    let context = Cache::of_operation(copy.as_operation()).context();
+    for (position, operation) in ir::descendants(copy.as_operation()).into_iter().enumerate() {
+        edit::set_location(operation, Location::new(context, OPERATION, position, 0));
+        let probe = |file, column, value: Value<'c, '_>| {
+            let builder = IdentityOperation::builder(context, Location::new(context, file, position, column));
+            builder.input_1(value).output(ir::type_of(value)).build()
+        };
+        if let Some(pad) = PadOperationRef::new(operation)
+            && ShapeType::try_from(ir::type_of(pad.padding()?))?.rank() > MAX_RANK_AT_8K
+        {
+            edit::insert_after(operation, probe(PAD_PROBE, 0, pad.output()?.into()));
+        } else if ir::name_of(operation) == "func.func"
+            && let Some(first) = ir::children(operation).next()
+        {
+            let is_tosa = |user: OperationRef| ir::name_of(user).starts_with("tosa.");
+            for (index, input) in ir::arguments(function::body(operation)).enumerate() {
+                if ir::type_of(input).is_tensor() && !ir::users(input).any(is_tosa) {
+                    edit::insert_before(first, probe(INPUT_PROBE, index, input));
+                }
+            }
+        }
+    }
+    Ok(copy)
+}
