@@ -3,6 +3,7 @@
 use melior::ir::Location;
 
 pub(crate) use crate::checked::result_types;
+pub(crate) use crate::edit::Editor;
 pub(crate) use crate::mlir::dialects::load_dialects;
 
 /// The most attributes that an op has.
@@ -46,4 +47,8 @@ macro_rules! result_setters {
     };
 }
 
-pub(crate) use {result_setters, try_build_doc};
+macro_rules! editable {
+    ($($setters:tt)*) => { $($setters)* };
+}
+
+pub(crate) use {editable, result_setters, try_build_doc};

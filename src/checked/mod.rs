@@ -12,7 +12,7 @@ use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
 pub use node::{Subject, constant_attribute, known_values};
-pub use walk::{check_alone, check_contents, check_detached, inferred_types};
+pub use walk::{check_contents, check_detached, inferred_types};
 
 /// Checks a builder's fields, and completes its result types.
 #[inline]

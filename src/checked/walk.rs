@@ -92,7 +92,7 @@ pub fn inferred_types<'c>(
 }
 
 /// Checks one op's fields and rules, without those inside it.
-pub fn check_alone<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<()> {
+fn check_alone<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<()> {
     let given: SmallVec<[_; 2]> = ir::results(operation).map(|result| ir::type_of(result.into())).collect();
     Subject::with(cache, operation, |subject| subject.result_types(Some(&given), &[])).map(drop)
 }

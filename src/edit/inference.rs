@@ -8,22 +8,32 @@ use crate::checked::inferred_types;
 use crate::error::error;
 use crate::mlir::{edit, function, ir, types};
 use crate::ops::{IfOperation, WhileOperation};
-use crate::types::sizes;
+use crate::types::{ShapeType, sizes};
+
+/// What is done where a size follows that the module states otherwise.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conflict {
+    Replace,
+    Refuse,
+}
 
 /// Called on each op once its results have their types.
 pub type Visit<'v, 'c, 'e> = &'v dyn Fn(OperationRef<'c, 'e>) -> Result<()>;
 
 impl<'c> Editor<'c, '_> {
-    /// Gives each result every size that follows from its operands, and each function the types
-    /// that it returns. Sizes that contradict a result's type are an error, which ends the walk there.
+    /// Gives each result the type that follows from its op, and each function the types that it
+    /// returns. A stated size that does not follow stays, unless it contradicts one that does.
+    ///
+    /// An op that breaks a rule is an error. The ops before it then have their new types.
     pub fn infer_types(&self) -> Result<()> {
-        self.infer_and_visit(&|_| Ok(()))
+        self.infer_and_visit(Conflict::Replace, &|_| Ok(()))
     }
 
-    pub(crate) fn infer_and_visit<'e>(&'e self, visit: Visit<'_, 'c, 'e>) -> Result<()> {
+    pub(crate) fn infer_and_visit<'e>(&'e self, conflict: Conflict, visit: Visit<'_, 'c, 'e>) -> Result<()> {
         for function in function::all(self.module.as_operation()) {
             if ir::regions(function).flat_map(ir::blocks).count() == 1 {
-                let outcome = ir::children(function).try_for_each(|operation| self.refine(operation, visit));
+                let outcome =
+                    ir::children(function).try_for_each(|operation| self.refine(operation, conflict, visit));
                 function::update_type(self.context(), function);
                 outcome?;
             }
@@ -31,17 +41,23 @@ impl<'c> Editor<'c, '_> {
         Ok(())
     }
 
-    fn refine<'e>(&'e self, operation: OperationRef<'c, 'e>, visit: Visit<'_, 'c, 'e>) -> Result<()> {
+    fn refine<'e>(
+        &'e self,
+        operation: OperationRef<'c, 'e>,
+        conflict: Conflict,
+        visit: Visit<'_, 'c, 'e>,
+    ) -> Result<()> {
         let blame = |error| ir::blame_once(operation, error);
         let operands: Vec<_> = ir::operands(operation).collect();
         let name = ir::name_of(operation);
         if [IfOperation::NAME, WhileOperation::NAME].contains(&name) {
             for block in ir::regions(operation).flat_map(ir::blocks) {
-                let passed = &operands[operands.len() - ir::arguments(block).len()..];
-                for (argument, &value) in ir::arguments(block).zip(passed) {
-                    self.narrow(argument, ir::type_of(value)).map_err(blame)?;
+                for (argument, &value) in
+                    ir::arguments(block).zip(operands.iter().skip(usize::from(name == IfOperation::NAME)))
+                {
+                    self.narrow(argument, ir::type_of(value), conflict).map_err(blame)?;
                 }
-                ir::operations(block).try_for_each(|inner| self.refine(inner, visit))?;
+                ir::operations(block).try_for_each(|inner| self.refine(inner, conflict, visit))?;
             }
         }
         let inferred = match name {
@@ -49,23 +65,33 @@ impl<'c> Editor<'c, '_> {
             _ => inferred_types(&self.cache, operation)?,
         };
         for (result, r#type) in ir::results(operation).zip(inferred.into_iter().flatten()) {
-            self.narrow(result.into(), r#type).map_err(blame)?;
+            self.narrow(result.into(), r#type, conflict).map_err(blame)?;
         }
         visit(operation).map_err(blame)
     }
 
     /// Adds the sizes of `found` to those that `value` has.
-    pub(crate) fn narrow(&self, value: Value<'c, '_>, found: Type<'c>) -> Result<()> {
+    pub(crate) fn narrow(&self, value: Value<'c, '_>, found: Type<'c>, conflict: Conflict) -> Result<()> {
         let declared = ir::type_of(value);
-        let (Some((element, own)), Some((_, Some(new)))) =
-            (types::split_tensor(declared), types::split_tensor(found))
-        else {
-            return Ok(());
+        let merged = match (types::split_tensor(declared), types::split_tensor(found)) {
+            (Some((element, own)), Some((other, new))) => {
+                let both = match (own, new) {
+                    (Some(own), Some(new)) => sizes::unify_shapes(&own, &new).map(Some),
+                    (own, new) => Some(own.or(new)),
+                };
+                // Two `!quant` types are the module's own affair.
+                let is_plain = types::recognise_element(&self.cache, other).is_some();
+                let element = if is_plain && conflict == Conflict::Replace { other } else { element };
+                both.map(|shape| types::tensor_like(&self.cache, Some(declared), element, shape.as_deref()))
+            }
+            _ => (declared == found || ShapeType::try_from(found).is_err()).then_some(declared),
         };
-        let shape = own.map_or(Some(new.clone()), |own| sizes::unify_shapes(&own, &new));
-        let shape = shape
-            .ok_or_else(|| error!(Invalid, "these sizes give {found} where the module has {declared}"))?;
-        edit::set_type(value, types::tensor_like(&self.cache, Some(declared), element, Some(&shape)));
+        let chosen = merged.or((conflict == Conflict::Replace).then_some(found));
+        edit::set_type(
+            value,
+            chosen
+                .ok_or_else(|| error!(Invalid, "these sizes give {found} where the module has {declared}"))?,
+        );
         Ok(())
     }
 }

@@ -1,6 +1,12 @@
 //! Safe changes to a module.
+//!
+//! An [`Editor`] hands out the module's ops as the views of [`ops`](crate::ops), whose `set_*` take
+//! the editor. A module may break TOSA's rules between two changes, so [`verify`](crate::verify())
+//! it after the last. `docs/editing.md` has examples.
 
+mod fields;
 mod inference;
+mod pipeline;
 mod placement;
 
 use std::cell::RefCell;
@@ -9,20 +15,23 @@ use std::fmt;
 use melior::Context;
 use melior::ir::{Module, Operation, OperationRef, Value};
 
+pub(crate) use self::inference::Conflict;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
-use crate::mlir::{edit, ir};
+use crate::mlir::{creation, edit, function, ir};
 use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};
-use crate::{Result, checked, verify};
+use crate::{Result, verify};
 
 /// Changes one module. Handles to its ops and values borrow the editor.
 ///
 /// An erased op stays in memory for as long as a handle to it can exist, so using one is an error
-/// and never a crash. A call that fails changes nothing.
+/// and never a crash. A call that fails changes nothing, unless it says so.
 pub struct Editor<'c, 'm> {
     module: &'m mut Module<'c>,
     cache: Cache<'c>,
     erased: RefCell<Vec<Operation<'c>>>,
+    /// What pipelines have taken the place of.
+    replaced: Vec<Module<'c>>,
 }
 
 impl<'c, 'm> Editor<'c, 'm> {
@@ -34,7 +43,12 @@ impl<'c, 'm> Editor<'c, 'm> {
 
     /// For a module that the library has made or verified.
     pub(crate) fn trusting(module: &'m mut Module<'c>) -> Self {
-        Self { cache: Cache::of_operation(module.as_operation()), module, erased: RefCell::default() }
+        Self {
+            cache: Cache::of_operation(module.as_operation()),
+            module,
+            erased: RefCell::default(),
+            replaced: Vec::new(),
+        }
     }
 
     /// Returns the module as it is now.
@@ -150,44 +164,41 @@ impl<'c, 'm> Editor<'c, 'm> {
         count
     }
 
-    /// Sets one operand, if the op's rules then hold.
-    pub(crate) fn set_operand<'e>(
+    /// Moves the body of a function that no module of the user's holds before `anchor`, and returns its results.
+    pub(crate) fn inline<'e>(
         &'e self,
-        operation: OperationRef<'c, 'e>,
-        index: usize,
-        value: Value<'c, 'e>,
-    ) -> Result<()> {
-        self.require_visible(self.own_value(value)?, self.own(operation)?)?;
-        let before: Vec<_> = ir::operands(operation).collect();
-        let mut after = before.clone();
-        after[index] = value;
-        edit::set_operands(operation, &after);
-        checked::check_alone(&self.cache, operation).map_err(|error| {
-            edit::set_operands(operation, &before);
-            ir::blame_once(operation, error)
-        })
+        anchor: OperationRef<'c, 'e>,
+        source: OperationRef<'c, '_>,
+        inputs: &[Value<'c, 'e>],
+    ) -> Vec<Value<'c, 'e>> {
+        ir::arguments(function::body(source))
+            .zip(inputs)
+            .for_each(|(argument, &input)| edit::replace_uses(argument, input));
+        let mut operations: Vec<_> = ir::children(source).collect();
+        let results = operations.pop().into_iter().flat_map(ir::operands).map(creation::unbind).collect();
+        operations.into_iter().for_each(|operation| edit::move_before(anchor, operation));
+        results
     }
 
     fn bury(&self, operation: OperationRef<'c, '_>) {
-        for inner in ir::descendants(operation).into_iter().chain([operation]) {
-            edit::set_operands(inner, &[]);
-        }
+        drop_operands(operation);
         self.erased.borrow_mut().push(edit::detach(operation));
     }
+}
 
-    fn free_erased(&mut self) {
-        for operation in self.erased.take() {
-            // A builder that held a result has made a new user of it.
-            let view = ir::borrow(&operation);
-            let arguments = |inner| ir::regions(inner).flat_map(ir::blocks).flat_map(ir::arguments);
-            let is_used = |inner| {
-                !edit::is_unused(inner) || arguments(inner).any(|value| ir::users(value).next().is_some())
-            };
-            if is_used(view) || ir::descendants(view).into_iter().any(is_used) {
-                std::mem::forget(operation);
-            }
-        }
-    }
+fn drop_operands(operation: OperationRef) {
+    ir::descendants(operation)
+        .into_iter()
+        .chain([operation])
+        .for_each(|inner| edit::set_operands(inner, &[]));
+}
+
+/// Whether a builder that held one of its values has made a new user of it.
+fn is_used_from_outside(operation: OperationRef) -> bool {
+    ir::descendants(operation).into_iter().chain([operation]).any(|inner| {
+        let mut arguments = ir::regions(inner).flat_map(ir::blocks).flat_map(ir::arguments);
+        !edit::is_unused(inner) || arguments.any(|value| ir::users(value).next().is_some())
+    })
 }
 
 fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '_>) {
@@ -195,6 +206,9 @@ fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '
         .map(|operand| if ir::id(operand) == ir::id(old) { new } else { operand })
         .collect();
     edit::set_operands(user, &operands);
+    if let Some(owner) = ir::parent(user).filter(|_| ir::name_of(user) == "func.return") {
+        function::update_type(Cache::of_operation(owner).context(), owner);
+    }
 }
 
 fn has_effects(operation: OperationRef) -> bool {
@@ -206,7 +220,16 @@ fn has_effects(operation: OperationRef) -> bool {
 
 impl Drop for Editor<'_, '_> {
     fn drop(&mut self) {
-        self.free_erased();
+        // What is still in use must outlive its user, so it is never freed.
+        self.erased
+            .take()
+            .into_iter()
+            .filter(|erased| is_used_from_outside(ir::borrow(erased)))
+            .for_each(std::mem::forget);
+        self.replaced
+            .drain(..)
+            .filter(|old| is_used_from_outside(old.as_operation()))
+            .for_each(std::mem::forget);
     }
 }
 

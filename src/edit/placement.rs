@@ -8,7 +8,7 @@ use super::Editor;
 use crate::error::{ensure, error};
 use crate::mlir::creation::Handle;
 use crate::mlir::{ir, types};
-use crate::ops::{TosaOperationRef, YieldOperation};
+use crate::ops::YieldOperation;
 use crate::types::sizes;
 use crate::{Result, checked};
 
@@ -60,15 +60,20 @@ impl<'c> Editor<'c, '_> {
     ) -> Result<()> {
         let name = ir::name_of(operation);
         ensure!(ir::location(operation).belongs_to(&self.cache), "the op belongs to another context");
-        ensure!(TosaOperationRef::new(operation).is_some(), "`{name}` is no TOSA op");
-        ensure!(name != YieldOperation::NAME, "a body has only one `yield`");
-        let is_in_function = ancestors(anchor).skip(1).any(|outer| ir::name_of(outer) == "func.func");
-        ensure!(is_in_function || ir::results(operation).len() == 0, "`{name}` must be inside a function");
-        for operand in ir::operands(operation) {
-            self.require_visible(self.own_value(operand)?, anchor)
+        ensure!(![YieldOperation::NAME, "func.return"].contains(&name), "a body has only one `{name}`");
+        if ir::operands(operation).len() + ir::results(operation).len() > 0 {
+            self.require_place(anchor, &ir::operands(operation).collect::<Vec<_>>())
                 .map_err(|error| ir::blame(operation, error))?;
         }
         checked::check_detached(&self.cache, operation)
+    }
+
+    /// Refuses an anchor before which no op can use `inputs`.
+    pub(crate) fn require_place(&self, anchor: OperationRef<'c, '_>, inputs: &[Value<'c, '_>]) -> Result<()> {
+        let is_in_function =
+            ancestors(self.own(anchor)?).skip(1).any(|outer| ir::name_of(outer) == "func.func");
+        ensure!(is_in_function, "the place is outside every function");
+        inputs.iter().try_for_each(|&input| self.require_visible(self.own_value(input)?, anchor))
     }
 
     pub(super) fn require_visible(&self, value: Value, user: OperationRef) -> Result<()> {

@@ -227,3 +227,30 @@ pub fn is_before(first: OperationRef, second: OperationRef) -> bool {
 pub fn is_same(left: OperationRef, right: OperationRef) -> bool {
     left.to_raw().ptr == right.to_raw().ptr
 }
+
+/// Those that are not the op's own.
+pub fn discardable_names(operation: OperationRef) -> Vec<String> {
+    let raw = operation.to_raw();
+    // SAFETY: each index is below the count, and the names are copied.
+    unsafe {
+        let name =
+            |at| string::from_raw(mlirIdentifierStr(mlirOperationGetDiscardableAttribute(raw, at).name));
+        (0..mlirOperationGetNumDiscardableAttributes(raw))
+            .map(|at| String::from_utf8_lossy(name(at)).into_owned())
+            .collect()
+    }
+}
+
+/// The generic form, which MLIR prints without running a verifier that could crash.
+pub fn generic_text(operation: OperationRef) -> String {
+    const MOST_ELEMENTS: isize = 64;
+    // SAFETY: prints a live op, and destroys the flags after their last use.
+    string::collect(|sink, data| unsafe {
+        let flags = mlirOpPrintingFlagsCreate();
+        mlirOpPrintingFlagsPrintGenericOpForm(flags);
+        mlirOpPrintingFlagsUseLocalScope(flags);
+        mlirOpPrintingFlagsElideLargeElementsAttrs(flags, MOST_ELEMENTS);
+        mlirOperationPrintWithFlags(operation.to_raw(), flags, sink, data);
+        mlirOpPrintingFlagsDestroy(flags);
+    })
+}

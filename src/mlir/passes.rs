@@ -9,7 +9,7 @@ use super::cache::{self, Cache};
 use super::diagnostics::{self, Diagnostic};
 use super::string;
 
-/// Runs a pipeline that the library wrote itself on a module.
+/// Runs a pipeline on a module.
 pub fn run(module: OperationRef, pipeline: &str) -> Result<(), Vec<Diagnostic>> {
     static REGISTER: Once = Once::new();
     // SAFETY: the registry is global, and filled once.
@@ -17,17 +17,21 @@ pub fn run(module: OperationRef, pipeline: &str) -> Result<(), Vec<Diagnostic>> 
     let cache = Cache::of_operation(module);
     let pipeline = format!("builtin.module({pipeline})");
     // SAFETY: the manager is destroyed once, after its last use.
-    let (succeeded, errors) = diagnostics::capture(&cache, || unsafe {
+    let ((succeeded, complaint), mut errors) = diagnostics::capture(&cache, || unsafe {
         let manager = mlirPassManagerCreate(cache.raw());
         let complaint = string::collect(|sink, data| {
             cache::parse(&pipeline, |text| {
                 mlirParsePassPipeline(mlirPassManagerGetAsOpPassManager(manager), text, sink, data)
             });
         });
-        assert!(complaint.is_empty(), "the linked MLIR lacks a pass: {complaint}");
-        let outcome = mlirPassManagerRunOnOp(manager, module.to_raw());
+        let succeeded = complaint.is_empty() && mlirPassManagerRunOnOp(manager, module.to_raw()).value != 0;
         mlirPassManagerDestroy(manager);
-        outcome.value != 0
+        (succeeded, complaint)
     });
+    if !complaint.is_empty() {
+        let first = complaint.lines().next().unwrap_or_default();
+        let message = first.split_once("error: ").map_or(first, |(_, message)| message).to_owned();
+        errors.push(Diagnostic { message, location: None });
+    }
     if succeeded { Ok(()) } else { Err(errors) }
 }

@@ -91,3 +91,7 @@ impl<'c, 'a> Fields<'c, 'a> {
         ir::blame(self.operation, error!(Invalid, "`{name}` cannot be read as {kind}: {}", excerpt(found)))
     }
 }
+
+pub fn debug(name: &str, operation: OperationRef, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+    write!(formatter, "{name}({})", ir::generic_text(operation).trim_end())
+}

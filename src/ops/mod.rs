@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `XOperationBuilder` | takes the fields in any order; a missing or repeated one does not compile |
 //! | `XOperation` | owns an op that is in no block yet |
-//! | `XOperationRef` | borrows an op inside a block; [`TosaOperationRef`] covers every op |
+//! | `XOperationRef` | borrows an op inside a block; [`TosaOperationRef`] covers every op; `set_*` goes through an editor |
 //! | `XProperties` | the op's attributes as Rust values |
 //!
 //! # Layouts
@@ -44,10 +44,10 @@ use crate::attributes::kind::AttributeKind;
 use crate::mlir::attribute::Indices;
 use crate::mlir::cache::Key;
 use crate::mlir::ir::{borrow, name_of};
-use crate::version::{result_setters, try_build_doc};
+use crate::version::{Editor, editable, result_setters, try_build_doc};
 use definition::{Arity, AttributeDefinition, Definition};
 use draft::Draft;
-use fields::Fields;
+use fields::{Fields, debug};
 
 /// Marks a builder's field as given.
 #[derive(Clone, Copy, Debug)]

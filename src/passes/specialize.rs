@@ -4,14 +4,14 @@ use melior::ir::{Module, OperationRef, Value};
 
 use super::{Cursor, add, result_of};
 use crate::checked::{constant_attribute, known_values};
-use crate::edit::Editor;
+use crate::edit::{Conflict, Editor};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
-use crate::mlir::{edit, function, ir, passes, types};
-use crate::ops::TosaOperationRef;
+use crate::mlir::{edit, function, ir, types};
+use crate::ops::{ReshapeOperationRef, SliceOperationRef, TosaOperationRef};
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType, TensorType};
-use crate::{Constant, ErrorKind, Port, Result, Signature, verify};
+use crate::{Constant, Port, Result, Signature, verify};
 
 /// Returns a copy of `module` in which these sizes of its inputs are fixed.
 ///
@@ -39,16 +39,16 @@ pub fn specialize<'c>(module: &Module<'c>, sizes: &[(impl AsRef<str>, i64)]) -> 
 fn with_sizes<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Module<'c>> {
     verify(module)?;
     let mut copy = edit::clone_module(module);
-    if ir::descendants(copy.as_operation()).into_iter().any(|operation| ir::name_of(operation) == "func.call")
+    let mut editor = Editor::trusting(&mut copy);
+    if ir::descendants(module.as_operation())
+        .into_iter()
+        .any(|operation| ir::name_of(operation) == "func.call")
     {
         // Without the inliner's canonicalization: some of TOSA's patterns change results.
-        Cache::of_operation(copy.as_operation()).offer_all_dialects();
-        passes::run(copy.as_operation(), "inline{default-pipeline=cse},symbol-dce")
-            .map_err(|errors| crate::mlir::diagnostics::to_error(ErrorKind::Unsupported, &errors))?;
+        editor.run_pipeline("inline{default-pipeline=cse},symbol-dce")?;
     }
-    let editor = Editor::trusting(&mut copy);
     fix_inputs(&editor, sizes)?;
-    editor.infer_and_visit(&|anchor| simplify(Cursor { editor: &editor, anchor }))?;
+    editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor { editor: &editor, anchor }))?;
     editor.remove_dead();
     for operation in editor.operations().iter().map(TosaOperationRef::as_operation) {
         if ir::operands(operation).chain(ir::results(operation).map(Value::from)).any(is_empty) {
@@ -87,7 +87,11 @@ fn fix_inputs(editor: &Editor, sizes: &[(&str, i64)]) -> Result<()> {
         signature.check_size_names(shapes.iter().map(|shape| shape.as_deref().unwrap_or_default()))?;
         for (argument, shape) in ir::arguments(function::body(function)).zip(shapes) {
             let (element, _) = types::split_tensor(ir::type_of(argument)).expect("a port is a tensor");
-            editor.narrow(argument, types::tensor_like(&cache, None, element, shape.as_deref()))?;
+            editor.narrow(
+                argument,
+                types::tensor_like(&cache, None, element, shape.as_deref()),
+                Conflict::Refuse,
+            )?;
         }
     }
     match unused.first() {
@@ -154,17 +158,26 @@ fn simplify(cursor: Cursor) -> Result<()> {
         };
     }
     let Some(shape) = static_shape(result).filter(|shape| !shape.contains(&0)) else { return Ok(()) };
-    let spell_out = |operand: usize| match known_values(&cache, operands[operand])? {
-        Some(values) if values == shape || is_empty(operands[0]) => Ok(()),
-        _ => editor.set_operand(anchor, operand, cursor.shape(&shape)?),
+    let is_spelt_out = |operand: usize| {
+        Ok::<_, crate::Error>(
+            is_empty(operands[0]) || known_values(&cache, operands[operand])?.as_ref() == Some(&shape),
+        )
     };
     let keeps_type = ir::type_of(operands[0]) == ir::type_of(result);
     match ir::name_of(anchor) {
         "tensor.cast" | "tosa.reshape" | "tosa.slice" | "tosa.tile" | "tosa.pad" if keeps_type => {
             editor.replace(anchor, &operands[..1])
         }
-        "tosa.reshape" => spell_out(1),
-        "tosa.slice" => spell_out(2),
+        _ if let Some(reshape) = ReshapeOperationRef::new(anchor)
+            && !is_spelt_out(1)? =>
+        {
+            reshape.set_shape(editor, cursor.shape(&shape)?)
+        }
+        _ if let Some(slice) = SliceOperationRef::new(anchor)
+            && !is_spelt_out(2)? =>
+        {
+            slice.set_size(editor, cursor.shape(&shape)?)
+        }
         "tosa.concat" if operands.iter().copied().any(is_empty) => drop_empty_parts(cursor, operands),
         "tosa.tile" | "tosa.reduce_sum" => fold_splat(cursor, operands[0], &shape),
         _ => Ok(()),

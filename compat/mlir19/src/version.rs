@@ -46,4 +46,11 @@ macro_rules! result_setters {
     () => {};
 }
 
-pub(crate) use {result_setters, try_build_doc};
+/// Editing needs MLIR 22.
+pub struct Editor;
+
+macro_rules! editable {
+    ($($setters:tt)*) => {};
+}
+
+pub(crate) use {editable, result_setters, try_build_doc};

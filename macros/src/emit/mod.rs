@@ -9,6 +9,7 @@ mod definition;
 mod dispatch;
 mod native;
 mod properties;
+mod setters;
 mod wrapper;
 
 use proc_macro2::TokenStream;

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{accessors, builder};
+use super::{accessors, builder, setters};
 use crate::docs;
 use crate::model::Operation;
 use crate::names::Items;
@@ -17,9 +17,9 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
     let wrapper_getters = accessors::getters(operation, items, quote!('_));
     let view_getters = accessors::getters(operation, items, quote!('a));
     let mutators = accessors::mutators(operation);
+    let setters = setters::emit(operation, items);
     quote! {
         #[doc = #wrapper_doc]
-        #[derive(Debug)]
         pub struct #wrapper<'c>(Operation<'c>);
 
         impl<'c> #wrapper<'c> {
@@ -63,7 +63,7 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
         }
 
         #[doc = #view_doc]
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy)]
         pub struct #view<'c, 'a>(OperationRef<'c, 'a>);
 
         impl<'c, 'a> #view<'c, 'a> {
@@ -81,6 +81,17 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
             fn fields(&self) -> Fields<'c, 'a> { Fields::new(&#definition, self.0) }
 
             #view_getters
+            #setters
+        }
+
+        impl fmt::Debug for #wrapper<'_> {
+            #[inline]
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result { debug(stringify!(#wrapper), borrow(&self.0), formatter) }
+        }
+
+        impl fmt::Debug for #view<'_, '_> {
+            #[inline]
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result { debug(stringify!(#view), self.0, formatter) }
         }
 
         impl<'c, 'a> From<#view<'c, 'a>> for OperationRef<'c, 'a> {

@@ -11,5 +11,6 @@ pub mod padding;
 pub mod shapes;
 pub mod size;
 pub mod size_tensors;
+mod splice;
 pub mod symbols;
 pub mod window;

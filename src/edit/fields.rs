@@ -1,0 +1,53 @@
+//! The core behind the views' `set_*`.
+
+use melior::ir::{OperationRef, Value};
+
+use super::Editor;
+use crate::Result;
+use crate::attributes::kind::AttributeKind;
+use crate::error::error;
+use crate::mlir::attribute::{self, ToAttribute};
+use crate::mlir::{creation, edit, ir};
+use crate::ops::definition::{Definition, positions};
+
+impl<'c> Editor<'c, '_> {
+    pub(crate) fn set_attribute(
+        &self,
+        operation: OperationRef<'c, '_>,
+        definition: &Definition,
+        field: usize,
+        value: &(impl ToAttribute<'c> + ?Sized),
+    ) -> Result<()> {
+        let (operation, field) = (self.own(operation)?, &definition.attributes[field]);
+        let mut value = value.to_attribute(&self.cache);
+        field.check(&self.cache, value).map_err(|error| ir::blame(operation, error))?;
+        if let (AttributeKind::Number, Some(like)) = (field.kind, ir::operands(operation).next()) {
+            let misfit = || {
+                ir::blame(
+                    operation,
+                    error!(Invalid, "`{}` of {value} does not fit {}", field.name.text, ir::type_of(like)),
+                )
+            };
+            value = attribute::number_like(value, like).ok_or_else(misfit)?;
+        }
+        creation::set_attribute(operation, field.name.text, value);
+        Ok(())
+    }
+
+    pub(crate) fn set_operands<'e>(
+        &self,
+        operation: OperationRef<'c, 'e>,
+        definition: &Definition,
+        field: usize,
+        values: &[Value<'c, 'e>],
+    ) -> Result<()> {
+        let mut operands: Vec<_> = ir::operands(self.own(operation)?).collect();
+        for &value in values {
+            self.require_visible(self.own_value(value)?, operation)
+                .map_err(|error| ir::blame(operation, error))?;
+        }
+        operands.splice(positions(definition.operands, field, operands.len()), values.iter().copied());
+        edit::set_operands(operation, &operands);
+        Ok(())
+    }
+}

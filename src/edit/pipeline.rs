@@ -1,0 +1,35 @@
+//! Running MLIR's passes.
+
+use melior::ir::{TypeLike, Value};
+
+use super::Editor;
+use crate::error::ensure;
+use crate::mlir::{diagnostics, edit, ir, passes};
+use crate::{ErrorKind, Result, verify};
+
+impl Editor<'_, '_> {
+    /// Runs MLIR's passes, written as `mlir-opt` takes them inside `builtin.module(..)`, such as
+    /// `func.func(canonicalize),cse`. The module must [`verify`](crate::verify()).
+    ///
+    /// An error has MLIR's diagnostics, and leaves the module as it was. No handle lasts beyond the call.
+    pub fn run_pipeline(&mut self, pipeline: &str) -> Result<()> {
+        verify(self.module)?;
+        let values = ir::descendants(self.module.as_operation())
+            .into_iter()
+            .flat_map(|operation| ir::operands(operation).chain(ir::results(operation).map(Value::from)));
+        let has_unranked = values.map(ir::type_of).any(|own| own.is_unranked_tensor());
+        ensure!(
+            kind = Unsupported,
+            !has_unranked || !pipeline.contains("tosa-"),
+            "MLIR's TOSA passes can crash on unranked tensors; `infer_types` or `specialize` gives them ranks"
+        );
+        self.cache.offer_all_dialects();
+        let copy = edit::clone_module(self.module);
+        passes::run(copy.as_operation(), pipeline)
+            .map_err(|errors| diagnostics::to_error(ErrorKind::Verification, &errors))?;
+        let old = std::mem::replace(self.module, copy);
+        super::drop_operands(old.as_operation());
+        self.replaced.push(old);
+        Ok(())
+    }
+}
