@@ -5,25 +5,26 @@ use melior::ir::Location;
 pub(crate) use crate::checked::result_types;
 pub(crate) use crate::edit::Editor;
 pub(crate) use crate::mlir::dialects::load_dialects;
+use crate::mlir::string;
 
 /// The most attributes that an op has.
 pub const MAX_ATTRIBUTES: usize = 5;
 
 pub fn describe_location(location: Location) -> Option<String> {
     if location.is_name() {
-        let name = location.name_value();
-        let name = name.as_string_ref().as_str().ok()?.to_owned();
-        return Some(match describe_location(location.name_child_location()) {
-            Some(place) => format!("{name:?}, {place}"),
-            None => format!("{name:?}"),
-        });
+        let place = describe_location(location.name_child_location());
+        return match (string::of_identifier(location.name_value()), place) {
+            ("", place) => place,
+            (name, Some(place)) => Some(format!("{name:?}, {place}")),
+            (name, None) => Some(format!("{name:?}")),
+        };
     }
     if !location.is_file_line_col_range() {
         return None;
     }
     let (line, column) =
         (location.file_line_col_range_start_line(), location.file_line_col_range_start_column());
-    match location.file_line_col_range_filename().as_string_ref().as_str().ok()? {
+    match string::of_identifier(location.file_line_col_range_filename()) {
         "" | "-" if line == 0 => Some("the input".to_owned()),
         "" | "-" => Some(format!("line {line}, column {column}")),
         file => Some(format!("{file}:{line}:{column}")),

@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use mlir_sys::{MlirStringCallback, MlirStringRef};
+use melior::ir::Identifier;
+use mlir_sys::{MlirStringCallback, MlirStringRef, mlirIdentifierStr};
 
 pub fn to_raw(text: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
     let bytes = text.as_ref();
@@ -19,6 +20,12 @@ pub unsafe fn from_raw<'a>(raw: MlirStringRef) -> &'a [u8] {
         // SAFETY: the caller vouches for the bytes, and a non-empty string has a pointer.
         length => unsafe { std::slice::from_raw_parts(raw.data.cast(), length) },
     }
+}
+
+/// melior's own reader makes a slice of the null pointer that an empty identifier has.
+pub fn of_identifier<'c>(identifier: Identifier<'c>) -> &'c str {
+    // SAFETY: the context owns its identifiers.
+    str::from_utf8(unsafe { from_raw(mlirIdentifierStr(identifier.to_raw())) }).unwrap_or_default()
 }
 
 /// Runs a C function that hands out its output piece by piece. `sink` must not panic.
