@@ -43,10 +43,6 @@ impl Instructions {
         }
     }
 
-    pub(crate) fn has_wide_tiles(self) -> bool {
-        !matches!(self, Self::Baseline | Self::Avx2)
-    }
-
     /// Runs a copy of `work` that uses these instructions. Only what is inlined into it does.
     ///
     /// # Safety

@@ -83,7 +83,6 @@ impl Channelwise {
             Combination::Reduced(_) => (std::ptr::null(), std::ptr::null()),
         };
         let [image, depth, height, width] = &images.slides;
-        let is_wide = worker.instructions.has_wide_tiles();
         for Line { position, length, row } in images.lines(pixels.clone()) {
             let high = height.span_from(position[2]);
             let offset = (position[0] as isize * image.pitch + position[1] as isize * depth.pitch)
@@ -115,12 +114,10 @@ impl Channelwise {
                             match (count, columns) {
                                 (4.., ..CHUNK) => window.cover::<4, 1>(count, columns, start, combine),
                                 (_, ..CHUNK) => window.cover::<1, 1>(count, columns, start, combine),
-                                (4.., 32..) if is_wide => {
-                                    window.cover::<4, 32>(count, columns, start, combine)
-                                }
-                                (4.., _) => window.cover::<4, 16>(count, columns, start, combine),
-                                (_, 64..) => window.cover::<1, 64>(count, columns, start, combine),
-                                _ => window.cover::<1, 16>(count, columns, start, combine),
+                                // LLVM keeps the sums of larger tiles in memory, one lane at a time.
+                                (6.., _) => window.cover::<6, CHUNK>(count, columns, start, combine),
+                                (3.., _) => window.cover::<3, CHUNK>(count, columns, start, combine),
+                                _ => window.cover::<1, CHUNK>(count, columns, start, combine),
                             }
                         },
                     )
