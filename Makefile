@@ -4,10 +4,12 @@ PYTHON := $(TOOLS)/venv/bin/python
 VENV := $(TOOLS)/venv/installed
 RESNET := $(TOOLS)/models/resnet18.safetensors
 MINILM := $(TOOLS)/models/minilm.onnx
+SMOLLM := $(addprefix $(TOOLS)/models/smollm2/,config.json tokenizer.json model.safetensors)
+PROMPT ?= The tallest mountain on Earth is
 EXPORTS ?= $(TOOLS)/exports
 PROGRAMS := cargo build --release --example resnet18 --bin tosa
 
-.PHONY: demo test install test-api setup lint resnet18 conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
+.PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
 
 demo: setup
 	@cargo run --example demo
@@ -30,7 +32,7 @@ lint: setup $(VENV)
 	cargo fmt --all --check
 	cargo check
 	cargo clippy --all-targets -- -D warnings
-	cargo clippy -p tosa-bench --features peer -- -D warnings
+	cargo clippy -p tosa-bench -p llama --features tosa-bench/peer -- -D warnings
 	cd compat/api && cargo fmt --check && cargo clippy --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 	$(PYTHON) -m ruff check --no-cache scripts benches
@@ -40,6 +42,9 @@ lint: setup $(VENV)
 resnet18: setup $(RESNET)
 	cargo run --release --example resnet18 -- $(RESNET) -o target/resnet18.mlirbc
 
+llama: setup $(SMOLLM)
+	cargo run --release -p llama -- $(TOOLS)/models/smollm2 "$(PROMPT)"
+
 conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
 	$(PROGRAMS)
@@ -47,7 +52,7 @@ conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
-		-p melior-tosa --test it -- builders:: constants:: every_op:: modules::
+		-p melior-tosa --test it -- builders:: constants:: edit:: every_op:: modules::
 
 bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 	$(PROGRAMS)
@@ -77,6 +82,7 @@ $(EXPORTS)/made: | $(VENV)
 
 $(RESNET): URL = timm/resnet18.a1_in1k/resolve/main/model.safetensors
 $(MINILM): URL = Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
-$(RESNET) $(MINILM):
+$(SMOLLM): URL = HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/$(@F)
+$(RESNET) $(MINILM) $(SMOLLM):
 	curl --fail --silent --show-error --location --create-dirs --output $@.part https://huggingface.co/$(URL)
 	mv $@.part $@

@@ -6,12 +6,12 @@ use melior_tosa::{Element, ElementType, ErrorKind, Result};
 
 use crate::support::{assert_fails, numbers, parse};
 
-fn array<T: Element>(shape: &[i64], values: &[T]) -> Array {
+pub fn array<T: Element>(shape: &[i64], values: &[T]) -> Array {
     Array::new(shape, values.to_vec()).unwrap()
 }
 
 /// A `main` of one op. An operand is an input's type, `values : type` for a constant, or a shape.
-fn one_op(name: &str, operands: &[&str], attributes: &str, result: &str) -> String {
+pub fn one_op(name: &str, operands: &[&str], attributes: &str, result: &str) -> String {
     let (mut parameters, mut body, mut types) = (Vec::new(), String::new(), Vec::new());
     for (index, operand) in operands.iter().enumerate() {
         if let Some((values, r#type)) = operand.split_once(" : ") {
@@ -37,11 +37,11 @@ fn one_op(name: &str, operands: &[&str], attributes: &str, result: &str) -> Stri
     )
 }
 
-fn compile(text: &str) -> Result<Executable> {
+pub fn compile(text: &str) -> Result<Executable> {
     Executable::compile(&parse(&melior_tosa::context(), text))
 }
 
-fn run(text: &str, inputs: &[Array]) -> Vec<f64> {
+pub fn run(text: &str, inputs: &[Array]) -> Vec<f64> {
     numbers(&compile(text).unwrap().run("main", inputs).unwrap()[0])
 }
 

@@ -108,6 +108,6 @@ fn a_target_reports_every_violation_and_changes_nothing() {
     assert_eq!(module.as_operation().to_string(), before);
 
     let large = parse(&context, &PAD.replace("2x2", "40000x40000").replace("4x4", "40002x40002"));
-    assert_fails(Target::new([Profile::ProFp]).validate(&large), "result of tosa.pad");
+    assert_fails(Target::new([Profile::ProFp]).validate(&large), "'tosa.pad' op failed level check");
     Target::new([Profile::ProFp]).level(Level::None).validate(&large).unwrap();
 }

@@ -3,8 +3,13 @@
 use melior_tosa::jit::{Array, Executable};
 
 #[test]
-fn modules_of_the_first_release_still_run() {
-    for stored in [&include_bytes!("samples/stored.mlir")[..], include_bytes!("samples/stored.mlirbc")] {
+fn stored_modules_still_run() {
+    let samples: [&[u8]; 3] = [
+        include_bytes!("samples/stored.mlir"),
+        include_bytes!("samples/stored.mlirbc"),
+        include_bytes!("samples/stored.tosa"),
+    ];
+    for stored in samples {
         let context = melior_tosa::context();
         let executable = Executable::compile(&melior_tosa::read_module(&context, stored).unwrap()).unwrap();
         let outputs = executable.run("main", &[Array::new(&[1, 1, 2], vec![200u8, 2]).unwrap()]).unwrap();

@@ -87,7 +87,8 @@ fn shapes_fold_sentinels_pass_and_names_stay_text() {
         node("Mul", &["rest", "rows"], "out put"),
     ];
     let model = model(value(name, DataType::INT64, &["batch"]), constants, nodes);
-    assert_says(convert(folder.path(), &model, &[]), &["node \"to shape\" (Shape)", "--dim batch=SIZE"]);
+    let dynamic = convert(folder.path(), &model, &[]).unwrap();
+    assert_eq!(run(&dynamic, Array::new(&[4], vec![1, 2, 3, 4]).unwrap()), [8, 12, 16]);
     assert_says(
         convert(folder.path(), &model, &["--dim", "btach=3"]),
         &["\"btach\" is none of", "[\"batch\"]"],
@@ -116,8 +117,9 @@ fn one_message_lists_every_problem() {
     let nodes = vec![
         node("Add", &["x", "huge"], "a"),
         node("Relu", &["a"], "b"),
-        node("TopK", &["b"], "c"),
+        node("NonZero", &["b"], "c"),
         node("Tile", &["x", "x"], "d"),
+        node("Add", &["c", "d"], "e"),
     ];
     let model = model(value("x", DataType::INT64, &["1"]), vec![integers("huge", &[], &[1 << 40])], nodes);
     let outcome = convert(tempfile::tempdir().unwrap().path(), &model, &[]);
@@ -125,9 +127,10 @@ fn one_message_lists_every_problem() {
     assert_says(
         outcome,
         &[
-            "\"to a\" (Add): the int64 constant 1099511627776 does not fit",
-            "\"to c\" (TopK): this operator",
-            "\"to d\" (Tile): its input \"x\" must be a constant",
+            "Add \"to a\"",
+            "1099511627776",
+            "NonZero \"to c\"",
+            "Tile \"to d\": its input 1 must follow from constants and sizes",
         ],
     );
 }

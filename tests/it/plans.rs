@@ -1,0 +1,121 @@
+//! How the JIT runs a module: threads, instruction sets, nested bodies, and sizes at the extremes.
+
+use std::thread;
+
+use melior_tosa::half::bf16;
+use melior_tosa::jit::{Array, Executable, InstructionSet};
+use melior_tosa::melior::Context;
+use melior_tosa::melior::ir::Module;
+use melior_tosa::{ElementType, Graph, Result, sizes};
+
+use crate::jit::{array, compile, one_op, run};
+use crate::support::{assert_fails, numbers};
+
+/// Counts the pairs `inner < outer < limit`, and doubles the count whenever `inner` is 1.
+pub const NESTED: &str = include_str!("samples/nested.mlir");
+
+/// Small whole numbers, whose sums are exact in any order.
+fn whole_numbers(count: i64) -> Vec<f32> {
+    (0..count).map(|index| (index * index % 7 - 3) as f32).collect()
+}
+
+/// One of each kernel, with sizes that fill no tile evenly.
+fn network(context: &Context) -> Result<Module<'_>> {
+    let graph = Graph::new(context, "main");
+    let weight = |shape: &[i64]| graph.constant(shape, &whole_numbers(shape.iter().product()));
+    let x = graph.symbolic_input("x", ElementType::F32, &sizes!["batch", 5, 45, 43])?;
+    let x = x.conv().weight(&weight(&[70, 5, 3, 3])?).pads(&[1; 4]).call()?.relu()?;
+    let x = x.conv().weight(&weight(&[70, 1, 3, 3])?).group(70).pads(&[1; 4]).call()?;
+    let x = x.max_pool().kernel_shape(&[3, 3]).strides(&[2, 2]).call()?.matmul(&weight(&[21, 19])?)?;
+    graph.to_module(&[&x, &x.mul(1e-3)?.softmax(1)?.reduce_sum().axes(&[2, 3]).call()?])
+}
+
+fn images(batch: i64) -> [Array; 1] {
+    [array(&[batch, 5, 45, 43], &whole_numbers(batch * 5 * 45 * 43))]
+}
+
+fn results(executable: &Executable, batch: i64) -> Vec<Vec<f64>> {
+    executable.run("main", &images(batch)).unwrap().iter().map(numbers).collect()
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() -> Result<()> {
+    let context = melior_tosa::context();
+    let module = network(&context)?;
+    let alone = results(&Executable::builder().threads(1).compile(&module)?, 3);
+    for threads in [2, 3, 7] {
+        assert!(results(&Executable::builder().threads(threads).compile(&module)?, 3) == alone);
+    }
+    Ok(())
+}
+
+#[test]
+fn threads_share_an_executable_with_sizes_of_their_own() -> Result<()> {
+    let context = melior_tosa::context();
+    let module = network(&context)?;
+    let (shared, own) = (Executable::compile(&module)?, Executable::compile(&module)?);
+    thread::scope(|scope| {
+        for batch in [1, 2, 0, 2] {
+            let (shared, expected) = (&shared, results(&own, batch));
+            scope.spawn(move || (0..4).for_each(|_| assert!(results(shared, batch) == expected)));
+        }
+    });
+    Ok(())
+}
+
+#[test]
+fn instruction_sets_agree() -> Result<()> {
+    let context = melior_tosa::context();
+    let module = network(&context)?;
+    let usual = results(&Executable::compile(&module)?, 2);
+    for set in InstructionSet::available() {
+        let found = results(&Executable::builder().instruction_set(set).compile(&module)?, 2);
+        assert!(found[0] == usual[0], "{set:?}");
+        for (found, usual) in found[1].iter().zip(&usual[1]) {
+            assert!((found - usual).abs() <= 1e-5 * usual.abs(), "{set:?}: {found} is not {usual}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn bodies_nest() {
+    // The count is 1; 2, 6; 7, 16, 17.
+    assert_eq!(run(NESTED, &[array(&[1], &[4])]), [17.0]);
+}
+
+#[test]
+fn only_taps_that_meet_the_input_count() {
+    let zero = "0.0 : 1xf32";
+    let operands = ["1x1x2x1xf32", "[[[[1.0], [2.0], [3.0]]]] : 1x1x3x1xf32", zero, zero, zero];
+    let attributes = "acc_type = f32, out_pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 1, 2>";
+    let spread = one_op("transpose_conv2d", &operands, attributes, "1x1x5x1xf32");
+    let infinite = f64::INFINITY;
+    let input = array(&[1, 1, 2, 1], &[f32::INFINITY, 1.0]);
+    assert_eq!(run(&spread, &[input]), [infinite, infinite, infinite, 2.0, 3.0]);
+
+    let attributes = "acc_type = f32, dilation = array<i64: 1, 1>, \
+        pad = array<i64: 1000000, 1000000, 0, 0>, stride = array<i64: 1000000, 1>";
+    let operands = ["1x1x1x1xf32", "3.0 : 1x1x1x1xf32", "1.0 : 1xf32", zero, zero];
+    let padded = one_op("conv2d", &operands, attributes, "1x3x1x1xf32");
+    assert_eq!(run(&padded, &[array(&[1; 4], &[2.0f32])]), [1.0, 7.0, 1.0]);
+}
+
+#[test]
+fn a_shift_that_comes_with_the_data_is_checked() {
+    let executable = compile(&one_op("mul", &["1xi32", "1xi32", "1xi8"], "", "1xi32")).unwrap();
+    let shifted =
+        |shift: i8| executable.run("main", &[array(&[1], &[7]), array(&[1], &[3]), array(&[1], &[shift])]);
+    assert_fails(shifted(64), "shift");
+    assert_fails(shifted(-1), "shift");
+    assert_eq!(numbers(&shifted(1).unwrap()[0]), [11.0]);
+}
+
+#[test]
+fn casts_to_bf16_round_once() {
+    // Just above a tie, which a detour through f32 would make of it.
+    let (value, above) = ((1 << 30) + (1 << 22) + 1, f64::from((1 << 30) + (1 << 23)));
+    assert_eq!(bf16::from_f32(above as f32).to_f64(), above);
+    assert_eq!(run(&one_op("cast", &["1xi32"], "", "1xbf16"), &[array(&[1], &[value])]), [above]);
+    assert_eq!(run(&one_op("cast", &["1xf64"], "", "1xbf16"), &[array(&[1], &[f64::from(value)])]), [above]);
+}
