@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from measure import BENCH, CONVERTER, ROUNDS, call, peak_memory, race, report, s
 ALLOWED_RESNET_RUNS = 40
 DECODED_TOKENS = 64
 LARGE = 50e6
+TRANSLATOR = Path(sys.executable).with_name("tosa-translate")
 
 
 def is_quantized(folder: Path) -> bool:
@@ -63,6 +65,24 @@ def running(scratch: Path, exports: Path) -> None:
         print(
             f"{len(found)} models on {threads}: geometric mean {mean:.2f}, worst {max(found):.2f}"
         )
+
+
+def integer(scratch: Path, exports: Path) -> None:
+    module, flatbuffer = scratch / "export.mlirbc", scratch / "export.tosa"
+    for folder in folders(exports):
+        if folder.name.endswith(("_qdq", "_qop")):
+            call(CONVERTER, *converting_arguments(folder, module), "--integer")
+            ours, peer = race(module, folder / "model.onnx", feed(folder), 1, folder / "set_0")
+            report(f"{folder.name}: run / onnxruntime", ours.best * 1e3, peer.best * 1e3, "ms")
+
+    def best(*command: object) -> float:
+        return min(seconds(lambda: call(*command, module, "-o", flatbuffer)) for _ in range(3))
+
+    for name in ("resnet18_qdq", "resnet50"):
+        flags = ["--integer"] if is_quantized(exports / name) else []
+        call(CONVERTER, *converting_arguments(exports / name, module), *flags)
+        times = best(CONVERTER, "convert"), best(TRANSLATOR, "--serialize")
+        report(f"{name}: write .tosa / tosa-translate", *times, "s")
 
 
 def decoding(scratch: Path, exports: Path) -> None:

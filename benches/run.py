@@ -108,6 +108,7 @@ def main() -> None:
             "building": lambda: building(scratch),
             "kernels": lambda: kernels(scratch),
             "models": lambda: exports.running(scratch, exported),
+            "int8": lambda: exports.integer(scratch, exported),
             "decoding": lambda: exports.decoding(scratch, exported),
             "scaling": lambda: scaling(scratch),
             "compiling": lambda: compiling(scratch, resnet18, corpus / "lowering"),

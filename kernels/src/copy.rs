@@ -18,6 +18,9 @@ const SINGLE: Movement = Movement { size: 1, from: 0, to: 0 };
 /// The elements in one item, which is a block of two axes.
 const BLOCK: usize = 4096;
 
+/// The words in a cache line.
+const SIDE: usize = 16;
+
 pub struct Move {
     width: usize,
     source: Address,
@@ -88,14 +91,13 @@ unsafe fn copy_block<T: Copy>(source: *const T, target: *mut T, rows: Movement, 
     // SAFETY: every offset is that of an element of the block.
     unsafe {
         if rows.from == 1 && columns.to == 1 && size_of::<T>() == 4 {
+            let (source, target) = (source.cast::<u32>(), target.cast::<u32>());
+            if rows.size >= SIDE && columns.size >= SIDE {
+                return transpose_squares(source, target, rows, columns);
+            }
             first = rows.size as isize & !3;
             for row in (0..first).step_by(4) {
-                transpose_four_rows(
-                    source.offset(row).cast(),
-                    target.offset(row * rows.to).cast(),
-                    rows.to,
-                    columns,
-                );
+                transpose_four_rows(source.offset(row), target.offset(row * rows.to), rows.to, columns);
             }
         }
         for row in first..rows.size as isize {
@@ -107,6 +109,31 @@ unsafe fn copy_block<T: Copy>(source: *const T, target: *mut T, rows: Movement, 
                     for column in 0..columns.size as isize {
                         *target.offset(column * to) = *source.offset(column * from);
                     }
+                }
+            }
+        }
+    }
+}
+
+/// Reads and writes whole cache lines, because those of a large tensor's rows often evict each other.
+unsafe fn transpose_squares(source: *const u32, target: *mut u32, rows: Movement, columns: Movement) {
+    // The last squares overlap earlier ones.
+    let starts = |size: usize| (0..size).step_by(SIDE).map(move |start| start.min(size - SIDE) as isize);
+    let within = Movement { size: SIDE, from: SIDE as isize, to: 1 };
+    let (mut given, mut turned) = ([[0; SIDE]; SIDE], [[0u32; SIDE]; SIDE]);
+    for row in starts(rows.size) {
+        for column in starts(columns.size) {
+            // SAFETY: the square is within the block.
+            unsafe {
+                for (index, line) in (column..).zip(&mut given) {
+                    *line = *source.offset(row + index * columns.from).cast::<[u32; SIDE]>();
+                }
+                let (from, to) = (given.as_ptr().cast::<u32>(), turned.as_mut_ptr().cast::<u32>());
+                for first in (0..SIDE).step_by(4) {
+                    transpose_four_rows(from.add(first), to.add(first * SIDE), SIDE as isize, within);
+                }
+                for (index, line) in (row..).zip(&turned) {
+                    *target.offset(index * rows.to + column).cast() = *line;
                 }
             }
         }

@@ -17,7 +17,9 @@ def main() -> None:
     corpus, exports, resnet18, minilm = (Path(word).resolve() for word in sys.argv[1:5])
     parts: dict[str, Callable[[Path], None]] = {
         "cases": lambda _: require_right("cases", corpus, folders(corpus / "cases")),
-        "narrow": lambda _: require_right("narrow types", corpus, folders(corpus / "corpus/narrow")),
+        "narrow": lambda _: require_right(
+            "narrow types", corpus, folders(corpus / "corpus/narrow")
+        ),
         "operators": lambda scratch: onnx_models.check_operators(corpus, scratch),
         "exports": lambda scratch: onnx_models.check_exports(corpus, exports, scratch),
         "int8": lambda scratch: npu.check_onnx(corpus, exports, scratch),

@@ -86,5 +86,9 @@ def check_tflite(corpus: Path, scratch: Path) -> None:
     root = corpus / "corpus/tflite"
     require_right("TFLite operators", corpus, folders(root / "ops"))
     require_right("TFLite models", corpus, folders(root / "models"))
-    rows = in_parallel(lambda name: check_tflite_model(root / "models" / name, scratch), MLPERF_TINY)
-    print("cycles | U85 ours | by Arm's converter | straight | U55 ours | straight", *rows, sep="\n")
+    rows = in_parallel(
+        lambda name: check_tflite_model(root / "models" / name, scratch), MLPERF_TINY
+    )
+    print(
+        "cycles | U85 ours | by Arm's converter | straight | U55 ours | straight", *rows, sep="\n"
+    )

@@ -32,7 +32,9 @@ FOR_REFERENCE_MODEL = ["llama_kv", "lstm", "distilbert"]
 
 def with_onnxruntime(model: onnx.ModelProto, inputs: list[Path]) -> Array:
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    feed = {port.name: np.load(path) for port, path in zip(session.get_inputs(), inputs, strict=True)}
+    feed = {
+        port.name: np.load(path) for port, path in zip(session.get_inputs(), inputs, strict=True)
+    }
     return np.asarray(session.run(None, feed)[0])
 
 
@@ -47,7 +49,9 @@ def check_operators(corpus: Path, scratch: Path) -> None:
     cases = folders(scratch / "onnx-1.24")
     others = verdicts(corpus, cases)
     refused = {name for name, (verdict, _) in others.items() if verdict == "refused"}
-    print(f"ONNX tests: {len(cases) - len(others)} of {len(cases)} are right, {len(refused)} refused")
+    print(
+        f"ONNX tests: {len(cases) - len(others)} of {len(cases)} are right, {len(refused)} refused"
+    )
     changed = refused ^ set(REFUSED.read_text().split())
     require(not changed, f"newly refused or accepted: {sorted(changed)}")
     wrong = others.keys() - refused - {JUDGED_BY_ONNXRUNTIME}
@@ -67,7 +71,9 @@ def nudged(model: onnx.ModelProto, random: np.random.Generator) -> onnx.ModelPro
         if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) == 1:
             values = onnx.numpy_helper.to_array(tensor)
             towards = random.choice(np.array([-np.inf, np.inf], np.float32), values.shape)
-            tensor.CopyFrom(onnx.numpy_helper.from_array(np.nextafter(values, towards), tensor.name))
+            tensor.CopyFrom(
+                onnx.numpy_helper.from_array(np.nextafter(values, towards), tensor.name)
+            )
     return copy
 
 
@@ -96,7 +102,9 @@ def check_fixed(folder: Path, scratch: Path) -> None:
     if folder.name in FOR_REFERENCE_MODEL:
         call(TOSA, "convert", module, "-o", flatbuffer := module.with_suffix(".tosa"))
         inputs = [narrowed(path, module) for path in numbered(data, "input")]
-        outputs = zip(with_reference_model(flatbuffer, inputs), numbered(data, "output"), strict=True)
+        outputs = zip(
+            with_reference_model(flatbuffer, inputs), numbered(data, "output"), strict=True
+        )
         worst = max(difference(found, np.load(path)) for found, path in outputs)
         require(worst <= 1e-3, f"{folder.name} is off by {worst:.1e} in the reference model")
         flatbuffer.unlink()
@@ -120,4 +128,6 @@ def check_exports(corpus: Path, exports: Path, scratch: Path) -> None:
         require(models and not others, str(others))
     check_unstable(exports / UNSTABLE, scratch)
     in_parallel(lambda folder: check_fixed(folder, scratch), models)
-    print(f"models: {len(models)} conform to TOSA 1.0; the reference model runs {FOR_REFERENCE_MODEL}")
+    print(
+        f"models: {len(models)} conform to TOSA 1.0; the reference model runs {FOR_REFERENCE_MODEL}"
+    )

@@ -13,7 +13,10 @@ TOLERANCE = 1e-3
 def compare(name: str, module: Path, inputs: Sequence[Path], expected: Array) -> None:
     flatbuffer = module.with_suffix(".tosa")
     call(TOSA, "convert", module, "-o", flatbuffer)
-    runs = {"JIT": with_jit(module, inputs), "reference model": with_reference_model(flatbuffer, inputs)}
+    runs = {
+        "JIT": with_jit(module, inputs),
+        "reference model": with_reference_model(flatbuffer, inputs),
+    }
     for runner, [found, *_] in runs.items():
         require(found.shape == expected.shape, f"{name}, {runner}: shape {found.shape}")
         difference = np.abs(found.astype(np.float64) - expected).max()
@@ -23,10 +26,14 @@ def compare(name: str, module: Path, inputs: Sequence[Path], expected: Array) ->
 
 def check_resnet18(data: Path, weights: Path, scratch: Path) -> None:
     module, logits = scratch / "resnet18.mlir", np.load(data / "logits.npy")
-    classes = call(PROGRAMS / "examples/resnet18", weights, "-o", module, "--image", data / "cat.png")
+    classes = call(
+        PROGRAMS / "examples/resnet18", weights, "-o", module, "--image", data / "cat.png"
+    )
     require(f"class {logits.argmax()}" in classes, "the photo's class is not among the first five")
     compare("ResNet-18", module, [data / "input.npy"], logits)
-    require(module.read_text().count("tosa.transpose ") <= 2, "the layout transposes did not cancel")
+    require(
+        module.read_text().count("tosa.transpose ") <= 2, "the layout transposes did not cancel"
+    )
 
 
 def check_minilm(model: Path, scratch: Path) -> None:

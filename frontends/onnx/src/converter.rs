@@ -64,7 +64,7 @@ impl<'c, 'm> Converter<'c, 'm> {
         &self,
         scope: &mut Scope<'c, '_>,
         dense: &[proto::Tensor],
-        sparse: &[proto::SparseTensor],
+        graph: &proto::Graph,
         uses: &Uses,
     ) {
         let mut define = |name: &str, read: &dyn Fn() -> Result<Tensor<'c>>| {
@@ -72,7 +72,12 @@ impl<'c, 'm> Converter<'c, 'm> {
             let tensor = self.noting("initializer", name, read()).map(|tensor| {
                 let is_large = tensor.shape().iter().product::<i64>() >= SMALLEST_SHARED;
                 let is_weight = tensor.element_type().is_float() && tensor.element_type().bits() <= 32;
-                if count > 1 && is_large && is_weight && !self.options.integer {
+                // Slices are folded, so that a weight that is only put in another order is stored that way.
+                let is_slice = |node: &&proto::Node| {
+                    node.operator == "Slice" && node.inputs.first().is_some_and(|data| data == name)
+                };
+                let is_used_whole = || graph.nodes.iter().filter(is_slice).count() < count;
+                if count > 1 && is_large && is_weight && !self.options.integer && is_used_whole() {
                     tensor.shared()
                 } else {
                     tensor
@@ -83,7 +88,7 @@ impl<'c, 'm> Converter<'c, 'm> {
         for tensor in dense {
             define(&tensor.name, &|| Ok(self.graph.constant_from(constants::read(tensor, self.folder)?)?));
         }
-        for tensor in sparse {
+        for tensor in &graph.sparse_initializers {
             define(&tensor.values.name, &|| constants::read_sparse(self.graph, tensor, self.folder));
         }
     }
@@ -225,12 +230,7 @@ impl<'c, 'm> Converter<'c, 'm> {
         };
         let mut scope = Scope::new(&call, Some(node.scope));
         let outputs: Vec<_> = graph.outputs.iter().map(|output| output.name.as_str()).collect();
-        self.define_constants(
-            &mut scope,
-            &graph.initializers,
-            &graph.sparse_initializers,
-            &uses(&graph.nodes, &outputs),
-        );
+        self.define_constants(&mut scope, &graph.initializers, graph, &uses(&graph.nodes, &outputs));
         graph
             .inputs
             .iter()

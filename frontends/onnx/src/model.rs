@@ -44,7 +44,7 @@ pub fn convert<'c>(
     let initializers = std::mem::take(&mut main.initializers);
     let outputs: Vec<_> = main.outputs.iter().map(|output| output.name.as_str()).collect();
     let uses = uses(&main.nodes, &outputs);
-    converter.define_constants(&mut scope, &initializers, &main.sparse_initializers, &uses);
+    converter.define_constants(&mut scope, &initializers, &main, &uses);
     let stored = initializers.iter().chain(main.sparse_initializers.iter().map(|sparse| &sparse.values));
     let stored: HashSet<_> = stored.map(|tensor| tensor.name.clone()).collect();
     drop(initializers);

@@ -1,7 +1,8 @@
 //! What an instruction does to each element.
 
-use half::{bf16, f16};
+use half::bf16;
 
+use super::halves;
 use super::maths;
 use super::strip::{Operands, Strip};
 use crate::numbers::{Scalar, with_number};
@@ -187,7 +188,7 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) -> 
             (Tanh, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::tanh(a, fused)),
             (Erf, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::erf(a, fused)),
             (Sigmoid, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::sigmoid(a, fused)),
-            (RoundToF16, Number::F32) => map!(operands, f32, |a| f16::from_f32_const(a).to_f32_const()),
+            (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::widen(halves::narrow(a))),
             (RoundToBF16, Number::F32) => map!(operands, f32, |a| bf16::from_f32_const(a).to_f32_const()),
             (Convert(Number::I32), Number::F32) => map!(operands, f32, |a| nearest_i32(a)),
             (Exp, Number::F64) => map!(operands, f64, |a| a.exp()),

@@ -4,6 +4,7 @@
 //! enough for the values between instructions to stay in the first-level cache.
 
 mod functions;
+mod halves;
 mod maths;
 mod program;
 mod reduction;
@@ -21,7 +22,7 @@ pub(crate) use strip::{CHUNK, Patch, Strip, keep_rolled};
 use crate::{Access, Address, Fault, Kernel, Number, Stored, Worker};
 
 /// The elements in a patch, unless one row that is reduced has more.
-const PATCH: usize = 1024;
+const PATCH: usize = 2048;
 
 /// The value of the instruction at this position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

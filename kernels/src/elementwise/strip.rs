@@ -81,8 +81,16 @@ impl Operands {
                     let (rows_differ, columns_differ) =
                         (a.pitch | b.pitch | c.pitch != 0, a.step | b.step | c.step != 0);
                     let chunks = if columns_differ { self.patch.columns.div_ceil(CHUNK) } else { 1 };
+                    let rows = if rows_differ { self.patch.rows } else { 1 };
+                    // Rows that follow each other in every input are one long row.
+                    let is_packed = |strip: Strip| strip.pitch == (chunks * strip.step) as isize;
+                    let (rows, chunks) = if is_packed(a) && is_packed(b) && is_packed(c) {
+                        (1, rows * chunks)
+                    } else {
+                        (rows, chunks)
+                    };
                     let mut output = self.output.cast::<[R; CHUNK]>();
-                    for row in 0..if rows_differ { self.patch.rows } else { 1 } {
+                    for row in 0..rows {
                         for chunk in 0..chunks {
                             let (a, b, c) =
                                 (*a.chunk(row, chunk), *b.chunk(row, chunk), *c.chunk(row, chunk));

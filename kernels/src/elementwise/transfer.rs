@@ -1,7 +1,8 @@
 //! Between tensors in memory and registers.
 
-use half::{bf16, f16};
+use half::bf16;
 
+use super::halves;
 use super::strip::{CHUNK, Patch, Strip, keep_rolled};
 use crate::{Access, Stored, Worker};
 
@@ -72,12 +73,7 @@ unsafe fn convert_run<A: Copy, B: Copy + Default>(
             // The last chunk overlaps the one before it.
             for start in (0..length).step_by(CHUNK).map(|start| start.min(length - CHUNK)) {
                 let chunk = if from == 0 { repeated } else { *source.add(start).cast::<[A; CHUNK]>() };
-                let mut converted = [B::default(); CHUNK];
-                for lane in 0..CHUNK {
-                    converted[lane] = convert(chunk[lane]);
-                }
-                *target.add(start).cast() = converted;
-                keep_rolled();
+                convert_chunk(chunk, target.add(start), convert);
             }
         } else {
             for index in 0..length as isize {
@@ -85,6 +81,50 @@ unsafe fn convert_run<A: Copy, B: Copy + Default>(
                 keep_rolled();
             }
         }
+    }
+}
+
+#[inline(always)]
+unsafe fn convert_chunk<A: Copy, B: Copy + Default>(
+    chunk: [A; CHUNK],
+    target: *mut B,
+    convert: &impl Fn(A) -> B,
+) {
+    let mut converted = [B::default(); CHUNK];
+    for lane in 0..CHUNK {
+        converted[lane] = convert(chunk[lane]);
+    }
+    // SAFETY: the caller has room for a chunk.
+    unsafe { *target.cast() = converted };
+    keep_rolled();
+}
+
+/// The usual case of dense rows, which are often too short to pay for `each_run`. The pitches are in bytes.
+#[inline(always)]
+unsafe fn convert_rows<A: Copy, B: Copy + Default>(
+    worker: &Worker,
+    (mut source, from): (*const A, isize),
+    (mut target, to): (*mut B, isize),
+    Patch { rows, columns, .. }: Patch,
+    convert: impl Fn(A) -> B,
+) {
+    // SAFETY: the rows have a chunk or more, and the last chunk overlaps the one before it.
+    unsafe {
+        worker.instructions.enable(
+            #[inline(always)]
+            move |_| {
+                let last = columns - CHUNK;
+                for _ in 0..rows {
+                    let mut start = 0;
+                    while start < last {
+                        convert_chunk(*source.add(start).cast(), target.add(start), &convert);
+                        start += CHUNK;
+                    }
+                    convert_chunk(*source.add(last).cast(), target.add(last), &convert);
+                    (source, target) = (source.wrapping_byte_offset(from), target.wrapping_byte_offset(to));
+                }
+            },
+        )
     }
 }
 
@@ -112,6 +152,13 @@ unsafe fn read<A: Copy, B: Copy + Default>(
     let step = access.inner().stride;
     // SAFETY: the runs are elements of the tensor, and of the slot.
     unsafe {
+        if let Some(Grid { offset, pitch, step: 1 }) = grid
+            && patch.columns >= CHUNK
+        {
+            let source = (base.offset(offset).cast_const(), pitch * size_of::<A>() as isize);
+            convert_rows(worker, source, (output.cast(), strip.pitch), patch, convert);
+            return strip;
+        }
         worker.instructions.enable(
             #[inline(always)]
             |_| {
@@ -140,15 +187,23 @@ unsafe fn write<A: Copy, B: Copy + Default>(
     convert: impl Fn(A) -> B,
 ) {
     let (base, step) = (worker.memory.at::<B>(access.address), access.inner().stride);
+    let grid = grid(access, patch);
     // SAFETY: the runs are elements of the strip, and of the tensor.
     unsafe {
+        if let Some(Grid { offset, pitch, step: 1 }) = grid
+            && patch.columns >= CHUNK
+            && strip.step != 0
+        {
+            let target = (base.offset(offset), pitch * size_of::<B>() as isize);
+            return convert_rows(worker, (strip.row(0), strip.pitch), target, patch, convert);
+        }
         worker.instructions.enable(
             #[inline(always)]
             |_| {
                 each_run(
                     access,
                     patch,
-                    grid(access, patch),
+                    grid,
                     #[inline(always)]
                     |row, column, length, offset| {
                         let source = (strip.element::<A>(row, column), isize::from(strip.step != 0));
@@ -173,7 +228,7 @@ pub unsafe fn load(worker: &Worker, access: &Access, stored: Stored, patch: Patc
             Stored::U8 => read::<u8, i32>(worker, access, patch, output, i32::from),
             Stored::I16 => read::<i16, i32>(worker, access, patch, output, i32::from),
             Stored::U16 => read::<u16, i32>(worker, access, patch, output, i32::from),
-            Stored::F16 => read(worker, access, patch, output, f16::to_f32_const),
+            Stored::F16 => read(worker, access, patch, output, halves::widen),
             Stored::BF16 => read(worker, access, patch, output, bf16::to_f32_const),
             Stored::Plain(number) if number.width() == 4 => {
                 read(worker, access, patch, output, |bits: u32| bits)
@@ -192,7 +247,7 @@ pub unsafe fn store(worker: &Worker, access: &Access, stored: Stored, patch: Pat
         match stored {
             Stored::I8 | Stored::U8 => write(worker, access, patch, strip, |value: i32| value as u8),
             Stored::I16 | Stored::U16 => write(worker, access, patch, strip, |value: i32| value as u16),
-            Stored::F16 => write(worker, access, patch, strip, f16::from_f32_const),
+            Stored::F16 => write(worker, access, patch, strip, halves::narrow),
             Stored::BF16 => write(worker, access, patch, strip, bf16::from_f32_const),
             Stored::Plain(number) if number.width() == 4 => {
                 write(worker, access, patch, strip, |bits: u32| bits)

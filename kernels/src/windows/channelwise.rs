@@ -114,7 +114,6 @@ impl Channelwise {
                             match (count, columns) {
                                 (4.., ..CHUNK) => window.cover::<4, 1>(count, columns, start, combine),
                                 (_, ..CHUNK) => window.cover::<1, 1>(count, columns, start, combine),
-                                // LLVM keeps the sums of larger tiles in memory, one lane at a time.
                                 (6.., _) => window.cover::<6, CHUNK>(count, columns, start, combine),
                                 (3.., _) => window.cover::<3, CHUNK>(count, columns, start, combine),
                                 _ => window.cover::<1, CHUNK>(count, columns, start, combine),
@@ -163,29 +162,45 @@ impl<T: Scalar> Window<T> {
                             corner.wrapping_offset((down as isize).wrapping_mul(self.input_pitches[0]));
                         let mut weights = self.weights.wrapping_add(down * self.weight_pitches[0] + column);
                         for _ in 0..self.taps[1] {
-                            for pixel in 0..PIXELS {
-                                let values = input.offset(pixel as isize * self.pixel_pitch);
-                                for lane in 0..LANES {
-                                    totals[pixel][lane] = combine(
-                                        totals[pixel][lane],
-                                        *values.add(lane),
-                                        weights.wrapping_add(lane),
-                                    );
-                                }
-                            }
+                            unrolled::<PIXELS>(
+                                #[inline(always)]
+                                |pixel| {
+                                    let values = input.offset(pixel as isize * self.pixel_pitch);
+                                    for lane in 0..LANES {
+                                        totals[pixel][lane] = combine(
+                                            totals[pixel][lane],
+                                            *values.add(lane),
+                                            weights.wrapping_add(lane),
+                                        );
+                                    }
+                                },
+                            );
                             input = input.wrapping_offset(self.input_pitches[1]);
                             weights = weights.wrapping_add(self.weight_pitches[1]);
                             keep_rolled();
                         }
                     }
-                    for pixel in 0..PIXELS {
-                        *self.results.add((first + pixel) * self.result_pitch + column).cast() =
-                            totals[pixel];
-                    }
+                    unrolled::<PIXELS>(
+                        #[inline(always)]
+                        |pixel| {
+                            *self.results.add((first + pixel) * self.result_pitch + column).cast() =
+                                totals[pixel];
+                        },
+                    );
                 }
             }
         }
     }
+}
+
+/// LLVM would leave a loop of this size rolled, with the sums in memory and not in vectors.
+#[inline(always)]
+fn unrolled<const COUNT: usize>(mut turn: impl FnMut(usize)) {
+    const { assert!(COUNT <= 6) };
+    macro_rules! turns {
+        ($($index:literal)*) => { $(if $index < COUNT { turn($index) })* };
+    }
+    turns!(0 1 2 3 4 5);
 }
 
 impl Kernel for Channelwise {

@@ -79,11 +79,8 @@ impl Product {
             (0..slide.taps).map(|tap| slide.span_of(tap)).filter(|span| span.count > 0).collect::<Vec<_>>()
         });
         // With few channels, neighbouring taps make one longer run of words.
-        if !width.transposed
-            && width.dilation == 1
-            && width.pitch == left.channels as isize
-            && left.channels < 32
-        {
+        let is_shallow = left.channels < 32 || left.channels <= 64 && width.outputs >= 48;
+        if !width.transposed && width.dilation == 1 && width.pitch == left.channels as isize && is_shallow {
             spans[2] = width.spans_by_output();
         }
         // Shallow products are bound by memory, and their sums should stay in the first-level cache.

@@ -4,12 +4,26 @@ use melior_tosa_kernels::Axis;
 
 use crate::Result;
 use crate::infer::Node;
-use crate::jit::plan::planner::Planner;
+use crate::jit::plan::planner::{Held, Planner};
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, to_shape};
 
 pub fn transpose(site: &Site) -> Result<View> {
     Ok(site.view(0)?.permuted(&to_shape(&site.integers("perms"))))
+}
+
+pub fn reshape(planner: &mut Planner, site: &Site) -> Result<View> {
+    let (input, operand) = (site.view(0)?, site.operation.operands[0]);
+    let buffer = &planner.buffers[input.buffer];
+    // With no jump since the operand was made, its later users can all read this op's copy.
+    let is_recent = !buffer.is_state && buffer.writer.is_some_and(|step| step >= planner.barrier);
+    if is_recent && input.reshaped(&site.shape()).is_none() {
+        let copy = planner.copy_of(input)?;
+        planner.hold(operand, Held::Tensor(copy));
+        let copy = planner.tensor(operand)?;
+        return planner.reshape(&copy, &site.shape());
+    }
+    planner.reshape(input, &site.shape())
 }
 
 pub fn slice(site: &Site) -> Result<View> {

@@ -76,7 +76,7 @@ fn one_result(planner: &mut Planner, site: &Site) -> Result<View> {
         "rescale" => integer::rescale(planner, site),
         "apply_scale" => integer::apply_scale(planner, site),
         "identity" => site.view(0).cloned(),
-        "reshape" => planner.reshape(site.view(0)?, &site.shape()),
+        "reshape" => layout::reshape(planner, site),
         "reverse" => Ok(site.view(0)?.reversed(site.axis())),
         "transpose" => layout::transpose(site),
         "slice" => layout::slice(site),
