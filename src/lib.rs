@@ -54,6 +54,8 @@ pub const MLIR_VERSION: &str = env!("MLIR_VERSION");
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/builders.md")]
+#[doc = include_str!("../docs/editing.md")]
 #[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/sizes.md")]
 #[doc = include_str!("../docs/tensor.md")]
 struct Manual;

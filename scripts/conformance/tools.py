@@ -59,7 +59,8 @@ def verdicts(corpus: Path, cases: Sequence[Path], *flags: str) -> dict[str, tupl
         if not cases[start::2]:
             return []
         command = [sys.executable, corpus / "check.py", TOSA, *flags, *cases[start::2]]
-        lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        words = [str(word) for word in command]
+        lines = subprocess.run(words, capture_output=True, text=True, check=False).stdout
         require(" right; " in lines, f"the checker did not finish:\n{lines}")
         return lines.splitlines()[:-1]
 

@@ -7,7 +7,7 @@ use melior::ir::{OperationRef, Type, Value};
 use super::Editor;
 use crate::error::{ensure, error};
 use crate::mlir::creation::Handle;
-use crate::mlir::{ir, types};
+use crate::mlir::{edit, ir, types};
 use crate::ops::YieldOperation;
 use crate::types::sizes;
 use crate::{Result, checked};
@@ -113,7 +113,7 @@ fn is_visible(value: Value, user: OperationRef) -> bool {
     let home = ir::defining_block(value).map(|block| block.to_raw().ptr);
     let mut within_function = ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
     let peer = within_function.find(|&outer| ir::block_of(outer).map(|block| block.to_raw().ptr) == home);
-    peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| ir::is_before(maker, peer)))
+    peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| edit::is_before(maker, peer)))
 }
 
 fn feeds(source: OperationRef, value: Value) -> bool {
@@ -121,7 +121,7 @@ fn feeds(source: OperationRef, value: Value) -> bool {
     while let Some(value) = pending.pop() {
         match ir::defining_operation(value) {
             Some(maker) if ir::is_same(maker, source) => return true,
-            Some(maker) if !ir::is_before(maker, source) && seen.insert(ir::id(value)) => {
+            Some(maker) if !edit::is_before(maker, source) && seen.insert(ir::id(value)) => {
                 pending.extend(ir::operands(maker))
             }
             _ => {}

@@ -98,3 +98,12 @@ pub fn unbind_block<'c>(block: BlockRef<'c, '_>) -> BlockRef<'c, 'c> {
     // SAFETY: blocks do not move, and the caller keeps the owner beside the reference.
     unsafe { BlockRef::from_raw(block.to_raw()) }
 }
+
+/// Whether both are in one block, in this order.
+pub fn is_before(first: OperationRef, second: OperationRef) -> bool {
+    let block = |operation: OperationRef| ir::block_of(operation).map(|block| block.to_raw().ptr);
+    // SAFETY: both are in the same block.
+    block(first).is_some()
+        && block(first) == block(second)
+        && unsafe { mlirOperationIsBeforeInBlock(first.to_raw(), second.to_raw()) }
+}

@@ -214,15 +214,6 @@ pub fn next<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 
     })
 }
 
-/// Whether both are in one block, in this order.
-pub fn is_before(first: OperationRef, second: OperationRef) -> bool {
-    let block = |operation: OperationRef| block_of(operation).map(|block| block.to_raw().ptr);
-    // SAFETY: both are in the same block.
-    block(first).is_some()
-        && block(first) == block(second)
-        && unsafe { mlirOperationIsBeforeInBlock(first.to_raw(), second.to_raw()) }
-}
-
 /// Whether two handles are of one op. melior's `==` on ops does the same, but not across lifetimes.
 pub fn is_same(left: OperationRef, right: OperationRef) -> bool {
     left.to_raw().ptr == right.to_raw().ptr

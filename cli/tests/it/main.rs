@@ -1,6 +1,8 @@
 //! The `tosa` command, run as its users run it.
 
 mod files;
+mod manual;
 mod reports;
 mod running;
 mod support;
+mod tflite;

@@ -84,14 +84,14 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
             #setters
         }
 
-        impl fmt::Debug for #wrapper<'_> {
+        impl<'c> fmt::Debug for #wrapper<'c> {
             #[inline]
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result { debug(stringify!(#wrapper), borrow(&self.0), formatter) }
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result { debug(stringify!(#wrapper), borrow(&self.0), formatter) }
         }
 
-        impl fmt::Debug for #view<'_, '_> {
+        impl<'c, 'a> fmt::Debug for #view<'c, 'a> {
             #[inline]
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result { debug(stringify!(#view), self.0, formatter) }
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result { debug(stringify!(#view), self.0, formatter) }
         }
 
         impl<'c, 'a> From<#view<'c, 'a>> for OperationRef<'c, 'a> {

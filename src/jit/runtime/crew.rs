@@ -152,10 +152,9 @@ impl<'a> Crew<'a> {
         let (kernel, _) = self.kernel(step);
         let own = share(kernel.items(), self.queues.len(), owner);
         let part = share(own.len(), own.len().min(PIECES), piece);
+        let items = own.start + part.start..own.start + part.end;
         // SAFETY: the promise of `with`'s caller, and each piece is taken once.
-        if let Err(Fault(check)) =
-            unsafe { kernel.run(&self.worker(member), own.start + part.start..own.start + part.end) }
-        {
+        if let Err(Fault(check)) = unsafe { kernel.run(&self.worker(member), items) } {
             self.fault.fetch_min(check, Relaxed);
         }
     }
