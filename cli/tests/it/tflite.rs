@@ -18,7 +18,7 @@ type Offset = WIPOffset<UnionWIPOffset>;
 struct Writer(FlatBufferBuilder<'static>);
 
 impl Writer {
-    fn list<T: Push + Copy>(&mut self, items: &[T]) -> Offset {
+    fn list<T: Push + Copy + 'static>(&mut self, items: &[T]) -> Offset {
         self.0.create_vector(items).as_union_value()
     }
 
