@@ -31,6 +31,7 @@ FOR_REFERENCE_MODEL = ["llama_kv", "lstm", "distilbert"]
 
 
 def with_onnxruntime(model: onnx.ModelProto, inputs: list[Path]) -> Array:
+    onnxruntime.set_default_logger_severity(3)
     session = onnxruntime.InferenceSession(model.SerializeToString())
     feed = {
         port.name: np.load(path) for port, path in zip(session.get_inputs(), inputs, strict=True)

@@ -1,5 +1,7 @@
 //! The core behind the views' `set_*`.
 
+use std::ops::Range;
+
 use melior::ir::{OperationRef, Value};
 
 use super::Editor;
@@ -41,12 +43,22 @@ impl<'c> Editor<'c, '_> {
         field: usize,
         values: &[Value<'c, 'e>],
     ) -> Result<()> {
+        let count = ir::operands(self.own(operation)?).len();
+        self.splice_operands(operation, positions(definition.operands, field, count), values)
+    }
+
+    pub(crate) fn splice_operands<'e>(
+        &self,
+        operation: OperationRef<'c, 'e>,
+        range: Range<usize>,
+        values: &[Value<'c, 'e>],
+    ) -> Result<()> {
         let mut operands: Vec<_> = ir::operands(self.own(operation)?).collect();
         for &value in values {
             self.require_visible(self.own_value(value)?, operation)
                 .map_err(|error| ir::blame(operation, error))?;
         }
-        operands.splice(positions(definition.operands, field, operands.len()), values.iter().copied());
+        operands.splice(range, values.iter().copied());
         edit::set_operands(operation, &operands);
         Ok(())
     }

@@ -180,7 +180,8 @@ impl<'c, 'm> Editor<'c, 'm> {
         results
     }
 
-    fn bury(&self, operation: OperationRef<'c, '_>) {
+    /// Takes out an op that nothing uses.
+    pub(crate) fn bury(&self, operation: OperationRef<'c, '_>) {
         drop_operands(operation);
         self.erased.borrow_mut().push(edit::detach(operation));
     }

@@ -66,6 +66,14 @@ fn verify_accepts_the_valid_and_rejects_the_invalid() {
     assert_none(failures("real", |_, _, module| Ok(verify(module)?)));
 }
 
+#[test]
+#[ignore = "needs CORPUS"]
+fn every_case_lowers_to_llvm() {
+    assert_none(failures("conformance", |_, _, module| {
+        Ok(melior_tosa::jit::lower_to_llvm(module).map(drop)?)
+    }));
+}
+
 /// MLIR lets a `matmul` give a narrower type than the specification does. That has to be asked for.
 fn is_narrowing_matmul(view: TosaOperationRef) -> bool {
     let TosaOperationRef::MatMul(matmul) = view else { return false };

@@ -82,6 +82,7 @@ fn instruction_sets_agree() -> Result<()> {
 fn bodies_nest() {
     // The count is 1; 2, 6; 7, 16, 17.
     assert_eq!(run(NESTED, &[array(&[1], &[4])]), [17.0]);
+    melior_tosa::jit::lower_to_llvm(&crate::support::parse(&melior_tosa::context(), NESTED)).unwrap();
 }
 
 #[test]

@@ -11,6 +11,7 @@ use melior::ir::{AttributeLike, Module, Value};
 use self::rewriter::{Declared, Rewriter, element_of};
 pub(super) use self::rewrites::variables;
 use super::support;
+use crate::edit::Editor;
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
@@ -24,15 +25,10 @@ use crate::{ElementType, ErrorKind, Result, ops, verify};
 pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
     support::check(module)?;
-    let copy = edit::clone_module(module);
-    let cache = Cache::of_operation(copy.as_operation());
-    cache.offer_all_dialects();
+    let mut copy = edit::clone_module(module);
+    Cache::of_operation(copy.as_operation()).offer_all_dialects();
     normalize(&copy)?;
-    ir::descendants(copy.as_operation())
-        .into_iter()
-        .try_for_each(|operation| shapes::fold_shape(&cache, operation))?;
-    rewrites::correct(&copy)?;
-    variables::lower(&copy)?;
+    prepare(&Editor::trusting(&mut copy))?;
     tosa_to_linalg(&copy)?;
     Ok(copy)
 }
@@ -42,9 +38,9 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
 /// Each function takes and returns memref descriptors, and has a `_mlir_ciface_` wrapper. The
 /// caller frees the results.
 pub fn lower_to_llvm<'c>(module: &Module<'c>) -> Result<Module<'c>> {
-    let copy = lower_to_linalg(module)?;
+    let mut copy = lower_to_linalg(module)?;
     run(&copy, "func.func(llvm-request-c-wrappers)")?;
-    linalg_to_llvm(&copy)?;
+    linalg_to_llvm(&mut copy)?;
     Ok(copy)
 }
 
@@ -84,16 +80,23 @@ fn normalize(module: &Module) -> Result<()> {
     steps.into_iter().filter(|(needed, _)| *needed).try_for_each(|(_, pipeline)| run(module, pipeline))
 }
 
+fn prepare(editor: &Editor) -> Result<()> {
+    editor.operations().iter().try_for_each(|view| shapes::fold_shape(editor, view.as_operation()))?;
+    rewrites::correct(editor)?;
+    variables::lower(editor)?;
+    hide_operands_from_folders(editor)?;
+    rewrites::control_flow::lower(editor)
+}
+
 fn tosa_to_linalg(module: &Module) -> Result<()> {
-    hide_operands_from_folders(module)?;
-    // After `tosa-to-linalg`, `tosa-to-scf` fails on scatter and on control flow.
+    // After `tosa-to-linalg`, `tosa-to-scf` fails on scatter.
     run(module, "func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg)")?;
     start_extrema_at_infinity(module);
     run(module, "func.func(tosa-to-tensor,tosa-to-arith{include-apply-rescale=true},canonicalize)")?;
     refuse_leftovers(module, |name| !name.starts_with("tosa."))
 }
 
-fn linalg_to_llvm(module: &Module) -> Result<()> {
+fn linalg_to_llvm(module: &mut Module) -> Result<()> {
     // No `cse` before bufferization: it would merge reads of a buffer across writes to it.
     run(
         module,
@@ -105,7 +108,7 @@ fn linalg_to_llvm(module: &Module) -> Result<()> {
             "func.func(optimize-allocation-liveness)",
         ),
     )?;
-    copy_with_loops(module)?;
+    copy_with_loops(&Editor::trusting(module))?;
     run(
         module,
         concat!(
@@ -120,20 +123,21 @@ fn linalg_to_llvm(module: &Module) -> Result<()> {
 /// MLIR tries an op's folder before its lowering, and several of TOSA's change the result:
 /// `inf * 0` becomes 0, `-(-x)` loses its saturation, and a product of i8 constants wraps.
 /// They cannot see through a cast that changes nothing, which `canonicalize` removes afterwards.
-fn hide_operands_from_folders(module: &Module) -> Result<()> {
-    for operation in ir::descendants(module.as_operation()) {
-        let mut operands: Vec<_> = ir::operands(operation).collect();
+fn hide_operands_from_folders(editor: &Editor) -> Result<()> {
+    for operation in editor.operations().iter().map(ops::TosaOperationRef::as_operation) {
         let Some(definition) = ops::definition(ir::name_of(operation)) else { continue };
-        for (operand, (name, _)) in operands.iter_mut().zip(definition.operands) {
+        let rewriter = Rewriter::before(editor, operation);
+        let operands: Vec<_> = ir::operands(operation).collect();
+        for (index, (operand, (name, _))) in operands.into_iter().zip(definition.operands).enumerate() {
             if name.starts_with("input") && !name.ends_with("_zp") {
                 let cast =
-                    OperationBuilder::new("tensor.cast", ir::location(operation)).add_operands(&[*operand]);
-                let cast =
-                    edit::insert_before(operation, cast.add_results(&[ir::type_of(*operand)]).build()?);
-                *operand = ir::results(cast).next().expect("a cast has a result").into();
+                    OperationBuilder::new("tensor.cast", ir::location(operation)).add_operands(&[operand]);
+                rewriter.set_operand(
+                    index,
+                    rewriter.insert(cast.add_results(&[ir::type_of(operand)]).build()?)?,
+                )?;
             }
         }
-        edit::set_operands(operation, &operands);
     }
     Ok(())
 }
@@ -175,17 +179,16 @@ fn start_extrema_at_infinity(module: &Module) {
 }
 
 /// A strided `memref.copy` would call `memrefCopy` in a shared library.
-fn copy_with_loops(module: &Module) -> Result<()> {
-    let cache = Cache::of_operation(module.as_operation());
-    for copy in ir::descendants(module.as_operation())
+fn copy_with_loops(editor: &Editor) -> Result<()> {
+    for copy in ir::descendants(editor.module().as_operation())
         .into_iter()
         .filter(|&operation| ir::name_of(operation) == "memref.copy")
     {
         let operands: Vec<_> = ir::operands(copy).collect();
         let (source, target) = (ir::type_of(operands[0]), ir::type_of(operands[1]));
         let text = format!("linalg.copy ins(%arg0 : {source}) outs(%arg1 : {target})");
-        Rewriter::before(&cache, copy).splice(&operands, None, &text, ("", &mut Declared::new()))?;
-        edit::erase(copy);
+        Rewriter::before(editor, copy).splice(&operands, None, &text, ("", &mut Declared::new()))?;
+        editor.bury(copy);
     }
     Ok(())
 }

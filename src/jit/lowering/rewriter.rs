@@ -7,6 +7,7 @@ use melior::Context;
 use melior::ir::{Location, Operation, OperationRef, Value};
 
 use crate::checked::constant_attribute;
+use crate::edit::Editor;
 use crate::error::error;
 use crate::mlir::cache::Cache;
 use crate::mlir::{edit, ir, serial};
@@ -45,7 +46,7 @@ pub fn zero_point(value: Value) -> Result<i64> {
 }
 
 pub struct Rewriter<'c, 'a> {
-    cache: &'a Cache<'c>,
+    pub editor: &'a Editor<'c, 'a>,
     pub anchor: OperationRef<'c, 'a>,
 }
 
@@ -54,27 +55,30 @@ macro_rules! emit {
     ($rewriter:expr, $operation:ident $(.$setter:ident($($argument:expr),*))*) => {
         $crate::ops::$operation::builder($rewriter.context(), $rewriter.location())$(.$setter($($argument),*))*
             .try_build()
-            .map(|operation| $rewriter.insert(operation))
+            .and_then(|operation| $rewriter.insert(operation))
     };
 }
 
 pub(super) use emit;
 
 impl<'c: 'a, 'a> Rewriter<'c, 'a> {
-    pub fn before(cache: &'a Cache<'c>, anchor: OperationRef<'c, 'a>) -> Self {
-        Self { cache, anchor }
+    pub fn before(editor: &'a Editor<'c, 'a>, anchor: OperationRef<'c, 'a>) -> Self {
+        Self { editor, anchor }
     }
 
     pub fn context(&self) -> &'c Context {
-        self.cache.context()
+        self.editor.context()
     }
 
     pub fn location(&self) -> Location<'c> {
         ir::location(self.anchor)
     }
 
-    pub fn insert(&self, operation: impl Into<Operation<'c>>) -> Value<'c, 'a> {
-        ir::results(edit::insert_before(self.anchor, operation)).next().expect("the op has a result").into()
+    pub fn insert(&self, operation: impl Into<Operation<'c>>) -> Result<Value<'c, 'a>> {
+        Ok(ir::results(self.editor.insert_before(self.anchor, operation)?)
+            .next()
+            .expect("the op has a result")
+            .into())
     }
 
     pub fn result(&self) -> Value<'c, 'a> {
@@ -82,19 +86,16 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
     }
 
     /// Erases the anchor in favour of `value`.
-    pub fn replace(self, value: Value) {
-        edit::replace_uses(self.result(), value);
-        edit::erase(self.anchor);
+    pub fn replace(self, value: Value<'c, 'a>) -> Result<()> {
+        self.editor.replace(self.anchor, &[value])
     }
 
-    pub fn set_operand(&self, index: usize, value: Value<'c, 'a>) {
-        let mut operands: Vec<_> = ir::operands(self.anchor).collect();
-        operands[index] = value;
-        edit::set_operands(self.anchor, &operands);
+    pub fn set_operand(&self, index: usize, value: Value<'c, 'a>) -> Result<()> {
+        self.editor.splice_operands(self.anchor, index..index + 1, &[value])
     }
 
     pub fn constant(&self, constant: &Constant) -> Result<Value<'c, 'a>> {
-        Ok(self.insert(ConstOperation::from_constant(self.context(), self.location(), constant)?))
+        self.insert(ConstOperation::from_constant(self.context(), self.location(), constant)?)
     }
 
     /// One element, in a tensor of this rank.
@@ -104,7 +105,7 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
 
     pub fn shape(&self, sizes: &[i64]) -> Result<Value<'c, 'a>> {
         let sizes: Sizes = sizes.iter().map(|&size| if size == DYNAMIC { -1 } else { size }).collect();
-        Ok(self.insert(ConstShapeOperation::from_slice(self.context(), self.location(), &sizes)?))
+        self.insert(ConstShapeOperation::from_slice(self.context(), self.location(), &sizes)?)
     }
 
     pub fn reshape(&self, input: Value<'c, 'a>, shape: &[i64]) -> Result<Value<'c, 'a>> {
@@ -163,7 +164,7 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
             "func.func @snippet({}) {arrow} {{\n{body}\nreturn {returned}\n}}\n{declaration}",
             parameters.join(", ")
         );
-        let snippet = serial::parse(self.cache, text.as_bytes())?;
+        let snippet = serial::parse(&Cache::of_operation(self.anchor), text.as_bytes())?;
         ir::descendants(snippet.as_operation())
             .into_iter()
             .for_each(|operation| edit::set_location(operation, self.location()));
@@ -177,15 +178,6 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
             .last();
             top.for_each(|added| edit::move_before(outermost.unwrap_or(self.anchor), added));
         }
-        ir::regions(function)
-            .flat_map(ir::blocks)
-            .flat_map(ir::arguments)
-            .zip(arguments)
-            .for_each(|(old, &new)| edit::replace_uses(old, new));
-        let mut operations: Vec<_> = ir::children(function).collect();
-        let returned =
-            operations.pop().and_then(|last| ir::operands(last).next()).map(crate::mlir::creation::unbind);
-        operations.into_iter().for_each(|operation| edit::move_before(self.anchor, operation));
-        Ok(returned)
+        Ok(self.editor.inline(self.anchor, function, arguments).pop())
     }
 }

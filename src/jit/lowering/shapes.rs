@@ -5,18 +5,20 @@ use melior::ir::{OperationRef, Value};
 use super::rewriter::Rewriter;
 use crate::Result;
 use crate::checked::known_values;
+use crate::edit::Editor;
 use crate::error::error;
 use crate::mlir::cache::Cache;
 use crate::mlir::ir;
 use crate::types::{ShapeType, sizes};
 
 /// No pass lowers `dim` or shape arithmetic, so one whose values are known becomes a `const_shape`.
-pub fn fold_shape<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result<()> {
+pub fn fold_shape<'c, 'a>(editor: &'a Editor<'c, 'a>, operation: OperationRef<'c, 'a>) -> Result<()> {
     let is_shape = |result: &Value| ShapeType::try_from(ir::type_of(*result)).is_ok();
     if ir::operands(operation).len() > 0
         && let Some(result) = ir::results(operation).next().map(Value::from).filter(is_shape)
     {
-        let values = known_values(cache, result)?.filter(|values| sizes::is_static(values));
+        let values =
+            known_values(&Cache::of_operation(operation), result)?.filter(|values| sizes::is_static(values));
         let unknown = || {
             ir::blame(
                 operation,
@@ -26,9 +28,9 @@ pub fn fold_shape<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Res
                 ),
             )
         };
-        let rewriter = Rewriter::before(cache, operation);
+        let rewriter = Rewriter::before(editor, operation);
         let folded = rewriter.shape(&values.ok_or_else(unknown)?)?;
-        rewriter.replace(folded);
+        rewriter.replace(folded)?;
     }
     Ok(())
 }

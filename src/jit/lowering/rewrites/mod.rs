@@ -1,31 +1,33 @@
 //! Rewrites of TOSA that MLIR's passes refuse or miscompile.
 
+pub mod control_flow;
 mod resize;
 mod transposed;
 pub mod variables;
 
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::{Module, OperationRef, Value};
+use melior::ir::{OperationRef, Value};
 
 use super::rewriter::{Rewriter, element_of, emit, tensor_type};
 use crate::attributes::NanPropagationMode;
 use crate::checked::constant_attribute;
+use crate::edit::Editor;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, ir, resource};
-use crate::ops::{ArgMaxOperationRef, TosaOperationRef};
+use crate::ops::{ArgMaxOperationRef, CastOperation, TosaOperationRef};
 use crate::{Constant, ElementType, Result};
 
-pub fn correct(module: &Module) -> Result<()> {
+pub fn correct(editor: &Editor) -> Result<()> {
     use TosaOperationRef::*;
-    let cache = Cache::of_operation(module.as_operation());
-    for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
+    let cache = Cache::of_operation(editor.module().as_operation());
+    for view in editor.operations() {
         let operation = view.as_operation();
-        let rewriter = Rewriter::before(&cache, operation);
+        let rewriter = Rewriter::before(editor, operation);
         let outcome = match view {
-            If(branch) => scalar_condition(&cache, branch.as_operation()),
+            If(branch) => scalar_condition(editor, branch.as_operation()),
             While(repeat) => {
                 let end = ir::blocks(repeat.cond_graph()?).flat_map(ir::operations).last();
-                end.map_or(Ok(()), |end| scalar_condition(&cache, end))
+                end.map_or(Ok(()), |end| scalar_condition(editor, end))
             }
             ArgMax(search) => argmax_past_nan(rewriter, search),
             Cast(cast) => between_narrow_floats(&rewriter, cast.input()?),
@@ -44,10 +46,10 @@ pub fn correct(module: &Module) -> Result<()> {
 }
 
 /// Only a condition of rank 0 lowers.
-fn scalar_condition<'c>(cache: &Cache<'c>, user: OperationRef<'c, '_>) -> Result<()> {
-    let rewriter = Rewriter::before(cache, user);
+fn scalar_condition<'c, 'a>(editor: &'a Editor<'c, 'a>, user: OperationRef<'c, 'a>) -> Result<()> {
+    let rewriter = Rewriter::before(editor, user);
     for condition in ir::operands(user).take(1) {
-        rewriter.set_operand(0, rewriter.reshape(condition, &[])?);
+        rewriter.set_operand(0, rewriter.reshape(condition, &[])?)?;
     }
     Ok(())
 }
@@ -61,7 +63,7 @@ fn argmax_past_nan<'c, 'a>(rewriter: Rewriter<'c, 'a>, search: ArgMaxOperationRe
             ReduceMaxOperation.input(input).with_axis(properties.axis).with_nan_mode(properties.nan_mode)
         )?;
         let is_maximum = emit!(rewriter, EqualOperation.input_1(input).input_2(maximum))?;
-        rewriter.set_operand(0, rewriter.cast(is_maximum, ElementType::I8)?);
+        rewriter.set_operand(0, rewriter.cast(is_maximum, ElementType::I8)?)?;
     }
     Ok(())
 }
@@ -69,7 +71,7 @@ fn argmax_past_nan<'c, 'a>(rewriter: Rewriter<'c, 'a>, search: ArgMaxOperationRe
 /// `arith` has no cast between f16 and bf16.
 fn between_narrow_floats<'c, 'a>(rewriter: &Rewriter<'c, 'a>, input: Value<'c, 'a>) -> Result<()> {
     if is_narrow(input) && is_narrow(rewriter.result()) {
-        rewriter.set_operand(0, rewriter.cast(input, ElementType::F32)?);
+        rewriter.set_operand(0, rewriter.cast(input, ElementType::F32)?)?;
     }
     Ok(())
 }
@@ -87,7 +89,7 @@ fn dense_multiplier(rewriter: &Rewriter, multiplier: Value) -> Result<()> {
             constant.shape(),
             &constant.integers().unwrap_or_default(),
         )?;
-        rewriter.set_operand(1, rewriter.constant(&dense)?);
+        rewriter.set_operand(1, rewriter.constant(&dense)?)?;
     }
     Ok(())
 }
@@ -107,7 +109,7 @@ fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
         } else {
             rewriter.cast(operand, ElementType::F32)?
         };
-        rewriter.set_operand(index, wide);
+        rewriter.set_operand(index, wide)?;
     }
     if is_window {
         creation::set_attribute(
@@ -119,12 +121,11 @@ fn accumulate_in_f32(rewriter: &Rewriter) -> Result<()> {
     if is_narrow(result) {
         let narrow = tensor_type(result)?;
         edit::set_type(result, narrow.with_element_type(ElementType::F32).to_type(context));
-        let rounded = emit!(rewriter, CastOperation.input(result).output(narrow.to_type(context)))?;
-        edit::insert_after(
-            operation,
-            edit::detach(ir::defining_operation(rounded).expect("a cast defines it")),
-        );
-        edit::wrap_uses(result, rounded);
+        let rounding = CastOperation::builder(context, rewriter.location())
+            .input(result)
+            .output(narrow.to_type(context));
+        let rounded = ir::results(rewriter.editor.insert_after(operation, rounding.try_build()?)?).next();
+        edit::wrap_uses(result, rounded.expect("a cast has a result").into());
     }
     Ok(())
 }

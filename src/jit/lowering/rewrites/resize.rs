@@ -63,8 +63,7 @@ pub fn lower<'c, 'a>(
         }} -> {target}"#
     );
     let result = rewriter.splice(&[resize.input()?], Some(&target), &text, ("", &mut Declared::new()))?;
-    rewriter.replace(result.expect("the snippet has a result"));
-    Ok(())
+    rewriter.replace(result.expect("the snippet has a result"))
 }
 
 /// Defines `%value` from the four neighbours. Integers keep the factor of the numerators.

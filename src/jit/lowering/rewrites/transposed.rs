@@ -67,6 +67,5 @@ pub fn lower<'c, 'a>(rewriter: Rewriter<'c, 'a>, conv: TransposeConv2DOperationR
         rewriter,
         AddOperation.input_1(output).input_2(bias).output(crate::mlir::ir::type_of(rewriter.result()))
     )?;
-    rewriter.replace(output);
-    Ok(())
+    rewriter.replace(output)
 }

@@ -2,10 +2,10 @@
 
 use melior::ir::Module;
 
+use crate::edit::Editor;
 use crate::error::{ensure, error};
 use crate::jit::lowering::rewriter::{Declared, Rewriter, memref, tensor_type};
-use crate::mlir::cache::Cache;
-use crate::mlir::{creation, edit, function, ir};
+use crate::mlir::{creation, function, ir};
 use crate::ops::{TosaOperationRef, VariableOperationRef};
 use crate::types::TensorType;
 use crate::{Constant, Result};
@@ -32,19 +32,19 @@ pub fn initial_values(module: &Module) -> Result<Vec<(String, Constant)>> {
         .collect()
 }
 
-pub fn lower(module: &Module) -> Result<()> {
-    let cache = Cache::of_operation(module.as_operation());
+pub fn lower(editor: &Editor) -> Result<()> {
+    let module = editor.module();
     let variables = declarations(module);
     let values: Vec<_> = initial_values(module)?.into_iter().map(|(_, value)| value).collect();
     let mut declared = Declared::new();
     let names: Vec<_> = (0..variables.len()).map(|index| format!("__tosa_variable_{index}")).collect();
-    for view in ir::descendants(module.as_operation()).into_iter().filter_map(TosaOperationRef::new) {
+    for view in editor.operations() {
         let (name, value) = match view {
             TosaOperationRef::VariableRead(read) => (read.properties()?.name, read.output_1()?.into()),
             TosaOperationRef::VariableWrite(write) => (write.properties()?.name, write.input_1()?),
             _ => continue,
         };
-        let (rewriter, r#type) = (Rewriter::before(&cache, view.as_operation()), tensor_type(value)?);
+        let (rewriter, r#type) = (Rewriter::before(editor, view.as_operation()), tensor_type(value)?);
         let fits = |index: &usize| {
             TensorType::new(values[*index].element_type(), values[*index].shape())
                 .is_ok_and(|own| own == r#type)
@@ -67,19 +67,19 @@ pub fn lower(module: &Module) -> Result<()> {
                  %result = bufferization.to_tensor %copy restrict : {buffer} to {type}"
             );
             let copy = rewriter.splice(&[], Some(&r#type), &text, declaration)?;
-            rewriter.replace(copy.expect("the snippet has a result"));
+            rewriter.replace(copy.expect("the snippet has a result"))?;
         } else {
             let text = format!(
                 "{address}\nbufferization.materialize_in_destination %arg0 in writable %global : ({type}, {buffer}) -> ()"
             );
             rewriter.splice(&[value], None, &text, declaration)?;
-            edit::erase(view.as_operation());
+            editor.erase(view.as_operation())?;
         }
     }
-    variables.iter().for_each(|variable| edit::erase(variable.as_operation()));
+    variables.iter().try_for_each(|&variable| editor.erase(variable))?;
     for global in ir::children(module.as_operation()) {
         if let Some(index) = names.iter().position(|name| *name == function::name(global)) {
-            creation::set_attribute(global, "initial_value", values[index].to_attribute(cache.context())?);
+            creation::set_attribute(global, "initial_value", values[index].to_attribute(editor.context())?);
         }
     }
     Ok(())
