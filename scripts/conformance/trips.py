@@ -14,6 +14,7 @@ from tools import (
     folders,
     in_parallel,
     numbered,
+    ports,
     require,
     with_jit,
     with_reference_model,
@@ -37,19 +38,16 @@ def travel(case: Path, scratch: Path) -> str:
     direct = with_jit(source, inputs)
     for name in ("ours.tosa", "arm.tosa"):
         require(same_bits(with_jit(own / name, inputs), direct), f"{case.name}: {name} in the JIT")
-    if any("bf16" in line for line in source.read_text().splitlines() if "func.func" in line):
-        # The reference model wants these as two raw bytes, and the corpus stores them as f32.
-        inputs = [as_bf16(path, own) for path in inputs]
+    given = zip(inputs, ports(own / "ours.tosa")[0], strict=True)
+    inputs = [as_bf16(path, own) if "bf16" in port else path for path, (_, port) in given]
     ours, arm = (with_reference_model(own / name, inputs) for name in ("ours.tosa", "arm.tosa"))
     require(same_bits(ours, arm), f"{case.name}: the two files differ in the reference model")
     return "survive three trips"
 
 
 def as_bf16(path: Path, folder: Path) -> Path:
-    values = np.load(path)
-    if values.dtype != np.float32:
-        return path
-    np.save(folder / path.name, values.astype(ml_dtypes.bfloat16))
+    """The reference model wants two raw bytes, and the corpus stores an f32."""
+    np.save(folder / path.name, np.load(path).astype(ml_dtypes.bfloat16))
     return folder / path.name
 
 
