@@ -72,7 +72,7 @@ def integer(scratch: Path, exports: Path) -> None:
     for folder in folders(exports):
         if folder.name.endswith(("_qdq", "_qop")):
             call(CONVERTER, *converting_arguments(folder, module), "--integer")
-            ours, peer = race(module, folder / "model.onnx", feed(folder), 1, folder / "set_0")
+            ours, peer = race(module, folder / "model.onnx", feed(folder))
             report(f"{folder.name}: run / onnxruntime", ours.best * 1e3, peer.best * 1e3, "ms")
 
     def best(*command: object) -> float:

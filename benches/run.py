@@ -17,7 +17,6 @@ import numpy as np
 import onnx
 from measure import BENCH, CONVERTER, PROGRAMS, call, race, report
 
-
 RELEASE = "4029038"
 
 
