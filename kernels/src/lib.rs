@@ -14,7 +14,6 @@ mod indexing;
 mod instructions;
 mod memory;
 mod numbers;
-mod pages;
 pub mod windows;
 
 use std::ops::Range;
@@ -26,7 +25,6 @@ pub use indexing::{Gather, Rows, Scatter};
 pub use instructions::Instructions;
 pub use memory::{Access, Address, Axis, Memory};
 pub use numbers::{Number, Stored, odd_f32, odd_f64};
-pub use pages::prefer_huge_pages;
 
 /// The alignment of scratch memory, in bytes.
 pub const LINE: usize = 64;

@@ -33,7 +33,6 @@ impl Aligned {
     pub fn zeroed(length: usize) -> Result<Self> {
         let mut bytes = bytemuck::try_zeroed_vec::<u8>(length.saturating_add(Self::LINE))
             .map_err(|()| error!(Limit, "there is no memory for {length} bytes"))?;
-        melior_tosa_kernels::prefer_huge_pages(&mut bytes);
         let start = bytes.as_ptr().align_offset(Self::LINE);
         bytes.truncate(start + length);
         Ok(Self { bytes, start })
