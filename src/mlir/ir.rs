@@ -4,7 +4,8 @@ use std::{iter, ptr};
 
 use melior::ir::operation::OperationResult;
 use melior::ir::{
-    Attribute, BlockRef, Location, Operation, OperationRef, Region, RegionRef, Type, Value, ValueLike,
+    Attribute, BlockRef, Identifier, Location, Operation, OperationRef, Region, RegionRef, Type, Value,
+    ValueLike,
 };
 use mlir_sys::*;
 
@@ -24,8 +25,7 @@ pub fn borrow_region<'c, 'a>(region: &'a Region<'c>) -> RegionRef<'c, 'a> {
 
 pub fn name_of<'c>(operation: OperationRef<'c, '_>) -> &'c str {
     // SAFETY: the context owns op names.
-    let name = unsafe { string::from_raw(mlirIdentifierStr(mlirOperationGetName(operation.to_raw()))) };
-    str::from_utf8(name).unwrap_or_default()
+    string::of_identifier(unsafe { Identifier::from_raw(mlirOperationGetName(operation.to_raw())) })
 }
 
 pub fn location<'c>(operation: OperationRef<'c, '_>) -> Location<'c> {
