@@ -1,7 +1,5 @@
 //! Whether a handle is still part of the module, and where a value may be used.
 
-use std::iter;
-
 use melior::ir::{OperationRef, Type, Value};
 
 use super::Editor;
@@ -14,7 +12,7 @@ use crate::{Result, checked};
 
 impl<'c> Editor<'c, '_> {
     pub(super) fn holds(&self, operation: OperationRef) -> bool {
-        ancestors(operation).skip(1).any(|outer| ir::is_same(outer, self.module.as_operation()))
+        ir::ancestors(operation).skip(1).any(|outer| ir::is_same(outer, self.module.as_operation()))
     }
 
     pub(super) fn own<'e>(&self, operation: OperationRef<'c, 'e>) -> Result<OperationRef<'c, 'e>> {
@@ -71,7 +69,7 @@ impl<'c> Editor<'c, '_> {
     /// Refuses an anchor before which no op can use `inputs`.
     pub(crate) fn require_place(&self, anchor: OperationRef<'c, '_>, inputs: &[Value<'c, '_>]) -> Result<()> {
         let is_in_function =
-            ancestors(self.own(anchor)?).skip(1).any(|outer| ir::name_of(outer) == "func.func");
+            ir::ancestors(self.own(anchor)?).skip(1).any(|outer| ir::name_of(outer) == "func.func");
         ensure!(is_in_function, "the place is outside every function");
         inputs.iter().try_for_each(|&input| self.require_visible(self.own_value(input)?, anchor))
     }
@@ -105,13 +103,9 @@ impl<'c> Editor<'c, '_> {
     }
 }
 
-fn ancestors<'c, 'a>(operation: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
-    iter::successors(Some(operation), |&inner| ir::parent(inner))
-}
-
 fn is_visible(value: Value, user: OperationRef) -> bool {
     let home = ir::defining_block(value).map(|block| block.to_raw().ptr);
-    let mut within_function = ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
+    let mut within_function = ir::ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
     let peer = within_function.find(|&outer| ir::block_of(outer).map(|block| block.to_raw().ptr) == home);
     peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| edit::is_before(maker, peer)))
 }

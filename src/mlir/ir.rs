@@ -219,6 +219,11 @@ pub fn is_same(left: OperationRef, right: OperationRef) -> bool {
     left.to_raw().ptr == right.to_raw().ptr
 }
 
+/// The op itself, and then each that holds it.
+pub fn ancestors<'c, 'a>(operation: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
+    iter::successors(Some(operation), |&inner| parent(inner))
+}
+
 /// Those that are not the op's own.
 pub fn discardable_names(operation: OperationRef) -> Vec<String> {
     let raw = operation.to_raw();

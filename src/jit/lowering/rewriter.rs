@@ -1,7 +1,6 @@
 //! Emits ops in front of an op that is being replaced.
 
 use std::collections::HashSet;
-use std::iter;
 
 use melior::Context;
 use melior::ir::{Location, Operation, OperationRef, Value};
@@ -172,10 +171,7 @@ impl<'c: 'a, 'a> Rewriter<'c, 'a> {
         let mut top = ir::operations(snippet.body());
         let function = top.next().expect("the snippet has a function");
         if declared.insert(declaration.to_owned()) {
-            let outermost = iter::successors(Some(self.anchor), |&inner| {
-                ir::parent(inner).filter(|&outer| ir::parent(outer).is_some())
-            })
-            .last();
+            let outermost = ir::ancestors(self.anchor).filter(|&outer| ir::parent(outer).is_some()).last();
             top.for_each(|added| edit::move_before(outermost.unwrap_or(self.anchor), added));
         }
         Ok(self.editor.inline(self.anchor, function, arguments).pop())
