@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::numbers::{Scalar, with_number};
 use crate::{Access, Address, Axis, Fault, Kernel, Number, Worker};
 
+#[derive(Debug)]
 pub struct ArgMax {
     pub number: Number,
     /// The first element of each search.

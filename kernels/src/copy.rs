@@ -21,6 +21,7 @@ const BLOCK: usize = 4096;
 /// The words in a cache line.
 const SIDE: usize = 16;
 
+#[derive(Debug)]
 pub struct Move {
     width: usize,
     source: Address,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::{Address, Fault, Kernel, Worker};
 
 /// Transforms the middle axis of `[outer][length][inner]`. `length` is a power of two.
+#[derive(Debug)]
 pub struct Fourier {
     pub real: Address,
     pub imaginary: Address,

@@ -37,6 +37,7 @@ pub struct Gather {
 }
 
 /// A [`Gather`] the other way round. The last of several writes to a row wins.
+#[derive(Debug)]
 pub struct Scatter(pub Gather);
 
 impl Gather {

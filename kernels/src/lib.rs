@@ -16,6 +16,7 @@ mod memory;
 mod numbers;
 pub mod windows;
 
+use std::fmt::Debug;
 use std::ops::Range;
 
 pub use argmax::ArgMax;
@@ -30,7 +31,7 @@ pub use numbers::{Number, Stored, odd_f32, odd_f64};
 pub const LINE: usize = 64;
 
 /// One step of a run, as items of work that do not depend on each other.
-pub trait Kernel: Send + Sync {
+pub trait Kernel: Debug + Send + Sync {
     fn items(&self) -> usize;
 
     /// Roughly the cycles that all items take, which tells whether threads pay.

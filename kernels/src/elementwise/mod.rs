@@ -75,6 +75,7 @@ impl Instruction {
 }
 
 /// A chain with no kernel in front of it.
+#[derive(Debug)]
 pub struct Elementwise {
     program: Program,
     count: usize,

@@ -4,6 +4,7 @@ use super::strip::{CHUNK, Operands, Patch, Strip};
 use super::{Instruction, PATCH, Register, functions, reduction, transfer};
 use crate::{Access, Fault, LINE, Number, Worker};
 
+#[derive(Debug)]
 pub struct Program {
     lines: Vec<Line>,
     slots: usize,
@@ -13,6 +14,7 @@ pub struct Program {
     width: usize,
 }
 
+#[derive(Debug)]
 struct Line {
     instruction: Instruction,
     inputs: [usize; 3],
@@ -21,6 +23,7 @@ struct Line {
 }
 
 #[repr(align(64))]
+#[derive(Debug)]
 struct Repeated([u64; CHUNK]);
 
 impl Program {

@@ -24,6 +24,7 @@ pub enum Combination {
     },
 }
 
+#[derive(Debug)]
 pub struct Channelwise {
     number: Number,
     /// With windows on the last two axes only.

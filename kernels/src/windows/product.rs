@@ -54,6 +54,7 @@ pub struct Matrix {
     pub batch_pitches: [isize; 2],
 }
 
+#[derive(Debug)]
 pub struct Product {
     words: Words,
     left: Images,

@@ -157,7 +157,7 @@ pub struct Images {
 }
 
 /// Consecutive outputs along the innermost axis.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Line {
     pub position: [usize; 4],
     pub length: usize,
