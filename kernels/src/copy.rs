@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::{Address, Fault, Kernel, Worker};
+use crate::memory::prefetch;
+use crate::{Address, Fault, Instructions, Kernel, Worker};
 
 /// One axis of a copy, with its strides in elements.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +21,8 @@ const BLOCK: usize = 4096;
 
 /// The words in a cache line.
 const SIDE: usize = 16;
+
+type Square = [[u32; SIDE]; SIDE];
 
 #[derive(Debug)]
 pub struct Move {
@@ -53,7 +56,11 @@ impl Move {
         if columns.size < 8 && rows.size > columns.size {
             (rows, columns) = (columns, rows);
         }
-        let longest = if across.is_some() { (BLOCK / rows.size).max(64) } else { BLOCK / rows.size.min(8) };
+        let longest = if across.is_some() {
+            (BLOCK / rows.size / SIDE).max(4) * SIDE
+        } else {
+            BLOCK / rows.size.min(8)
+        };
         let block_columns = columns.size.min(longest);
         let block_rows = BLOCK / block_columns;
         Self { width, source, target, outer: axes, rows, columns, block_rows, block_columns }
@@ -82,19 +89,41 @@ impl Move {
         let rows = Movement { size: self.block_rows.min(self.rows.size - row), ..self.rows };
         let columns = Movement { size: self.block_columns.min(self.columns.size - column), ..self.columns };
         // SAFETY: the block is among the elements that `run`'s caller vouches for.
-        unsafe { copy_block(source, target, rows, columns) }
+        unsafe { copy_block(worker.instructions, source, target, rows, columns) }
     }
 }
 
 #[inline(always)]
-unsafe fn copy_block<T: Copy>(source: *const T, target: *mut T, rows: Movement, columns: Movement) {
+unsafe fn copy_block<T: Copy>(
+    instructions: Instructions,
+    source: *const T,
+    target: *mut T,
+    rows: Movement,
+    columns: Movement,
+) {
     let mut first = 0;
     // SAFETY: every offset is that of an element of the block.
     unsafe {
         if rows.from == 1 && columns.to == 1 && size_of::<T>() == 4 {
             let (source, target) = (source.cast::<u32>(), target.cast::<u32>());
             if rows.size >= SIDE && columns.size >= SIDE {
-                return transpose_squares(source, target, rows, columns);
+                return match instructions {
+                    #[cfg(target_arch = "x86_64")]
+                    Instructions::Avx512 => instructions.enable(
+                        #[inline(always)]
+                        |_| {
+                            transpose_squares(
+                                source,
+                                target,
+                                rows,
+                                columns,
+                                #[inline(always)]
+                                |square| turned_in_registers(square),
+                            )
+                        },
+                    ),
+                    _ => transpose_squares(source, target, rows, columns, turned),
+                };
             }
             first = rows.size as isize & !3;
             for row in (0..first).step_by(4) {
@@ -117,27 +146,74 @@ unsafe fn copy_block<T: Copy>(source: *const T, target: *mut T, rows: Movement, 
 }
 
 /// Reads and writes whole cache lines, because those of a large tensor's rows often evict each other.
-unsafe fn transpose_squares(source: *const u32, target: *mut u32, rows: Movement, columns: Movement) {
+#[inline(always)]
+unsafe fn transpose_squares(
+    source: *const u32,
+    target: *mut u32,
+    rows: Movement,
+    columns: Movement,
+    turn: impl Fn(&Square) -> Square,
+) {
     // The last squares overlap earlier ones.
     let starts = |size: usize| (0..size).step_by(SIDE).map(move |start| start.min(size - SIDE) as isize);
-    let within = Movement { size: SIDE, from: SIDE as isize, to: 1 };
-    let (mut given, mut turned) = ([[0; SIDE]; SIDE], [[0u32; SIDE]; SIDE]);
+    let mut given = [[0; SIDE]; SIDE];
     for row in starts(rows.size) {
         for column in starts(columns.size) {
             // SAFETY: the square is within the block.
             unsafe {
-                for (index, line) in (column..).zip(&mut given) {
-                    *line = *source.offset(row + index * columns.from).cast::<[u32; SIDE]>();
+                let mut start = source.offset(row + column * columns.from);
+                for line in &mut given {
+                    // There are more streams than a CPU follows by itself.
+                    prefetch(start.wrapping_add(2 * SIDE).cast());
+                    *line = *start.cast();
+                    start = start.wrapping_offset(columns.from);
                 }
-                let (from, to) = (given.as_ptr().cast::<u32>(), turned.as_mut_ptr().cast::<u32>());
-                for first in (0..SIDE).step_by(4) {
-                    transpose_four_rows(from.add(first), to.add(first * SIDE), SIDE as isize, within);
-                }
-                for (index, line) in (row..).zip(&turned) {
-                    *target.offset(index * rows.to + column).cast() = *line;
+                let mut start = target.offset(row * rows.to + column);
+                for line in &turn(&given) {
+                    prefetch(start.wrapping_add(2 * SIDE).cast());
+                    *start.cast() = *line;
+                    start = start.wrapping_offset(rows.to);
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn turned(square: &Square) -> Square {
+    let mut turned = [[0; SIDE]; SIDE];
+    let (from, to) = (square.as_ptr().cast::<u32>(), turned.as_mut_ptr().cast::<u32>());
+    let within = Movement { size: SIDE, from: SIDE as isize, to: 1 };
+    for first in (0..SIDE).step_by(4) {
+        // SAFETY: four rows of one square go to the other.
+        unsafe { transpose_four_rows(from.add(first), to.add(first * SIDE), SIDE as isize, within) };
+    }
+    turned
+}
+
+/// Taking words from the upper and the lower half in turn, four times over, transposes a square.
+///
+/// # Safety
+///
+/// AVX-512 is available.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn turned_in_registers(square: &Square) -> Square {
+    use std::arch::x86_64::{__m512i, _mm512_permutex2var_epi32};
+    use std::mem::transmute;
+    let order: [u32; 2 * SIDE] = std::array::from_fn(|word| (word / 2 + word % 2 * SIDE) as u32);
+    // SAFETY: the caller's promise, and all types are plain bits.
+    unsafe {
+        let order = transmute::<[u32; 2 * SIDE], [__m512i; 2]>(order);
+        let mut lines = transmute::<Square, [__m512i; SIDE]>(*square);
+        for _ in 0..SIDE.ilog2() {
+            let before = lines;
+            for (index, line) in lines.iter_mut().enumerate() {
+                let (upper, lower) = (before[index / 2], before[index / 2 + SIDE / 2]);
+                *line = _mm512_permutex2var_epi32(upper, order[index % 2], lower);
+            }
+        }
+        transmute(lines)
     }
 }
 

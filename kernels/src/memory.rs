@@ -62,6 +62,11 @@ impl Access {
         self.axes[0]
     }
 
+    /// How many different places there are, at most.
+    pub(crate) fn distinct(&self) -> usize {
+        self.axes.iter().filter(|axis| axis.stride != 0).map(|axis| axis.size).product()
+    }
+
     /// Where element `index` is, and how its neighbours follow.
     #[inline(always)]
     pub(crate) fn locate(&self, mut index: usize) -> Place {
@@ -84,4 +89,16 @@ pub(crate) struct Place {
     pub offset: isize,
     /// The positions from here to the end of the innermost axis, and of the next.
     pub left: [usize; 2],
+}
+
+/// Asks for a cache line that will be needed soon. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

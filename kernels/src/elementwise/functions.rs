@@ -4,7 +4,7 @@ use half::bf16;
 
 use super::halves;
 use super::maths;
-use super::strip::{Operands, Strip};
+use super::strip::Operands;
 use crate::numbers::{Scalar, with_number};
 use crate::{Number, Stored, odd_f32, odd_f64};
 
@@ -158,9 +158,12 @@ macro_rules! integer_function {
                 let unused = <$type>::BITS - bits;
                 map!($operands, $type, |a| a.wrapping_shl(unused).wrapping_shr(unused))
             }
-            Scale { double_round } => {
-                map!($operands, $type, |a, b, c, _| scale(a as i64, b as i64, c as u32, double_round)
-                    as $type)
+            // A flag that is read in the loop keeps it from vectorizing.
+            Scale { double_round: true } => {
+                map!($operands, $type, |a, b, c, _| scale(a as i64, b as i64, c as u32, true) as $type)
+            }
+            Scale { double_round: false } => {
+                map!($operands, $type, |a, b, c, _| scale(a as i64, b as i64, c as u32, false) as $type)
             }
             Average => map!($operands, $type, |a, b| average(a as i64, b as i64) as $type),
             Convert(Number::F32) => map!($operands, $type, |a| a as f32),
@@ -176,7 +179,7 @@ macro_rules! integer_function {
 ///
 /// The inputs hold `number`, but for the bool of `Select`, and the output has room for the patch.
 #[allow(clippy::unnecessary_cast, reason = "one text serves two types")]
-pub unsafe fn apply(function: Function, number: Number, operands: &Operands) -> Strip {
+pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
     use Function::*;
     // SAFETY: the caller's promise.
     unsafe {
@@ -205,7 +208,7 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) -> 
     }
 }
 
-unsafe fn common<T: Scalar>(function: Function, operands: &Operands) -> Strip {
+unsafe fn common<T: Scalar>(function: Function, operands: &Operands) {
     use Function::*;
     let at_most = |value: T, greatest: T| if value > greatest { greatest } else { value };
     // SAFETY: as in `apply`.
@@ -260,7 +263,7 @@ fn average(sum: i64, count: i64) -> i64 {
 /// # Safety
 ///
 /// The table has 256 `i8`s or 513 `i16`s, the input holds `I32`, and the output has room.
-pub unsafe fn look_up(table: *const u8, stored: Stored, operands: &Operands) -> Strip {
+pub unsafe fn look_up(table: *const u8, stored: Stored, operands: &Operands) {
     // SAFETY: the caller's promise. Each index is cut to the table's range.
     unsafe {
         if stored == Stored::I8 {

@@ -5,6 +5,7 @@
 
 mod functions;
 mod halves;
+mod lookahead;
 mod maths;
 mod program;
 mod reduction;
@@ -14,10 +15,11 @@ mod transfer;
 use std::ops::Range;
 
 pub use functions::Function;
+pub(crate) use lookahead::Lookahead;
 pub use program::Program;
 pub use reduction::Reduction;
 pub(crate) use reduction::with_reduction;
-pub(crate) use strip::{CHUNK, Patch, Strip, keep_rolled};
+pub(crate) use strip::{CHUNK, Patch, Strip, Varies, keep_rolled};
 
 use crate::{Access, Address, Fault, Kernel, Number, Stored, Worker};
 
@@ -95,6 +97,17 @@ impl Elementwise {
         let patch_rows = (PATCH / patch_columns.next_multiple_of(CHUNK)).max(1);
         Self { program: program.with_columns(patch_columns), count, row, patch_rows, patch_columns }
     }
+
+    fn patch(&self, item: usize) -> Patch {
+        let across = self.row.div_ceil(self.patch_columns);
+        let (row, column) = (item / across * self.patch_rows, item % across * self.patch_columns);
+        Patch {
+            first: row * self.row + column,
+            pitch: self.row,
+            rows: self.patch_rows.min(self.count / self.row - row),
+            columns: self.patch_columns.min(self.row - column),
+        }
+    }
 }
 
 impl Kernel for Elementwise {
@@ -111,17 +124,14 @@ impl Kernel for Elementwise {
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
-        let (rows, across) = (self.count / self.row, self.row.div_ceil(self.patch_columns));
+        let end = items.end;
         first_fault(items.map(|item| {
-            let (row, column) = (item / across * self.patch_rows, item % across * self.patch_columns);
-            let patch = Patch {
-                first: row * self.row + column,
-                pitch: self.row,
-                rows: self.patch_rows.min(rows - row),
-                columns: self.patch_columns.min(self.row - column),
+            let next = match item + 1 < end {
+                true => self.program.lookahead(worker, self.patch(item + 1)),
+                false => Lookahead::NONE,
             };
             // SAFETY: the caller's promise.
-            unsafe { self.program.run(worker, patch, Strip::NONE) }
+            unsafe { self.program.run(worker, self.patch(item), Strip::NONE, next) }
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! Totals of rows.
 
-use super::strip::{CHUNK, Operands, Strip, keep_rolled};
+use super::strip::{CHUNK, Operands, Patch, keep_rolled};
 use crate::Number;
 use crate::numbers::{Scalar, with_number};
 
@@ -42,8 +42,8 @@ pub(crate) use with_reduction;
 
 /// # Safety
 ///
-/// The input holds `number`, and the output has room for the patch.
-pub unsafe fn reduce(reduction: Reduction, number: Number, operands: &Operands) -> Strip {
+/// The input holds `number`, and the output has a chunk for each row.
+pub unsafe fn reduce(reduction: Reduction, number: Number, operands: &Operands) {
     // SAFETY: the caller's promise.
     unsafe {
         with_number!(number, T => with_reduction!(reduction, T, |start, combine| fold(operands, start, combine)))
@@ -51,48 +51,66 @@ pub unsafe fn reduce(reduction: Reduction, number: Number, operands: &Operands) 
 }
 
 #[inline(always)]
-unsafe fn fold<T: Scalar>(operands: &Operands, start: T, combine: impl Fn(T, T) -> T) -> Strip {
-    let (input, patch) = (operands.inputs[0], operands.patch);
-    // SAFETY: strips hold whole chunks.
+unsafe fn fold<T: Scalar>(operands: &Operands, start: T, combine: impl Fn(T, T) -> T + Copy) {
+    // SAFETY: every chunk is within its row, or is the whole of a short one.
     unsafe {
         operands.instructions.enable(
             #[inline(always)]
             |_| {
-                let (whole, rest) = (patch.columns / CHUNK, (patch.columns % CHUNK) as u32);
-                let output = operands.output.cast::<[T; CHUNK]>();
-                for row in 0..patch.rows {
-                    let mut totals = [start; CHUNK];
-                    if rest > 0 {
-                        let values = *input.chunk::<T>(row, whole);
-                        for lane in 0..CHUNK {
-                            totals[lane] = if (lane as u32) < rest { values[lane] } else { start };
-                        }
+                let (input, output, start) = (*operands.inputs[0], *operands.output, start);
+                let Patch { rows, columns, .. } = *operands.patch;
+                let (whole, last) = (columns - columns % CHUNK, columns.saturating_sub(CHUNK));
+                // The lanes of the last chunk that no whole one has.
+                let (least, beyond) = ((whole - last) as u32, (columns - last) as u32);
+                for row in 0..rows {
+                    let mut rest = *input.chunk::<T>(row, last);
+                    for (lane, value) in (0..).zip(&mut rest) {
+                        *value = if lane >= least && lane < beyond { *value } else { start };
                     }
-                    *output.add(row) = totals;
-                }
-                // Rows take turns, so that one's additions need not wait for each other.
-                for chunk in 0..whole {
-                    for row in 0..patch.rows {
-                        let (mut totals, values) = (*output.add(row), *input.chunk::<T>(row, chunk));
-                        for lane in 0..CHUNK {
-                            totals[lane] = combine(totals[lane], values[lane]);
-                        }
-                        *output.add(row) = totals;
+                    // Four totals, so that a step need not wait for the one before it.
+                    let (mut a, mut b, mut c, mut d) = (rest, [start; CHUNK], [start; CHUNK], [start; CHUNK]);
+                    let mut column = 0;
+                    let next = |column: usize, nth: usize| *input.chunk::<T>(row, column + nth * CHUNK);
+                    while column + 4 * CHUNK <= whole {
+                        (a, b) =
+                            (combined(a, next(column, 0), combine), combined(b, next(column, 1), combine));
+                        (c, d) =
+                            (combined(c, next(column, 2), combine), combined(d, next(column, 3), combine));
+                        column += 4 * CHUNK;
                         keep_rolled();
                     }
-                }
-                for row in 0..patch.rows {
-                    let mut totals = *output.add(row);
-                    for half in [8, 4, 2, 1] {
-                        for lane in 0..half {
-                            totals[lane] = combine(totals[lane], totals[lane + half]);
-                        }
+                    while column < whole {
+                        a = combined(a, next(column, 0), combine);
+                        column += CHUNK;
+                        keep_rolled();
                     }
-                    *output.add(row) = [totals[0]; CHUNK];
+                    *output.chunk(row, 0).cast_mut() =
+                        combined(combined(a, b, combine), combined(c, d, combine), combine);
+                }
+                for row in 0..rows {
+                    let mut totals = *output.chunk::<T>(row, 0);
+                    halve::<T, 8>(&mut totals, combine);
+                    halve::<T, 4>(&mut totals, combine);
+                    halve::<T, 2>(&mut totals, combine);
+                    *output.chunk(row, 0).cast_mut() = [combine(totals[0], totals[1]); CHUNK];
                     keep_rolled();
                 }
             },
         )
     }
-    Strip::packed::<T>(operands.output, patch.columns, true, false)
+}
+
+#[inline(always)]
+fn halve<T: Copy, const HALF: usize>(totals: &mut [T; CHUNK], combine: impl Fn(T, T) -> T) {
+    for lane in 0..HALF {
+        totals[lane] = combine(totals[lane], totals[lane + HALF]);
+    }
+}
+
+#[inline(always)]
+fn combined<T: Copy>(mut totals: [T; CHUNK], values: [T; CHUNK], combine: impl Fn(T, T) -> T) -> [T; CHUNK] {
+    for lane in 0..CHUNK {
+        totals[lane] = combine(totals[lane], values[lane]);
+    }
+    totals
 }

@@ -15,13 +15,13 @@ pub struct Patch {
     pub columns: usize,
 }
 
-/// Whole chunks can be read, and lanes past the patch's last column hold anything.
+/// A row that is shorter than a chunk can still be read as one, whose other lanes hold anything.
 #[derive(Clone, Copy)]
 pub struct Strip {
     pub start: *const u8,
     /// The bytes to the next row; 0 if all rows are equal.
     pub pitch: isize,
-    /// The bytes to the next chunk; 0 if a row repeats one value, which then fills one chunk.
+    /// The bytes to the next element; 0 if a row repeats one value, which then fills one chunk.
     pub step: usize,
 }
 
@@ -30,12 +30,12 @@ impl Strip {
 
     /// Packed rows of `columns` elements, or one row, or one chunk in each.
     #[inline(always)]
-    pub fn packed<T>(start: *mut u8, columns: usize, rows_differ: bool, columns_differ: bool) -> Self {
-        let length = if columns_differ { columns.next_multiple_of(CHUNK) } else { CHUNK };
+    pub fn packed(start: *mut u8, width: usize, columns: usize, varies: Varies) -> Self {
+        let length = if varies.by_column { columns.next_multiple_of(CHUNK) } else { CHUNK };
         Self {
             start,
-            pitch: if rows_differ { (length * size_of::<T>()) as isize } else { 0 },
-            step: if columns_differ { CHUNK * size_of::<T>() } else { 0 },
+            pitch: if varies.by_row { (length * width) as isize } else { 0 },
+            step: if varies.by_column { width } else { 0 },
         }
     }
 
@@ -45,25 +45,37 @@ impl Strip {
     }
 
     #[inline(always)]
-    pub fn chunk<T>(self, row: usize, chunk: usize) -> *const [T; CHUNK] {
-        self.row::<u8>(row).wrapping_add(chunk * self.step).cast()
-    }
-
-    #[inline(always)]
     pub fn element<T>(self, row: usize, column: usize) -> *const T {
-        self.row::<T>(row).wrapping_add(if self.step == 0 { 0 } else { column })
+        self.row::<T>(row).wrapping_byte_add(column * self.step)
+    }
+
+    /// The chunk that starts at `column`.
+    #[inline(always)]
+    pub fn chunk<T>(self, row: usize, column: usize) -> *const [T; CHUNK] {
+        self.element::<T>(row, column).cast()
     }
 }
 
-/// One instruction's inputs, and the scratch memory for its result.
-pub struct Operands {
-    pub instructions: Instructions,
-    pub patch: Patch,
-    pub inputs: [Strip; 3],
-    pub output: *mut u8,
+/// Along which axes of a patch a register's values may differ.
+#[derive(Clone, Copy)]
+pub struct Varies {
+    pub by_row: bool,
+    pub by_column: bool,
 }
 
-impl Operands {
+impl Varies {
+    pub const BOTH: Self = Self { by_row: true, by_column: true };
+}
+
+/// One instruction's inputs, and the place of its result.
+pub struct Operands<'a> {
+    pub instructions: Instructions,
+    pub patch: &'a Patch,
+    pub inputs: [&'a Strip; 3],
+    pub output: &'a Strip,
+}
+
+impl Operands<'_> {
     /// # Safety
     ///
     /// The inputs hold these types, and the output has room for the patch.
@@ -71,39 +83,42 @@ impl Operands {
     pub unsafe fn map<A: Copy, B: Copy, C: Copy, R: Copy + Default>(
         &self,
         function: impl Fn(A, B, C, Fused) -> R,
-    ) -> Strip {
-        // SAFETY: the caller's promise, and strips hold whole chunks.
+    ) {
+        // SAFETY: the caller's promise. Every chunk is within its row, or is the whole of a short one.
         unsafe {
             self.instructions.enable(
                 #[inline(always)]
                 |fused| {
-                    let [a, b, c] = self.inputs;
-                    let (rows_differ, columns_differ) =
-                        (a.pitch | b.pitch | c.pitch != 0, a.step | b.step | c.step != 0);
-                    let chunks = if columns_differ { self.patch.columns.div_ceil(CHUNK) } else { 1 };
-                    let rows = if rows_differ { self.patch.rows } else { 1 };
-                    // Rows that follow each other in every input are one long row.
-                    let is_packed = |strip: Strip| strip.pitch == (chunks * strip.step) as isize;
-                    let (rows, chunks) = if is_packed(a) && is_packed(b) && is_packed(c) {
-                        (1, rows * chunks)
-                    } else {
-                        (rows, chunks)
-                    };
-                    let mut output = self.output.cast::<[R; CHUNK]>();
-                    for row in 0..rows {
-                        for chunk in 0..chunks {
-                            let (a, b, c) =
-                                (*a.chunk(row, chunk), *b.chunk(row, chunk), *c.chunk(row, chunk));
-                            let mut result = [R::default(); CHUNK];
-                            for lane in 0..CHUNK {
-                                result[lane] = function(a[lane], b[lane], c[lane], fused);
-                            }
-                            *output = result;
-                            output = output.add(1);
-                            keep_rolled();
-                        }
+                    let (a, b, c, output) = (*self.inputs[0], *self.inputs[1], *self.inputs[2], *self.output);
+                    let mut columns = if output.step == 0 { CHUNK } else { self.patch.columns.max(CHUNK) };
+                    let mut rows = if output.pitch == 0 { 1 } else { self.patch.rows };
+                    // Rows that follow each other everywhere are one long row.
+                    let is_dense = |strip: Strip| strip.pitch == (columns * strip.step) as isize;
+                    if is_dense(a) && is_dense(b) && is_dense(c) && is_dense(output) {
+                        (rows, columns) = (1, rows * columns);
                     }
-                    Strip::packed::<R>(self.output, self.patch.columns, rows_differ, columns_differ)
+                    // The whole chunks, and then a last one that overlaps them.
+                    let (mut first, mut end) = (0, columns - columns % CHUNK);
+                    loop {
+                        for row in 0..rows {
+                            let mut column = first;
+                            while column < end {
+                                let (a, b, c) =
+                                    (*a.chunk(row, column), *b.chunk(row, column), *c.chunk(row, column));
+                                let mut result = [R::default(); CHUNK];
+                                for lane in 0..CHUNK {
+                                    result[lane] = function(a[lane], b[lane], c[lane], fused);
+                                }
+                                *output.chunk(row, column).cast_mut() = result;
+                                column += CHUNK;
+                                keep_rolled();
+                            }
+                        }
+                        if end == columns {
+                            break;
+                        }
+                        (first, end) = (columns - CHUNK, columns);
+                    }
                 },
             )
         }

@@ -3,7 +3,7 @@
 use half::bf16;
 
 use super::halves;
-use super::strip::{CHUNK, Patch, Strip, keep_rolled};
+use super::strip::{CHUNK, Patch, Strip, Varies, keep_rolled};
 use crate::{Access, Stored, Worker};
 
 /// A patch whose rows and columns are evenly spaced in memory.
@@ -26,6 +26,14 @@ fn grid(access: &Access, patch: Patch) -> Option<Grid> {
         return None;
     };
     Some(Grid { offset: place.offset, pitch, step: inner.stride })
+}
+
+/// The patch where it lies in a tensor with elements of `width` bytes, if whole chunks are there.
+#[inline(always)]
+pub fn in_place(worker: &Worker, access: &Access, width: usize, patch: Patch) -> Option<Strip> {
+    let grid = grid(access, patch).filter(|grid| grid.step == 1 && patch.columns >= CHUNK)?;
+    let start = worker.memory.at::<u8>(access.address).wrapping_offset(grid.offset * width as isize);
+    Some(Strip { start, pitch: grid.pitch * width as isize, step: width })
 }
 
 /// Calls `visit` with the row, first column, length and offset of each evenly spaced run.
@@ -99,13 +107,13 @@ unsafe fn convert_chunk<A: Copy, B: Copy + Default>(
     keep_rolled();
 }
 
-/// The usual case of dense rows, which are often too short to pay for `each_run`. The pitches are in bytes.
+/// The usual case of dense rows, which are often too short to pay for `each_run`.
 #[inline(always)]
 unsafe fn convert_rows<A: Copy, B: Copy + Default>(
     worker: &Worker,
-    (mut source, from): (*const A, isize),
-    (mut target, to): (*mut B, isize),
-    Patch { rows, columns, .. }: Patch,
+    source: Strip,
+    target: Strip,
+    patch: Patch,
     convert: impl Fn(A) -> B,
 ) {
     // SAFETY: the rows have a chunk or more, and the last chunk overlaps the one before it.
@@ -113,15 +121,17 @@ unsafe fn convert_rows<A: Copy, B: Copy + Default>(
         worker.instructions.enable(
             #[inline(always)]
             move |_| {
+                // Copies, since what a closure holds is read again after every store.
+                let (source, target, Patch { rows, columns, .. }) = (source, target, patch);
                 let last = columns - CHUNK;
-                for _ in 0..rows {
+                for row in 0..rows {
+                    let (source, target) = (source.row::<A>(row), target.row::<B>(row).cast_mut());
                     let mut start = 0;
                     while start < last {
                         convert_chunk(*source.add(start).cast(), target.add(start), &convert);
                         start += CHUNK;
                     }
                     convert_chunk(*source.add(last).cast(), target.add(last), &convert);
-                    (source, target) = (source.wrapping_byte_offset(from), target.wrapping_byte_offset(to));
                 }
             },
         )
@@ -136,29 +146,28 @@ unsafe fn read<A: Copy, B: Copy + Default>(
     output: *mut u8,
     convert: impl Fn(A) -> B,
 ) -> Strip {
-    let (base, grid) = (worker.memory.at::<A>(access.address), grid(access, patch));
-    if let Some(Grid { offset, pitch, step: 1 }) = grid
-        && size_of::<A>() == size_of::<B>()
-        && patch.columns.is_multiple_of(CHUNK)
-    {
-        let start = base.wrapping_offset(offset).cast();
-        return Strip { start, pitch: pitch * size_of::<A>() as isize, step: CHUNK * size_of::<A>() };
+    if let Some(source) = in_place(worker, access, size_of::<A>(), patch) {
+        if size_of::<A>() == size_of::<B>() {
+            return source;
+        }
+        let varies = Varies { by_row: source.pitch != 0, by_column: true };
+        let strip = Strip::packed(output, size_of::<B>(), patch.columns, varies);
+        patch.rows = if varies.by_row { patch.rows } else { 1 };
+        // SAFETY: the rows are those of the tensor, and of the slot.
+        unsafe { convert_rows(worker, source, strip, patch, convert) };
+        return strip;
     }
-    let rows_differ = grid.is_none_or(|grid| grid.pitch != 0);
-    let columns_differ = grid.is_none_or(|grid| grid.step != 0);
-    let strip = Strip::packed::<B>(output, patch.columns, rows_differ, columns_differ);
-    patch.rows = if rows_differ { patch.rows } else { 1 };
-    patch.columns = if columns_differ { patch.columns } else { CHUNK };
+    let (base, grid) = (worker.memory.at::<A>(access.address), grid(access, patch));
+    let varies = Varies {
+        by_row: grid.is_none_or(|grid| grid.pitch != 0),
+        by_column: grid.is_none_or(|grid| grid.step != 0),
+    };
+    let strip = Strip::packed(output, size_of::<B>(), patch.columns, varies);
+    patch.rows = if varies.by_row { patch.rows } else { 1 };
+    patch.columns = if varies.by_column { patch.columns } else { CHUNK };
     let step = access.inner().stride;
     // SAFETY: the runs are elements of the tensor, and of the slot.
     unsafe {
-        if let Some(Grid { offset, pitch, step: 1 }) = grid
-            && patch.columns >= CHUNK
-        {
-            let source = (base.offset(offset).cast_const(), pitch * size_of::<A>() as isize);
-            convert_rows(worker, source, (output.cast(), strip.pitch), patch, convert);
-            return strip;
-        }
         worker.instructions.enable(
             #[inline(always)]
             |_| {
@@ -186,17 +195,20 @@ unsafe fn write<A: Copy, B: Copy + Default>(
     strip: Strip,
     convert: impl Fn(A) -> B,
 ) {
+    if let Some(target) = in_place(worker, access, size_of::<B>(), patch)
+        && strip.step != 0
+    {
+        // The instruction that made the values may have put them there.
+        if target.start != strip.start {
+            // SAFETY: the rows are those of the strip, and of the tensor.
+            unsafe { convert_rows(worker, strip, target, patch, convert) };
+        }
+        return;
+    }
     let (base, step) = (worker.memory.at::<B>(access.address), access.inner().stride);
     let grid = grid(access, patch);
     // SAFETY: the runs are elements of the strip, and of the tensor.
     unsafe {
-        if let Some(Grid { offset, pitch, step: 1 }) = grid
-            && patch.columns >= CHUNK
-            && strip.step != 0
-        {
-            let target = (base.offset(offset), pitch * size_of::<B>() as isize);
-            return convert_rows(worker, (strip.row(0), strip.pitch), target, patch, convert);
-        }
         worker.instructions.enable(
             #[inline(always)]
             |_| {

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::slide::{Images, Line};
-use crate::elementwise::{CHUNK, Patch, Program, Reduction, Strip, first_fault, keep_rolled, with_reduction};
+use crate::elementwise::{
+    CHUNK, Patch, Program, Reduction, Strip, Varies, first_fault, keep_rolled, with_reduction,
+};
 use crate::instructions::Fused;
 use crate::numbers::{Scalar, with_number};
 use crate::{Address, Fault, Kernel, Number, Worker};
@@ -77,12 +79,19 @@ impl Channelwise {
         let pixels = first..images.pixels().min(first + self.rows);
         let columns = self.columns.min(images.channels - column);
         let results = worker.scratch.wrapping_add(self.epilogue.scratch());
-        let source = Strip::packed::<T>(results, columns, true, true);
+        let source = Strip::packed(results, size_of::<T>(), columns, Varies::BOTH);
         let at = |address| worker.memory.at::<T>(address).wrapping_add(column).cast_const();
         let (weights, bias) = match self.combination {
             Combination::Weighted { weights, bias } => (at(weights), at(bias)),
             Combination::Reduced(_) => (std::ptr::null(), std::ptr::null()),
         };
+        let block = Patch {
+            first: first * images.channels + column,
+            pitch: images.channels,
+            rows: pixels.len(),
+            columns,
+        };
+        let mut lookahead = self.epilogue.lookahead(worker, block);
         let [image, depth, height, width] = &images.slides;
         for Line { position, length, row } in images.lines(pixels.clone()) {
             let high = height.span_from(position[2]);
@@ -92,6 +101,7 @@ impl Channelwise {
             while done < length {
                 let wide = width.span_from(position[3] + done);
                 let count = wide.count.min(length - done);
+                lookahead.advance(count * columns.div_ceil(CHUNK));
                 let step = |slide: &super::Slide, by: usize| slide.pitch.wrapping_mul(by as isize);
                 // A pool has no weights, and a window of any size.
                 let first_tap = high.taps.start.wrapping_mul(width.taps).wrapping_add(wide.taps.start);
@@ -116,7 +126,8 @@ impl Channelwise {
                                 (4.., ..CHUNK) => window.cover::<4, 1>(count, columns, start, combine),
                                 (_, ..CHUNK) => window.cover::<1, 1>(count, columns, start, combine),
                                 (6.., _) => window.cover::<6, CHUNK>(count, columns, start, combine),
-                                (3.., _) => window.cover::<3, CHUNK>(count, columns, start, combine),
+                                (3.., 32..) => window.cover::<3, 32>(count, columns, start, combine),
+                                (_, 64..) => window.cover::<1, 64>(count, columns, start, combine),
                                 _ => window.cover::<1, CHUNK>(count, columns, start, combine),
                             }
                         },
@@ -125,12 +136,6 @@ impl Channelwise {
                 done += count;
             }
         }
-        let block = Patch {
-            first: first * images.channels + column,
-            pitch: images.channels,
-            rows: pixels.len(),
-            columns,
-        };
         // SAFETY: the results are complete.
         unsafe { self.epilogue.finish(worker, block, source) }
     }

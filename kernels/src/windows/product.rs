@@ -1,20 +1,29 @@
 //! Convolutions and matrix products.
 //!
-//! An item is a block of pixels times one panel of the right matrix. It goes tap by tap: the pixels
-//! whose tap meets the input are listed, and multiplied where they lie.
+//! An item is a block of pixels times a band of the right matrix's columns. Its pixels are listed in
+//! groups that meet the input through the same taps, and multiplied where they lie.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::PANEL;
-use super::slide::{Images, Line, Span};
-use super::tile::{self, Row, Stretch};
+use super::slide::{Images, Line, Slide, Span};
+use super::tile::{self, Row, Stretch, TILE_ROWS, Taps};
 use super::vectors::{Halves, Portable, Vector, Whole};
-use crate::elementwise::{CHUNK, Patch, Program, Strip, first_fault};
+use crate::elementwise::{CHUNK, Lookahead, Patch, Program, Strip, Varies, first_fault};
 use crate::{Address, Fault, Instructions, Kernel, Number, Worker, share};
 
 /// The most pixels in a block.
 const BLOCK: usize = 192;
+
+/// The most columns in a band.
+const BAND: usize = 8 * PANEL;
+
+/// Products with fewer words for each sum are bound by memory, and keep their sums in the first-level cache.
+const SHALLOW: usize = 128;
+
+/// The sums that fit there beside the rest.
+const CACHED_SUMS: usize = 4096;
 
 /// The most rows of a panel that are used at a time, which then fit the second-level cache.
 const STRETCH: usize = 256;
@@ -63,7 +72,11 @@ pub struct Product {
     epilogue: Program,
     /// The spans along each axis but the first.
     spans: [Vec<Span>; 3],
+    /// Whether each pixel is in exactly one group, so that its sums are made in one go.
+    is_in_one_go: bool,
     blocks: usize,
+    /// The columns in each band, which is whole panels unless there is only one.
+    band: usize,
 }
 
 impl Product {
@@ -75,33 +88,49 @@ impl Product {
         epilogue: Program,
         threads: usize,
     ) -> Self {
-        let [_, depth, height, width] = left.slides;
-        let mut spans = [depth, height, width].map(|slide| {
-            (0..slide.taps).map(|tap| slide.span_of(tap)).filter(|span| span.count > 0).collect::<Vec<_>>()
+        let [_, depth, height, width] = &left.slides;
+        let is_narrow = left.channels < 32 || left.channels <= 64 && width.outputs >= 48;
+        // With few channels, a single tap is too little work to list the pixels for.
+        let groups_taps = [false, is_narrow && left.channels * width.taps < SHALLOW, is_narrow];
+        let mut is_in_one_go = true;
+        let spans = [(0, depth), (1, height), (2, width)].map(|(axis, slide)| {
+            let is_by_output = groups_taps[axis] && !slide.transposed && slide.dilation == 1;
+            let spans = if is_by_output { slide.spans_by_output() } else { slide.spans_by_tap() };
+            let covered: usize = spans.iter().map(|span| span.count).sum();
+            is_in_one_go &= (is_by_output || slide.taps == 1) && covered == slide.outputs;
+            spans
         });
-        // With few channels, neighbouring taps make one longer run of words.
-        let is_shallow = left.channels < 32 || left.channels <= 64 && width.outputs >= 48;
-        if !width.transposed && width.dilation == 1 && width.pitch == left.channels as isize && is_shallow {
-            spans[2] = width.spans_by_output();
-        }
-        // Shallow products are bound by memory, and their sums should stay in the first-level cache.
-        let most = if left.taps() * left.channels < 128 { BLOCK / 4 } else { BLOCK };
-        let (pixels, others) = (left.pixels(), right.batches * right.columns.div_ceil(PANEL));
+
+        let (pixels, panels) = (left.pixels(), right.columns.div_ceil(PANEL));
+        let is_shallow = left.taps().saturating_mul(left.channels) < SHALLOW;
+        // Wide bands share the listing and the epilogue's calls, and write memory in longer runs.
+        let bands = match pixels {
+            ..=TILE_ROWS => right.columns.div_ceil(BAND).next_multiple_of(threads).min(panels),
+            _ if is_shallow => right.columns.div_ceil(BAND / 2),
+            _ => panels,
+        };
+        let band = (panels.div_ceil(bands) * PANEL).min(right.columns.next_multiple_of(CHUNK));
+        let most = if is_shallow { (CACHED_SUMS / band / TILE_ROWS * TILE_ROWS).min(BLOCK) } else { BLOCK };
+        let others = right.batches * right.columns.div_ceil(band);
         let mut blocks = pixels.div_ceil(most);
         while !(blocks * others).is_multiple_of(threads)
             && blocks * others < 8 * threads
-            && pixels / (blocks + 1) >= 12
+            && pixels / (blocks + 1) >= 2 * TILE_ROWS
         {
             blocks += 1;
         }
-        Self { words, left, right, bias, epilogue, spans, blocks }
+        Self { words, left, right, bias, epilogue, spans, is_in_one_go, blocks, band }
+    }
+
+    fn bands(&self) -> usize {
+        self.right.columns.div_ceil(self.band)
     }
 
     /// The pixels of a block, in whole tiles as far as can be.
     fn block(&self, index: usize) -> Range<usize> {
         let pixels = self.left.pixels();
-        let tiles = share(pixels.div_ceil(6), self.blocks, index);
-        6 * tiles.start..pixels.min(6 * tiles.end)
+        let tiles = share(pixels.div_ceil(TILE_ROWS), self.blocks, index);
+        TILE_ROWS * tiles.start..pixels.min(TILE_ROWS * tiles.end)
     }
 
     /// Lists the pixels of `lines` that all three spans have.
@@ -123,102 +152,152 @@ impl Product {
             let offset = image as isize * slides[0].pitch
                 + spans[0].input_at(deep.start) as isize * slides[1].pitch
                 + spans[1].input_at(high.start) as isize * slides[2].pitch;
-            for position in spans[2].positions(first..first + line.length) {
-                let row = line.row + spans[2].output + position * spans[2].output_step - first;
-                rows[count].write(Row {
-                    left: origin
-                        .left
-                        .wrapping_offset(offset + spans[2].input_at(position) as isize * slides[3].pitch),
-                    sums: origin.sums.wrapping_add(row * PANEL),
-                });
-                count += 1;
+            let positions = spans[2].positions(first..first + line.length);
+            if positions.is_empty() {
+                continue;
             }
+            let row = line.row + spans[2].output + positions.start * spans[2].output_step - first;
+            let column = spans[2].input_at(positions.start) as isize;
+            let mut left = origin.left.wrapping_offset(offset + column * slides[3].pitch);
+            let mut sums = origin.sums.wrapping_add(row * self.band);
+            let left_step = (spans[2].input_step as isize).wrapping_mul(slides[3].pitch);
+            let sums_step = spans[2].output_step.wrapping_mul(self.band);
+            for slot in &mut rows[count..count + positions.len()] {
+                slot.write(Row { left, sums });
+                (left, sums) = (left.wrapping_offset(left_step), sums.wrapping_add(sums_step));
+            }
+            count += positions.len();
         }
         // SAFETY: so many have been written.
         unsafe { rows[..count].assume_init_mut() }
     }
 
-    unsafe fn run_item<V: Vector>(&self, worker: &Worker, item: usize) -> Result<(), Fault> {
-        let Self { left, right, .. } = self;
-        let panels = right.columns.div_ceil(PANEL);
-        let (batch, column) = (item / panels / self.blocks, item % panels * PANEL);
-        let (pixels, columns) = (self.block(item / panels % self.blocks), PANEL.min(right.columns - column));
-        let start_of = |address, pitch: isize| {
-            worker.memory.at::<V::Word>(address).wrapping_offset(batch as isize * pitch)
+    /// Adds what `rows` meet through the taps of `spans` to their sums, which start from `start` if given.
+    #[inline(always)]
+    unsafe fn add_taps<V: Vector>(
+        &self,
+        rows: &mut [Row<V::Word>],
+        [deep, high, wide]: [&Span; 3],
+        matrix: *const V::Word,
+        columns: Range<usize>,
+        mut start: Option<*const V::Word>,
+        lookahead: &mut Lookahead,
+    ) {
+        let Images { slides: [_, _, height, width], channels, .. } = &self.left;
+        let tap = (deep.taps.start * height.taps + high.taps.start) * width.taps + wide.taps.start;
+        // Neighbouring taps of dense pixels are one longer run of words.
+        let (runs, length) = match width.pitch == *channels as isize {
+            true => (1, wide.taps.len() * channels),
+            false => (wide.taps.len(), *channels),
         };
-        let panel = start_of(right.address, right.batch_pitches[1]).wrapping_add(if right.pitch.is_some() {
-            column
-        } else {
-            column * left.taps() * left.channels
-        });
-        let pitch = right.pitch.unwrap_or(columns as isize);
-        let sums = worker.scratch.wrapping_add(self.epilogue.scratch()).cast::<V::Word>();
-        let origin = Row { left: start_of(left.address, right.batch_pitches[0]).cast_const(), sums };
+        let stretches = length.div_ceil(STRETCH);
+        for levels in (0..stretches).map(|index| share(length, stretches, index)) {
+            for column in columns.clone().step_by(PANEL) {
+                let count = PANEL.min(columns.end - column);
+                let (panel, pitch) = match self.right.pitch {
+                    Some(pitch) => (column, pitch),
+                    None => (column * self.left.taps() * channels, count as isize),
+                };
+                let taps = |count, slide: &Slide, rows: usize| Taps {
+                    count,
+                    left: slide.pitch,
+                    right: rows as isize * pitch,
+                };
+                let stretch = Stretch {
+                    right: matrix
+                        .wrapping_add(panel)
+                        .wrapping_offset((tap * channels + levels.start) as isize * pitch),
+                    pitch,
+                    depth: levels.len(),
+                    taps: [
+                        taps(high.taps.len(), height, width.taps * channels),
+                        taps(runs, width, *channels),
+                    ],
+                    first: column - columns.start,
+                    columns: count,
+                    start,
+                };
+                // SAFETY: the spans have only taps that meet the input, for which `run`'s caller vouches.
+                unsafe { tile::multiply::<V>(rows, &stretch, lookahead) };
+            }
+            start = None;
+            if levels.end < length {
+                rows.iter_mut().for_each(|row| row.left = row.left.wrapping_add(levels.len()));
+            }
+        }
+    }
+
+    unsafe fn run_item<V: Vector>(&self, worker: &Worker, item: usize) -> Result<(), Fault> {
+        let Self { left, right, band, .. } = self;
+        let bands = self.bands();
+        let (batch, column) = (item / bands / self.blocks, item % bands * band);
+        let pixels = self.block(item / bands % self.blocks);
+        let columns = column..right.columns.min(column + band);
+        let start_of = |address, pitch: isize| {
+            worker.memory.at::<V::Word>(address).wrapping_offset(batch as isize * pitch).cast_const()
+        };
+        let matrix = start_of(right.address, right.batch_pitches[1]);
+        let bias = worker.scratch.wrapping_add(self.epilogue.scratch()).cast::<V::Word>();
+        let sums = bias.wrapping_add(*band);
+        let origin = Row { left: start_of(left.address, right.batch_pitches[0]), sums };
+        let first = (batch * left.pixels() + pixels.start) * right.columns + column;
+        let block = Patch { first, pitch: right.columns, rows: pixels.len(), columns: columns.len() };
+        let mut lookahead = self.epilogue.lookahead(worker, block);
 
         let mut lines = [MaybeUninit::uninit(); BLOCK];
         let count =
             lines.iter_mut().zip(left.lines(pixels.clone())).map(|(slot, line)| slot.write(line)).count();
         let mut rows = [MaybeUninit::uninit(); BLOCK];
-        let mut bias = [V::Word::default(); PANEL];
         // SAFETY: `run`'s caller vouches for the operands with their overread, and for the scratch memory.
         unsafe {
+            bias.write_bytes(0, *band);
             if let Some(address) = self.bias {
-                let values = worker.memory.at::<V::Word>(address).add(column);
-                bias.as_mut_ptr().copy_from_nonoverlapping(values, columns);
+                bias.copy_from_nonoverlapping(
+                    worker.memory.at::<V::Word>(address).add(column),
+                    columns.len(),
+                );
             }
-            let bias = bias.as_ptr();
             let lines = lines[..count].assume_init_ref();
             let fill = || {
-                (0..pixels.len()).for_each(|row| sums.add(row * PANEL).copy_from_nonoverlapping(bias, PANEL))
+                (0..pixels.len()).for_each(|row| sums.add(row * band).copy_from_nonoverlapping(bias, *band))
             };
             let mut started = false;
             for deep in &self.spans[0] {
                 for high in &self.spans[1] {
                     for wide in &self.spans[2] {
                         let rows = self.list(lines, [deep, high, wide], origin, &mut rows);
-                        if rows.is_empty() {
+                        if rows.is_empty() || left.channels == 0 {
                             continue;
                         }
-                        if !started && rows.len() < pixels.len() {
+                        let is_first = self.is_in_one_go || !started && rows.len() == pixels.len();
+                        if !started && !is_first {
                             fill();
-                            started = true;
                         }
-                        let tap = (deep.taps.start * left.slides[2].taps + high.taps.start)
-                            * left.slides[3].taps
-                            + wide.taps.start;
-                        let whole = wide.taps.len() * left.channels;
-                        let stretches = whole.div_ceil(STRETCH);
-                        for levels in (0..stretches).map(|index| share(whole, stretches, index)) {
-                            let right = panel.offset((tap * left.channels + levels.start) as isize * pitch);
-                            let start = (!started).then_some(bias);
-                            tile::multiply::<V>(
-                                rows,
-                                Stretch { right, pitch, depth: levels.len(), columns, start },
-                            );
-                            started = true;
-                            rows.iter_mut().for_each(|row| row.left = row.left.add(levels.len()));
-                        }
+                        let start = is_first.then_some(bias.cast_const());
+                        self.add_taps::<V>(
+                            rows,
+                            [deep, high, wide],
+                            matrix,
+                            columns.clone(),
+                            start,
+                            &mut lookahead,
+                        );
+                        started = true;
                     }
                 }
             }
             if !started {
                 fill();
             }
-            let first = (batch * left.pixels() + pixels.start) * right.columns + column;
-            let width = size_of::<V::Word>();
-            let source = Strip { start: sums.cast(), pitch: (PANEL * width) as isize, step: CHUNK * width };
-            self.epilogue.finish(
-                worker,
-                Patch { first, pitch: right.columns, rows: pixels.len(), columns },
-                source,
-            )
+            let source = Strip::packed(sums.cast(), size_of::<V::Word>(), *band, Varies::BOTH);
+            self.epilogue.finish(worker, block, source)
         }
     }
 }
 
 impl Kernel for Product {
     fn items(&self) -> usize {
-        self.right.batches * self.blocks * self.right.columns.div_ceil(PANEL)
+        self.right.batches * self.blocks * self.bands()
     }
 
     fn cost(&self) -> usize {
@@ -231,7 +310,8 @@ impl Kernel for Product {
     }
 
     fn scratch(&self) -> usize {
-        self.epilogue.scratch() + BLOCK * PANEL * self.words.sum().width()
+        // The first block is the largest, and the bias takes a row.
+        self.epilogue.scratch() + (self.block(0).len() + 1) * self.band * self.words.sum().width()
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

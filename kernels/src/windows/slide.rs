@@ -86,7 +86,7 @@ impl Slide {
     }
 
     /// The outputs whose `tap` meets the input.
-    pub(super) fn span_of(&self, tap: usize) -> Span {
+    fn span_of(&self, tap: usize) -> Span {
         let taps = tap..tap + 1;
         if self.transposed {
             let start = self.before as i128 + tap as i128;
@@ -112,6 +112,11 @@ impl Slide {
             input_step: self.stride,
             taps,
         }
+    }
+
+    /// A span for each tap that meets anything.
+    pub(super) fn spans_by_tap(&self) -> Vec<Span> {
+        (0..self.taps).map(|tap| self.span_of(tap)).filter(|span| span.count > 0).collect()
     }
 
     /// Spans that cover each tap of each output once, with as many taps in each as can be.

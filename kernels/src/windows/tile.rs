@@ -1,9 +1,11 @@
 //! Rows times one stretch of a panel, in tiles that fit the registers.
 
-use super::vectors::{Vector, prefetch};
-use crate::{LINE, share};
+use super::vectors::Vector;
+use crate::LINE;
+use crate::elementwise::{CHUNK, Lookahead};
+use crate::memory::prefetch;
 
-const TILE_ROWS: usize = 6;
+pub const TILE_ROWS: usize = 6;
 
 /// One pixel's words, and its sums.
 #[derive(Clone, Copy)]
@@ -12,12 +14,23 @@ pub struct Row<T> {
     pub sums: *mut T,
 }
 
-/// `depth` rows of a panel.
+/// Taps along one axis that are summed in one go, and the words from each to the next.
+#[derive(Clone, Copy)]
+pub struct Taps {
+    pub count: usize,
+    pub left: isize,
+    pub right: isize,
+}
+
+/// `depth` rows of a panel, for each of some taps.
 #[derive(Clone, Copy)]
 pub struct Stretch<T> {
     pub right: *const T,
     pub pitch: isize,
     pub depth: usize,
+    pub taps: [Taps; 2],
+    /// The place of the panel's first column among the sums.
+    pub first: usize,
     pub columns: usize,
     /// What the sums start from, unless they go on from their own values.
     pub start: Option<*const T>,
@@ -25,15 +38,21 @@ pub struct Stretch<T> {
 
 /// # Safety
 ///
-/// Each row has `depth` words, and whole vectors of sums. Whole vectors of the stretch can be read.
-pub unsafe fn multiply<V: Vector>(rows: &[Row<V::Word>], stretch: Stretch<V::Word>) {
+/// Each row has `depth` words at each tap, and whole vectors of sums. Whole vectors of the stretch can be read.
+pub unsafe fn multiply<V: Vector>(
+    rows: &[Row<V::Word>],
+    stretch: &Stretch<V::Word>,
+    lookahead: &mut Lookahead,
+) {
     let (tiles, vectors) = (rows.len().div_ceil(TILE_ROWS), stretch.columns.div_ceil(V::LANES));
+    let (each, extra) = (rows.len() / tiles, rows.len() % tiles);
     // Weights come from main memory, so the next stretch is fetched while this one is used.
     let length = stretch.depth as isize * stretch.pitch;
     let mut ahead = stretch.right.wrapping_offset(length).cast::<u8>();
     let end = stretch.right.wrapping_offset(2 * length).cast::<u8>();
     for index in 0..tiles {
-        let rows = &rows[share(rows.len(), tiles, index)];
+        let rows = &rows[index * each + index.min(extra)..][..each + usize::from(index < extra)];
+        lookahead.advance(rows.len() * stretch.columns.div_ceil(CHUNK));
         let mut done = 0;
         while done < vectors {
             let across =
@@ -46,7 +65,7 @@ pub unsafe fn multiply<V: Vector>(rows: &[Row<V::Word>], stretch: Stretch<V::Wor
                     match (rows.len(), across) {
                         // SAFETY: the caller's promise.
                         $($(($rows, $across) if const { $across <= V::ACROSS || $rows == 1 } => unsafe {
-                            tile::<V, $rows, $across>(rows, column, &stretch, fetched)
+                            tile::<V, $rows, $across>(rows, column, stretch, fetched)
                         })*)*
                         _ => unreachable!(),
                     }
@@ -72,32 +91,41 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
             #[inline(always)]
             move |_| {
                 let rows = *rows.as_ptr().cast::<[Row<V::Word>; ROWS]>();
+                let among_sums = stretch.first + column;
                 let zero = V::splat(Default::default());
                 let mut sums = [[zero; ACROSS]; ROWS];
                 for row in 0..ROWS {
-                    let start = stretch.start.unwrap_or(rows[row].sums).add(column);
+                    let start = stretch.start.unwrap_or(rows[row].sums).add(among_sums);
                     for vector in 0..ACROSS {
                         sums[row][vector] = V::load(start.add(vector * V::LANES));
                     }
                 }
-                let (mut right, pitch) = (stretch.right.add(column), stretch.pitch);
-                for level in 0..stretch.depth {
-                    let mut weights = [zero; ACROSS];
-                    for vector in 0..ACROSS {
-                        weights[vector] = V::load(right.add(vector * V::LANES));
-                    }
-                    prefetch(ahead.wrapping_add(level * LINE));
-                    for row in 0..ROWS {
-                        let left = V::splat(*rows[row].left.add(level));
+                let Stretch { pitch, depth, taps: [high, wide], .. } = *stretch;
+                let (mut ahead, mut down, mut along) = (ahead, 0, 0);
+                while down < high.count as isize {
+                    let first = down * high.left + along * wide.left;
+                    let mut right = stretch.right.add(column).offset(down * high.right + along * wide.right);
+                    for level in first..first + depth as isize {
+                        let mut weights = [zero; ACROSS];
                         for vector in 0..ACROSS {
-                            sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
+                            weights[vector] = V::load(right.add(vector * V::LANES));
                         }
+                        prefetch(ahead);
+                        for row in 0..ROWS {
+                            let left = V::splat(*rows[row].left.offset(level));
+                            for vector in 0..ACROSS {
+                                sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
+                            }
+                        }
+                        right = right.wrapping_offset(pitch);
+                        ahead = ahead.wrapping_add(LINE);
                     }
-                    right = right.wrapping_offset(pitch);
+                    (down, along) =
+                        if along + 1 < wide.count as isize { (down, along + 1) } else { (down + 1, 0) };
                 }
                 for row in 0..ROWS {
                     for vector in 0..ACROSS {
-                        sums[row][vector].store(rows[row].sums.add(column + vector * V::LANES));
+                        sums[row][vector].store(rows[row].sums.add(among_sums + vector * V::LANES));
                     }
                 }
             },

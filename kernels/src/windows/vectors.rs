@@ -144,15 +144,3 @@ mod x86 {
     vector!(__m512, f32, 4, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps);
     vector!(__m512i, i32, 4, with_avx512, _mm512_set1_epi32, halves_512);
 }
-
-/// Asks for a cache line that will be needed soon. Any address will do.
-#[inline(always)]
-pub fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch cannot fault.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast())
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
