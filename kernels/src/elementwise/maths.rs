@@ -59,8 +59,11 @@ pub fn exp(x: f32, fused: Fused) -> f32 {
 
 #[inline(always)]
 pub fn sigmoid(x: f32, fused: Fused) -> f32 {
-    let small = exp(-x.abs(), fused);
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+    // Both sides of the quotient are scaled up, so that only the division can underflow.
+    const SCALE: i32 = 32;
+    let (factor, power) = split_exp(-at_most(x.abs(), 104.0), fused);
+    let (small, one) = (factor * two_to_the(power.wrapping_add(SCALE)), two_to_the(SCALE));
+    (if x < 0.0 { small } else { one }) / (one + small)
 }
 
 #[inline(always)]
