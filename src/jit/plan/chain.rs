@@ -93,7 +93,14 @@ impl Chain {
         self.apply(function, &[lane, constant])
     }
 
+    /// Adds to an integer. A zero point that is added and then taken off again costs nothing.
     pub fn offset(&mut self, lane: Lane, amount: i64) -> Lane {
+        if !lane.number.is_float()
+            && let Instruction::Apply(Function::Add, _, [base, added, _]) = self.instructions[lane.register.0]
+            && let Instruction::Constant(_, earlier) = self.instructions[added.0]
+        {
+            return self.offset(Lane { register: base, ..lane }, amount.wrapping_add(earlier as i64));
+        }
         if amount == 0 { lane } else { self.apply_with(Function::Add, lane, amount) }
     }
 

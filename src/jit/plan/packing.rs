@@ -1,6 +1,5 @@
 //! The operands of products in the form that the kernel reads, at run time or once for a weight.
 
-use melior_tosa_kernels::elementwise::Function;
 use melior_tosa_kernels::windows::{OVERREAD, PANEL, Words};
 use melior_tosa_kernels::{Access, Axis, Number};
 
@@ -36,7 +35,7 @@ impl Planner<'_> {
         }
         self.map(&view.shape(), element, &[view], |chain, lanes| {
             let wide = chain.convert(lanes[0], view::stored(element).number());
-            if zero_point == 0 { wide } else { chain.apply_with(Function::Subtract, wide, zero_point) }
+            chain.offset(wide, zero_point.wrapping_neg())
         })
     }
 

@@ -113,12 +113,15 @@ pub fn rescale(planner: &mut Planner, site: &Site) -> Result<View> {
         let [multiplier, shift] = [lanes[1], lanes[2]].map(|lane| chain.convert(lane, value.number));
         let scaled = chain.apply(scale, &[value, multiplier, shift]);
         let scaled = chain.convert(scaled, Number::I32);
-        let result = chain.offset(scaled, zero_point(4, to, output_unsigned));
-        if !output_unsigned {
-            return if to == ElementType::I32 { result } else { chain.clamp(result, to.range()) };
+        let zero_point = zero_point(4, to, output_unsigned);
+        if to == ElementType::I32 && !output_unsigned {
+            return chain.offset(scaled, zero_point);
         }
-        let saturated = chain.clamp(result, (0, all_bits(to)));
-        chain.fit(saturated, to)
+        let (least, greatest) = if output_unsigned { (0, all_bits(to)) } else { to.range() };
+        // The zero point comes last, where the next op may take it off again.
+        let saturated = chain.clamp(scaled, (least - zero_point, greatest - zero_point));
+        let result = chain.offset(saturated, zero_point);
+        if output_unsigned { chain.fit(result, to) } else { result }
     })
 }
 
