@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::slide::{Images, Line};
+use super::slide::{Images, Line, Span};
 use crate::elementwise::{
     CHUNK, Patch, Program, Reduction, Strip, Varies, first_fault, keep_rolled, with_reduction,
 };
@@ -33,6 +33,8 @@ pub struct Channelwise {
     images: Images,
     combination: Combination,
     epilogue: Program,
+    /// Along the innermost axis.
+    spans: Vec<Span>,
     columns: usize,
     rows: usize,
 }
@@ -59,7 +61,8 @@ impl Channelwise {
         let columns = images.channels.div_ceil(pieces).next_multiple_of(2 * CHUNK).min(images.channels);
         // Large windows make few results, and those should still be shared among threads.
         let rows = (BLOCK / columns.next_multiple_of(CHUNK)).min((1 << 17) / columns / images.taps() + 1);
-        Self { number, images, combination, epilogue, columns, rows }
+        let spans = images.slides[3].spans_by_output();
+        Self { number, images, combination, epilogue, spans, columns, rows }
     }
 
     fn across(&self) -> usize {
@@ -97,19 +100,21 @@ impl Channelwise {
             let high = height.span_from(position[2]);
             let offset = (position[0] as isize * image.pitch + position[1] as isize * depth.pitch)
                 .wrapping_add((high.input as isize).wrapping_mul(height.pitch));
-            let mut done = 0;
-            while done < length {
-                let wide = width.span_from(position[3] + done);
-                let count = wide.count.min(length - done);
+            let outputs = position[3]..position[3] + length;
+            let passed = self.spans.partition_point(|span| span.output + span.count <= outputs.start);
+            for wide in self.spans[passed..].iter().take_while(|span| span.output < outputs.end) {
+                let positions = wide.positions(outputs.clone());
+                let count = positions.len();
                 lookahead.advance(count * columns.div_ceil(CHUNK));
                 let step = |slide: &super::Slide, by: usize| slide.pitch.wrapping_mul(by as isize);
                 // A pool has no weights, and a window of any size.
                 let first_tap = high.taps.start.wrapping_mul(width.taps).wrapping_add(wide.taps.start);
                 let window = Window {
-                    input: at(images.address).wrapping_offset(offset.wrapping_add(step(width, wide.input))),
+                    input: at(images.address)
+                        .wrapping_offset(offset.wrapping_add(step(width, wide.input_at(positions.start)))),
                     weights: weights.wrapping_add(first_tap.wrapping_mul(images.channels)),
                     bias,
-                    results: source.row::<T>(row + done).cast_mut(),
+                    results: source.row::<T>(row + wide.output + positions.start - outputs.start).cast_mut(),
                     taps: [high.taps.len(), wide.taps.len()],
                     input_pitches: [step(height, height.dilation), step(width, width.dilation)],
                     weight_pitches: [width.taps.wrapping_mul(images.channels), images.channels],
@@ -133,7 +138,6 @@ impl Channelwise {
                         },
                     )
                 }
-                done += count;
             }
         }
         // SAFETY: the results are complete.

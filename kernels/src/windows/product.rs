@@ -95,7 +95,8 @@ impl Product {
         let mut is_in_one_go = true;
         let spans = [(0, depth), (1, height), (2, width)].map(|(axis, slide)| {
             let is_by_output = groups_taps[axis] && !slide.transposed && slide.dilation == 1;
-            let spans = if is_by_output { slide.spans_by_output() } else { slide.spans_by_tap() };
+            let mut spans = if is_by_output { slide.spans_by_output() } else { slide.spans_by_tap() };
+            spans.retain(|span| !span.taps.is_empty());
             let covered: usize = spans.iter().map(|span| span.count).sum();
             is_in_one_go &= (is_by_output || slide.taps == 1) && covered == slide.outputs;
             spans

@@ -119,16 +119,16 @@ impl Slide {
         (0..self.taps).map(|tap| self.span_of(tap)).filter(|span| span.count > 0).collect()
     }
 
-    /// Spans that cover each tap of each output once, with as many taps in each as can be.
-    /// Only for a dilation of 1, where the outputs that meet anything are consecutive.
+    /// Spans that cover each output once, in order, with all its taps. Not for a transposed slide.
     pub(super) fn spans_by_output(&self) -> Vec<Span> {
-        let last_tap = self.origin(0) + self.taps as i128 - 1;
-        let mut outputs = within(last_tap, self.stride, self.outputs, self.inputs + self.taps - 1);
-        let mut spans = Vec::new();
-        while !outputs.is_empty() {
-            let span = self.span_from(outputs.start);
-            outputs.start += span.count;
-            spans.push(span);
+        let (mut spans, mut output) = (Vec::<Span>::new(), 0);
+        while output < self.outputs {
+            let span = self.span_from(output);
+            output += span.count;
+            match spans.last_mut() {
+                Some(last) if last.taps == span.taps => last.count += span.count,
+                _ => spans.push(span),
+            }
         }
         spans
     }
@@ -148,7 +148,8 @@ impl Span {
 
     #[inline(always)]
     pub fn input_at(&self, position: usize) -> usize {
-        self.input + position * self.input_step
+        // A span without taps may start anywhere.
+        self.input.wrapping_add(position.wrapping_mul(self.input_step))
     }
 }
 
