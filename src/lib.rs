@@ -26,6 +26,7 @@ pub mod limits;
 mod mlir;
 pub mod ops;
 mod passes;
+mod quantization;
 pub mod quantized;
 mod signature;
 mod target;

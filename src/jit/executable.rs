@@ -10,7 +10,7 @@ use super::plan::Plan;
 use super::program::{self, Program};
 use super::runtime::{Machine, Workspace};
 use super::signature::Signature;
-use super::{Array, ExecutableBuilder, support};
+use super::{Array, ExecutableBuilder, support, weights};
 use crate::constant::Aligned;
 use crate::mlir::function;
 use crate::signature::no_such_function;
@@ -73,7 +73,8 @@ impl Executable {
         let functions = function::public(module.as_operation())
             .map(|function| Ok(Function { signature: Signature::of(function)?, plans: Mutex::default() }));
         let functions = functions.collect::<Result<_>>()?;
-        let program = program::import(module, machine)?;
+        let (mut program, constants) = program::import(module)?;
+        weights::store(&mut program, &constants, machine)?;
         let variables =
             program.variables.iter().map(|variable| Aligned::copy_of(variable.initial.expanded()?.stored()));
         let executable = Self {

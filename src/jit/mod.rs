@@ -25,6 +25,7 @@ mod program;
 mod runtime;
 mod signature;
 mod support;
+mod weights;
 
 pub use array::Array;
 pub use builder::{ExecutableBuilder, InstructionSet};

@@ -25,15 +25,16 @@
 //! ```
 
 mod arithmetic;
+mod arrays;
 mod layout;
 mod means;
 mod products;
-mod quantization;
 mod softmax;
 mod table;
 mod value;
 
 pub use means::QuantizedAvgPoolBuilder;
 pub use products::{QuantizedConvBuilder, QuantizedConvTransposeBuilder, Weight};
-pub use quantization::Quantization;
 pub use value::Quantized;
+
+pub use crate::quantization::Quantization;

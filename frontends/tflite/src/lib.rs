@@ -6,9 +6,6 @@ mod model;
 mod names;
 mod node;
 mod operators;
-#[path = "../../../src/files/flatbuffer/table.rs"]
-#[allow(dead_code, reason = "the library reads some kinds of field that this format lacks")]
-mod table;
 
 use anyhow::Result;
 use melior_tosa::melior::Context;
@@ -25,7 +22,7 @@ pub fn is_tflite(head: &[u8]) -> bool {
 /// the first axis is also called `batch`.
 pub fn convert<'c>(context: &'c Context, bytes: &[u8], options: &Options) -> Result<Conversion<'c>> {
     anyhow::ensure!(is_tflite(bytes), "the file is no TensorFlow Lite model");
-    let file = table::File::new(bytes);
+    let file = melior_tosa_tables::File::new(bytes);
     converter::convert(context, &model::Model::read(file.root()?)?, options)
 }
 

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::attributes::RoundingMode;
 use melior_tosa::quantized::Quantization;
 use melior_tosa::{Constant, ElementType};
+use melior_tosa_tables::{Damage, Table};
 
 use crate::names;
-use crate::table::{Damage, Table};
 
 pub struct Model<'f> {
     pub tensors: Vec<Declaration<'f>>,

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::quantized::{Quantized, Weight};
 use melior_tosa::{ElementType, Graph, Size, Tensor};
+use melior_tosa_tables::Scalar;
 
 use crate::converter::{Converter, Value};
 use crate::model::{Declaration, Operator};
-use crate::table::Scalar;
 
 pub struct Node<'c, 'a> {
     pub converter: &'a Converter<'c, 'a>,

@@ -4,11 +4,12 @@ mod data;
 mod numbering;
 mod ports;
 mod read;
-mod table;
 mod write;
 
 pub use read::read;
 pub use write::write;
+
+use melior_tosa_tables::Damage;
 
 use crate::{Error, ErrorKind};
 
@@ -19,9 +20,9 @@ pub fn is_flatbuffer(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(IDENTIFIER.as_bytes()) && bytes[..4].contains(&0)
 }
 
-impl From<table::Damage> for Error {
-    fn from(damage: table::Damage) -> Self {
-        let kind = if matches!(damage, table::Damage::Layout) { ErrorKind::Parse } else { ErrorKind::Limit };
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        let kind = if matches!(damage, Damage::Layout) { ErrorKind::Parse } else { ErrorKind::Limit };
         Self::new(kind, damage.to_string())
     }
 }

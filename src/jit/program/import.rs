@@ -4,13 +4,12 @@ use std::collections::HashMap;
 
 use melior::ir::{self as mlir, AttributeLike, BlockRef, Module, OperationRef};
 
-use super::{Attribute, Block, Description, Known, Operation, Program, Value, Variable, weights};
+use super::{Attribute, Block, Description, Known, Operation, Program, Value, Variable};
 use crate::attributes::Number;
 use crate::attributes::kind::{AttributeKind, case_position};
 use crate::checked::{constant_attribute, known_values};
 use crate::error::{ensure, error};
 use crate::jit::lowering::variables;
-use crate::jit::runtime::Machine;
 use crate::mlir::attribute::{self, FromAttribute};
 use crate::mlir::cache::Cache;
 use crate::mlir::{diagnostics, function, ir};
@@ -24,7 +23,8 @@ const MAX_INLINED: usize = 1 << 23;
 /// Of calls and regions together, which are followed by recursion.
 const MAX_DEPTH: usize = 256;
 
-pub fn import(module: &Module, machine: Machine) -> Result<Program> {
+/// Also returns the constants, which are still in MLIR.
+pub fn import<'c>(module: &Module<'c>) -> Result<(Program, Vec<(Value, mlir::Attribute<'c>)>)> {
     let top = module.as_operation();
     let mut importer = Importer {
         cache: Cache::of_operation(top),
@@ -44,8 +44,7 @@ pub fn import(module: &Module, machine: Machine) -> Result<Program> {
         let block = importer.region(body, &arguments, &mut Scope::new())?;
         importer.program.functions.push(Block { arguments, ..block });
     }
-    weights::store(&mut importer.program, &importer.sources, machine)?;
-    Ok(importer.program)
+    Ok((importer.program, importer.sources))
 }
 
 /// What MLIR's values have become, within one inlined call.

@@ -3,7 +3,6 @@
 //! Calls are inlined, and regions use the values around them directly. Sizes are still as declared.
 
 mod import;
-mod weights;
 
 use crate::attributes::Number;
 use crate::infer::Rule;

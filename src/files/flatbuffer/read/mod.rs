@@ -11,11 +11,11 @@ use melior::ir::r#type::FunctionType;
 use melior::ir::{
     Attribute, Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value,
 };
+use melior_tosa_tables::{File, Table};
 
 use super::numbering::{
     self, ELEMENTS, Layout, block, cast, graph, location, operator, region, shape, tensor, version,
 };
-use super::table::{File, Table};
 use super::{data, ports};
 use crate::attributes::Number;
 use crate::attributes::kind::AttributeKind;

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use melior::ir::Attribute;
 
-use super::{Description, Known, Operation, Packed, Program, Value};
-use crate::jit::plan::{Packing, Use};
-use crate::jit::runtime::{Machine, Workspace};
+use super::plan::{Packing, Use};
+use super::program::{Description, Known, Operation, Packed, Program, Value};
+use super::runtime::{Machine, Workspace};
 use crate::{Constant, Result};
 
 /// A constant of up to so many elements may be held in two layouts.

@@ -4,8 +4,7 @@ use std::fmt;
 
 use crate::attributes::RoundingMode;
 use crate::error::ensure;
-use crate::jit::Array;
-use crate::{Constant, ElementType, Result};
+use crate::{ElementType, Result};
 
 /// An integer type, in which level `q` stands for `(q - zero_point) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,43 +55,13 @@ impl Quantization {
         self.zero_point
     }
 
-    /// Returns the nearest level to each float, as ONNX's `QuantizeLinear` does. A NaN is an error.
-    pub fn quantize(self, floats: &Array) -> Result<Array> {
-        let values = Constant::from(floats.clone()).floats().filter(|_| floats.element_type().is_float());
-        let values = values.ok_or_else(|| {
-            crate::error::error!(Invalid, "the array must hold floats, not {}", floats.element_type())
-        })?;
-        ensure!(!values.iter().any(|value| value.is_nan()), "no level stands for NaN");
-        let level = |value: f64| {
-            f64::from((value as f32 / self.scale as f32).round_ties_even()) + f64::from(self.zero_point)
-        };
-        Constant::from_floats(
-            self.element,
-            floats.shape(),
-            &values.into_iter().map(level).collect::<Vec<_>>(),
-        )?
-        .try_into()
-    }
-
-    /// Returns the `f32` that each level stands for.
-    pub fn dequantize(self, levels: &Array) -> Result<Array> {
-        ensure!(
-            levels.element_type() == self.element,
-            "the array must hold {}, not {}",
-            self.element,
-            levels.element_type()
-        );
-        let levels = Constant::from(levels.clone());
-        let values = levels.floats().unwrap_or_default().into_iter().map(|level| self.value(level) as f32);
-        Array::new(levels.shape(), values.collect())
-    }
-
-    pub(super) fn rounding(self) -> RoundingMode {
+    /// Returns how values are rounded to these levels.
+    pub fn rounding(self) -> RoundingMode {
         self.rounding
     }
 
     /// The same values in the signed levels that TOSA's ops take.
-    pub(super) fn signed(self) -> Self {
+    pub(crate) fn signed(self) -> Self {
         match self.element {
             ElementType::U8 => Self { element: ElementType::I8, zero_point: self.zero_point - 128, ..self },
             _ => self,
@@ -100,25 +69,25 @@ impl Quantization {
     }
 
     /// Whether signed levels mean the same in both.
-    pub(super) fn matches(self, other: Self) -> bool {
+    pub(crate) fn matches(self, other: Self) -> bool {
         self.signed().with_rounding(other.rounding) == other.signed()
     }
 
-    pub(super) fn value(self, level: f64) -> f64 {
+    pub(crate) fn value(self, level: f64) -> f64 {
         (level - f64::from(self.zero_point)) * self.scale
     }
 
-    pub(super) fn level(self, value: f64) -> f64 {
+    pub(crate) fn level(self, value: f64) -> f64 {
         let (least, greatest) = self.element.range();
         ((value / self.scale).round() + f64::from(self.zero_point)).clamp(least as f64, greatest as f64)
     }
 
-    pub(super) fn range(self) -> [f64; 2] {
+    pub(crate) fn range(self) -> [f64; 2] {
         <[i64; 2]>::from(self.element.range()).map(|level| self.value(level as f64))
     }
 
     /// The finest levels of a signed type that hold 0 and all of `range`.
-    pub(super) fn covering(element: ElementType, range: [f64; 2]) -> Result<Self> {
+    pub(crate) fn covering(element: ElementType, range: [f64; 2]) -> Result<Self> {
         let (least, greatest) = (range[0].min(0.0), range[1].max(0.0));
         let usable = |scale: f64| if scale == 0.0 { 1.0 } else { scale };
         if element == ElementType::I16 {

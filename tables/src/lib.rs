@@ -1,7 +1,8 @@
 //! Reading flatbuffer tables by field number. Each field is verified as it is read.
 //!
-//! The TFLite frontend compiles this file too, so it uses nothing else of the library.
-#![allow(unsafe_code)]
+//! The TOSA reader and the TFLite frontend share it. Nothing here is stable.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
 
 use std::cell::Cell;
 use std::fmt;
