@@ -88,6 +88,11 @@ impl Error {
         self
     }
 
+    /// Attributes the error to an op, unless it already names one.
+    pub(crate) fn or_in(self, name: &str, location: impl FnOnce() -> Option<String>) -> Self {
+        if self.operation().is_some() { self } else { self.in_operation(name).at(location()) }
+    }
+
     pub(crate) fn with_diagnostics(mut self, diagnostics: Vec<String>) -> Self {
         self.0.diagnostics = diagnostics;
         self

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use melior::ir::{Module, OperationRef, Value};
+use melior::ir::{Module, OperationRef, Type};
 
 use crate::Result;
 use crate::error::{ensure, error};
-use crate::limits::MAX_SIZE;
+use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::ir;
 use crate::quantization::Quantization;
@@ -56,21 +56,24 @@ impl Signature {
     pub(crate) fn of_function(operation: OperationRef) -> Result<Self> {
         let name = function::name(operation);
         ensure!(kind = Unsupported, ir::children(operation).next().is_some(), "`{name}` has no body");
-        let port = |side, (index, value): (usize, Value)| {
+        let port = |side, index, r#type: Type| {
             let marks = function::marks(operation, side, index);
-            let plain = TensorType::try_from(ir::type_of(value))?;
+            let plain = TensorType::try_from(r#type)?;
             let element = if marks.unsigned { plain.element_type().unsigned() } else { plain.element_type() };
             let quantization =
                 marks.levels.map(|(scale, zero)| Quantization::new(element, scale, zero)).transpose()?;
             Ok(Port { r#type: plain.with_element_type(element), marks, quantization })
         };
-        let inputs = ir::arguments(function::body(operation)).enumerate();
-        let outputs = ir::operands(function::terminator(operation)).enumerate();
-        Ok(Self {
-            name,
-            inputs: inputs.map(|input| port(Side::Inputs, input)).collect::<Result<_>>()?,
-            outputs: outputs.map(|output| port(Side::Outputs, output)).collect::<Result<_>>()?,
-        })
+        let ports = |side, word: &str| -> Result<Vec<_>> {
+            let named = |index, error: crate::Error| {
+                crate::Error::new(error.kind(), format!("{word} {index} of `{name}`: {}", error.message()))
+            };
+            let types = function::types(operation, side).into_iter().enumerate();
+            types
+                .map(|(index, r#type)| port(side, index, r#type).map_err(|error| named(index, error)))
+                .collect()
+        };
+        Ok(Self { inputs: ports(Side::Inputs, "input")?, outputs: ports(Side::Outputs, "output")?, name })
     }
 
     /// Returns the function's name.
@@ -114,8 +117,8 @@ impl Signature {
             for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != DYNAMIC) {
                 ensure!(
                     kind = Limit,
-                    size <= MAX_SIZE || input.r#type.shape().is_none_or(|own| own[axis] != DYNAMIC),
-                    "a dynamic size of {size} is beyond the limit of {MAX_SIZE}"
+                    size <= MAX_SYMBOLIC_SIZE || input.r#type.shape().is_none_or(|own| own[axis] != DYNAMIC),
+                    "a dynamic size of {size} is beyond the limit of {MAX_SYMBOLIC_SIZE}"
                 );
                 let Some(name) = input.size_name(axis) else { continue };
                 let (other, other_size) = *first.entry(name).or_insert((index, size));

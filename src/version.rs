@@ -12,7 +12,12 @@ pub const MAX_ATTRIBUTES: usize = 5;
 
 pub fn describe_location(location: Location) -> Option<String> {
     if location.is_name() {
-        let place = describe_location(location.name_child_location());
+        let mut inner = location.name_child_location();
+        // The outermost name is the one that the user knows, and bytecode may nest any number.
+        while inner.is_name() {
+            inner = inner.name_child_location();
+        }
+        let place = describe_location(inner);
         return match (string::of_identifier(location.name_value()), place) {
             ("", place) => place,
             (name, Some(place)) => Some(format!("{name:?}, {place}")),

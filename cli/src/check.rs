@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use melior_tosa::Target;
-use melior_tosa::attributes::{Extension, Level, Profile, SpecificationVersion};
+use melior_tosa::attributes::{Extension, Level, Profile};
 
 use crate::model::Model;
 use crate::progress;
@@ -34,14 +34,8 @@ pub(crate) struct TargetFlags {
 impl TargetFlags {
     /// Of TOSA 1.0, unless an extension is only in the draft of 1.1.
     pub fn to_target(&self) -> Target {
-        let is_draft =
-            |extension| matches!(extension, &(Extension::Int64 | Extension::Mxfp | Extension::Shape));
-        let target = Target::new(self.profiles.clone()).extensions(self.extensions.clone()).level(self.level);
-        if self.extensions.iter().any(is_draft) {
-            target.specification_version(SpecificationVersion::V1_1Draft)
-        } else {
-            target
-        }
+        let target = Target::new(self.profiles.clone()).extensions(self.extensions.clone());
+        target.level(self.level).with_version_of_extensions()
     }
 }
 

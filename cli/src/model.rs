@@ -65,7 +65,8 @@ impl Model {
         if self.dimensions.is_empty() {
             return Ok(module);
         }
-        Ok(melior_tosa::specialize(&module, &self.dimensions)?)
+        let sizes: Vec<_> = self.dimensions.iter().map(|(name, size)| (name.as_str(), *size)).collect();
+        Ok(melior_tosa::specialize(&module, &sizes)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where the generated layer meets the rules in `infer`, and safe constants.
 
 mod constants;
+mod meaning;
 mod node;
 mod results;
 mod walk;
@@ -11,6 +12,7 @@ use crate::Result;
 use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
+pub use meaning::{computes_sizes, initial_values, refuse_negative_sizes, require_plain_meaning, variables};
 pub use node::{Subject, constant_attribute, known_values};
 pub use walk::{check_contents, check_detached, inferred_types};
 

@@ -64,6 +64,10 @@ fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -
                 "the op has no `dilation`, and MLIR would ignore it"
             );
         }
+        if ir::name_of(operation) == ops::YieldOperation::NAME {
+            let is_in_function = ir::parent(operation).is_some_and(|owner| ir::name_of(owner) == "func.func");
+            ensure!(!is_in_function, "a function ends with `func.return`");
+        }
         ir::results(operation)
             .filter_map(|result| constant_attribute(result.into()))
             .try_for_each(check_resource)

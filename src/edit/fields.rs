@@ -6,9 +6,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::Editor;
 use crate::Result;
-use crate::attributes::kind::AttributeKind;
-use crate::error::error;
-use crate::mlir::attribute::{self, ToAttribute};
+use crate::mlir::attribute::ToAttribute;
 use crate::mlir::{creation, edit, ir};
 use crate::ops::definition::{Definition, positions};
 
@@ -23,14 +21,8 @@ impl<'c> Editor<'c, '_> {
         let (operation, field) = (self.own(operation)?, &definition.attributes[field]);
         let mut value = value.to_attribute(&self.cache);
         field.check(&self.cache, value).map_err(|error| ir::blame(operation, error))?;
-        if let (AttributeKind::Number, Some(like)) = (field.kind, ir::operands(operation).next()) {
-            let misfit = || {
-                ir::blame(
-                    operation,
-                    error!(Invalid, "`{}` of {value} does not fit {}", field.name.text, ir::type_of(like)),
-                )
-            };
-            value = attribute::number_like(value, like).ok_or_else(misfit)?;
+        if let Some(first) = ir::operands(operation).next() {
+            value = field.fitted(value, first).map_err(|error| ir::blame(operation, error))?;
         }
         creation::set_attribute(operation, field.name.text, value);
         Ok(())

@@ -1,12 +1,14 @@
 //! Carrying what is known of sizes through a module.
 
+use melior::ir::operation::OperationBuilder;
 use melior::ir::{OperationRef, Type, Value};
 
 use super::Editor;
 use crate::Result;
 use crate::checked::inferred_types;
 use crate::error::error;
-use crate::mlir::{edit, function, ir, types};
+use crate::mlir::function::{self, Side};
+use crate::mlir::{edit, ir, types};
 use crate::ops::{IfOperation, WhileOperation};
 use crate::types::{ShapeType, sizes};
 
@@ -23,6 +25,7 @@ pub type Visit<'v, 'c, 'e> = &'v dyn Fn(OperationRef<'c, 'e>) -> Result<()>;
 impl<'c> Editor<'c, '_> {
     /// Gives each result the type that follows from its op, and each function the types that it
     /// returns. A stated size that does not follow stays, unless it contradicts one that does.
+    /// A function that is called keeps its type, with a `tensor.cast` where a value no longer has it.
     ///
     /// An op that breaks a rule is an error. The ops before it then have their new types.
     pub fn infer_types(&self) -> Result<()> {
@@ -30,14 +33,40 @@ impl<'c> Editor<'c, '_> {
     }
 
     pub(crate) fn infer_and_visit<'e>(&'e self, conflict: Conflict, visit: Visit<'_, 'c, 'e>) -> Result<()> {
-        for function in function::all(self.module.as_operation()) {
-            if ir::regions(function).flat_map(ir::blocks).count() == 1 {
-                let outcome =
-                    ir::children(function).try_for_each(|operation| self.refine(operation, conflict, visit));
-                function::update_type(self.context(), function);
-                outcome?;
+        let top = self.module.as_operation();
+        let calls: Vec<_> = ir::descendants(top)
+            .into_iter()
+            .filter_map(|call| Some((call, function::callee(call)?)))
+            .collect();
+        let mut outcome = Ok(());
+        for function in function::all(top).filter(|&function| function::only_block(function).is_ok()) {
+            if outcome.is_ok() {
+                outcome = ir::children(function).try_for_each(|inner| self.refine(inner, conflict, visit));
+            }
+            let name = function::name(function);
+            if calls.iter().any(|(_, callee)| *callee == name) {
+                self.cast_operands(function::terminator(function), function::types(function, Side::Outputs))?;
+            }
+            function::update_type(self.context(), function);
+        }
+        for (call, name) in calls.into_iter().filter(|&(call, _)| self.holds(call)) {
+            if let Some(callee) = function::all(top).find(|&own| function::name(own) == name) {
+                self.cast_operands(call, function::types(callee, Side::Inputs))?;
             }
         }
+        outcome
+    }
+
+    fn cast_operands(&self, user: OperationRef<'c, '_>, types: Vec<Type<'c>>) -> Result<()> {
+        let mut operands: Vec<_> = ir::operands(user).collect();
+        for (operand, wanted) in operands.iter_mut().zip(types) {
+            if ir::type_of(*operand) != wanted {
+                self.context().get_or_load_dialect("tensor");
+                let cast = OperationBuilder::new("tensor.cast", ir::location(user)).add_operands(&[*operand]);
+                *operand = ir::first_result(edit::insert_before(user, cast.add_results(&[wanted]).build()?));
+            }
+        }
+        edit::set_operands(user, &operands);
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 //! the editor. A module may break TOSA's rules between two changes, so [`verify`](crate::verify())
 //! it after the last. `docs/editing.md` has examples.
 
+mod cursor;
 mod fields;
 mod inference;
 mod pipeline;
@@ -15,6 +16,7 @@ use std::fmt;
 use melior::Context;
 use melior::ir::{Module, Operation, OperationRef, Value};
 
+pub(crate) use self::cursor::{Cursor, add};
 pub(crate) use self::inference::Conflict;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
@@ -127,6 +129,10 @@ impl<'c, 'm> Editor<'c, 'm> {
         let mut changes = Vec::new();
         for (old, &new) in ir::results(operation).map(Value::from).zip(values) {
             let users = self.users_to_redirect(old, self.own_value(new)?)?;
+            ensure!(
+                ir::users(old).all(|user| self.holds(user)),
+                "an op that is built and not inserted uses the op"
+            );
             ensure!(
                 users.len() == ir::users(old).count() && !self.is_made_by(new, operation),
                 "a value cannot replace the op that it is computed from"

@@ -20,8 +20,8 @@ impl Editor<'_, '_> {
         let has_unranked = values.map(ir::type_of).any(|own| own.is_unranked_tensor());
         ensure!(
             kind = Unsupported,
-            !has_unranked || !pipeline.contains("tosa-"),
-            "MLIR's TOSA passes can crash on unranked tensors; `infer_types` or `specialize` gives them ranks"
+            !has_unranked || !["tosa-", "canonicalize"].iter().any(|name| pipeline.contains(name)),
+            "MLIR's TOSA passes and patterns can crash on unranked tensors; `infer_types` or `specialize` gives them ranks"
         );
         self.cache.offer_all_dialects();
         let copy = edit::clone_module(self.module);

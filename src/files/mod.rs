@@ -13,7 +13,7 @@ use crate::mlir::cache::Cache;
 use crate::mlir::{bytecode, serial};
 use crate::{Error, MLIR_VERSION, Result, checked};
 
-/// Ops and attributes that TOSA 1.0 dropped, as text and bytecode both spell them.
+/// Ops and attributes that TOSA 1.0 dropped.
 const BEFORE_TOSA_1: [&str; 7] =
     ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
 
@@ -63,10 +63,10 @@ pub fn write_generic_text(module: &Module, out: impl Write) -> Result<()> {
 ///
 /// The module has one public function with static sizes; see [`specialize`](crate::specialize()).
 /// The file is stamped TOSA 1.0 unless it needs more, and holds up to
-/// [`MAX_FLATBUFFER`](crate::limits::MAX_FLATBUFFER) bytes. Inputs and outputs keep their names, as
+/// [`MAX_FLATBUFFER_BYTES`](crate::limits::MAX_FLATBUFFER_BYTES) bytes. Inputs and outputs keep their names, as
 /// far as those differ, and are otherwise `TosaInput_0`, `TosaOutput_0` and so on.
-pub fn write_flatbuffer(module: &Module, mut out: impl Write) -> Result<()> {
-    flatbuffer::write(module, &mut out)
+pub fn write_flatbuffer(module: &Module, out: impl Write) -> Result<()> {
+    flatbuffer::write(module, &mut std::io::BufWriter::new(out))
 }
 
 fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
@@ -76,20 +76,27 @@ fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
 }
 
 fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
-    let (text, message) = (String::from_utf8_lossy(source), error.message());
+    let message = error.message();
     let is_tosa = error.operation().is_some()
         || error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
     // Many attributes became operands, and `value` became `values`.
-    let is_old =
-        ["operands, but found", "requires attribute 'values'", "requires attribute 'perms'", "reduce_prod'"]
-            .iter()
-            .any(|sign| message.contains(sign))
-            || BEFORE_TOSA_1.iter().any(|old| text.contains(old));
+    let is_old = || {
+        [
+            "operands, but found",
+            "requires attribute 'values'",
+            "no attribute `value`",
+            "requires attribute 'perms'",
+            "reduce_prod'",
+        ]
+        .iter()
+        .any(|sign| message.contains(sign))
+            || BEFORE_TOSA_1.iter().any(|old| source.windows(old.len()).any(|part| part == old.as_bytes()))
+    };
     if let Some(version) = bytecode::producer_version(source).filter(|&version| !is_text && is_newer(version))
     {
         let hint = format!("MLIR {version} wrote this module, and this library has MLIR {MLIR_VERSION}");
         error.at(None).with_hint(&hint)
-    } else if is_tosa && is_old {
+    } else if is_tosa && is_old() {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
     } else if is_text {
         error

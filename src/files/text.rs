@@ -1,14 +1,15 @@
 //! What MLIR's parser must not be given: deep nesting, and attributes that it would drop.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::Result;
 use crate::attributes::kind::AttributeKind;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
 use crate::mlir::attribute;
 use crate::mlir::cache::Cache;
-use crate::ops::{self, definition::Definition};
+use crate::ops;
+use crate::ops::definition::{AttributeDefinition, Definition};
 
 /// Words, strings with their quotes, arrows and single signs, with where each starts.
 #[derive(Clone)]
@@ -65,68 +66,119 @@ fn depth_after(token: &[u8], depth: usize) -> usize {
     }
 }
 
-/// MLIR's parser recurses at each bracket, and would overflow the stack.
+/// The name that `token` defines, if it starts `#name = ..` or `!name = ..` outside all brackets.
+fn alias<'t>(token: &'t [u8], after: &Tokens, depth: usize) -> Option<&'t [u8]> {
+    let is_name = depth == 0 && matches!(token, [b'#' | b'!', ..]);
+    (is_name && after.clone().next().is_some_and(|(_, next)| next == b"=")).then_some(token)
+}
+
+/// MLIR recurses at each bracket, also at those behind an alias, and would overflow the stack.
 pub fn check_nesting(text: &[u8]) -> Result<()> {
+    let mut tokens = Tokens { text, at: 0 };
     let mut depth = 0;
-    for (_, token) in (Tokens { text, at: 0 }) {
+    let mut alias_depths = HashMap::new();
+    let mut defining = None;
+    let mut end = 0;
+    while let Some((start, token)) = tokens.next() {
+        if depth == 0 && text[end..start].contains(&b'\n') {
+            defining = None;
+        }
+        end = tokens.at;
         depth = depth_after(token, depth);
-        ensure!(kind = Limit, depth <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
+        defining = alias(token, &tokens, depth).or(defining);
+        let reached = depth + alias_depths.get(short(token)).unwrap_or(&0);
+        ensure!(kind = Limit, reached <= MAX_NESTING, "brackets nest deeper than the limit of {MAX_NESTING}");
+        if let Some(name) = defining
+            && name != token
+        {
+            let deepest = alias_depths.entry(name).or_insert(0);
+            *deepest = reached.max(*deepest);
+        }
     }
     Ok(())
 }
 
-/// MLIR drops an attribute of the wrong kind. The op then takes its default, or is said to lack it.
+/// The op whose text is being read, and the braces that are open around it.
+#[derive(Clone, Copy)]
+struct Current {
+    definition: &'static Definition,
+    braces: usize,
+}
+
+/// MLIR drops an attribute of the wrong kind, and an unknown one between `<{` and `}>`. The op then
+/// takes its default, or is said to lack it.
 pub fn check_attributes(cache: &Cache, text: &[u8]) -> Result<()> {
-    let (mut tokens, mut braces) = (Tokens { text, at: 0 }, 0usize);
-    let (mut current, mut checked): (Option<(&Definition, usize)>, _) = (None, HashSet::new());
-    let mut previous = (0, "");
+    let mut tokens = Tokens { text, at: 0 };
+    let mut braces = 0usize;
+    let mut current = None::<Current>;
+    let mut is_in_properties = false;
+    let mut aliases = HashMap::new();
+    let mut checked = HashSet::new();
+    let mut previous = "";
     while let Some((start, token)) = tokens.next() {
+        let own = current.filter(|own| braces == own.braces + 1);
         match token {
-            b"{" => braces += 1,
+            b"{" => {
+                if current.is_some_and(|own| own.braces == braces) {
+                    is_in_properties = previous == "<";
+                }
+                braces += 1;
+            }
             b"}" => {
                 braces = braces.saturating_sub(1);
-                current = current.filter(|&(_, own)| braces >= own);
+                current = current.filter(|own| braces >= own.braces);
             }
-            b"=" => {
-                let Some((definition, _)) = current.filter(|&(_, own)| braces == own + 1) else { continue };
-                let Some(field) = definition.attributes.iter().find(|field| field.name.text == previous.1)
-                else {
-                    continue;
-                };
+            b"=" if let Some(Current { definition, .. }) = own => {
                 let value = value_text(tokens.clone()).trim_ascii();
-                // An alias or a bare keyword means nothing on its own, and stored values are long.
-                let is_stored = matches!(field.kind, AttributeKind::Any | AttributeKind::Elements)
-                    && value.starts_with(b"dense");
-                if !is_stored
-                    && checked.insert((definition.name, field.name.text, value))
-                    && let Some(found) =
-                        str::from_utf8(value).ok().and_then(|value| attribute::parse(cache, value).ok())
-                {
-                    let line = || {
-                        format!(
-                            "line {}",
-                            1 + text[..previous.0].iter().filter(|&&byte| byte == b'\n').count()
-                        )
-                    };
-                    field.check(cache, found).map_err(|error| {
-                        crate::Error::new(crate::ErrorKind::Parse, error.message())
-                            .in_operation(definition.name)
-                            .at(Some(line()))
-                    })?;
-                }
+                let value = aliases.get(value).copied().unwrap_or(value);
+                let field = definition.attributes.iter().find(|field| field.name.text == previous);
+                let outcome = match field {
+                    Some(field) if checked.insert((definition.name, previous, short(value))) => {
+                        check_value(cache, field, value)
+                    }
+                    // Later versions add flags, and write them even where they are off.
+                    None if is_in_properties && value != b"false" && !previous.is_empty() => {
+                        Err(error!(Parse, "the op has no attribute `{previous}`"))
+                    }
+                    _ => Ok(()),
+                };
+                outcome.map_err(|error| {
+                    let line = 1 + text[..start].iter().filter(|&&byte| byte == b'\n').count();
+                    error!(Parse, "{}", error.message())
+                        .in_operation(definition.name)
+                        .at(Some(format!("line {line}")))
+                })?;
+            }
+            _ if let Some(name) = alias(token, &tokens, braces) => {
+                let line = text[tokens.at..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+                let value = line.trim_ascii_start().strip_prefix(b"=").unwrap_or_default().trim_ascii();
+                aliases.insert(name, aliases.get(value).copied().unwrap_or(value));
             }
             _ => {}
         }
-        let word = str::from_utf8(&token[..token.len().min(64)]).unwrap_or_default().trim_matches('"');
+        let word = str::from_utf8(short(token)).unwrap_or_default().trim_matches('"');
         let names_an_op = word.starts_with(|letter: char| letter.is_ascii_lowercase()) && word.contains('.');
-        if names_an_op
-            && current.is_none_or(|(definition, own)| braces == own || !definition.regions.is_empty())
+        if names_an_op && current.is_none_or(|own| braces == own.braces || !own.definition.regions.is_empty())
         {
-            current = ops::definition(word).map(|definition| (definition, braces));
+            current = ops::definition(word).map(|definition| Current { definition, braces });
         }
-        previous = (start, word);
+        previous = word;
     }
     Ok(())
+}
+
+/// Enough to tell names and attributes apart, without reading a weight.
+fn short(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(256)]
+}
+
+fn check_value(cache: &Cache, field: &AttributeDefinition, value: &[u8]) -> Result<()> {
+    if matches!(field.kind, AttributeKind::Any | AttributeKind::Elements) && value.starts_with(b"dense") {
+        return Ok(());
+    }
+    // A bare keyword means nothing on its own, and is left to the op's parser.
+    let found = str::from_utf8(value).ok().and_then(|value| attribute::parse(cache, value).ok());
+    found.map_or(Ok(()), |found| field.check(cache, found))
 }
 
 /// Up to the end of an entry of a dictionary.

@@ -92,7 +92,7 @@ pub fn slice(node: &dyn Node) -> Outcome {
     for (axis, size) in shape.iter_mut().enumerate() {
         let (available, start) = (input[axis], starts[axis]);
         // MLIR's way to say "to the end" of an axis whose size is unknown.
-        if *size == -1 && available == DYNAMIC {
+        if *size == -1 && (available == DYNAMIC || start == DYNAMIC && node.has_real_sizes()) {
             *size = DYNAMIC;
         } else if *size == -1 && node.has_real_sizes() {
             *size = available.saturating_sub(start).max(0);

@@ -69,7 +69,9 @@ pub fn pool2d(node: &dyn Node) -> Outcome {
     let (mut shape, kernel, pad) = (node.sizes::<4>(0)?, node.at_least("kernel", 1)?, node.integers("pad"));
     let inside = pad.iter().enumerate().all(|(index, &pad)| pad < kernel[index / 2]);
     ensure!(inside, "pad {pad:?} must be smaller than the kernel {kernel:?}");
+    let has_pixels = !shape[1..3].contains(&0);
     slide(node, &mut shape[1..3], &kernel, &Sizes::from_elem(1, 2))?;
+    ensure!(has_pixels || shape.contains(&0), "the input is empty, so the windows hold only padding");
     ranked(LIKE_INPUT, &shape)
 }
 

@@ -54,7 +54,7 @@ pub struct ExecutableBuilder {
 
 impl ExecutableBuilder {
     /// Sets the most threads that one run uses, the caller's included. Results are the same bits for
-    /// any number. The default is one for each core that the process may use.
+    /// any number. The default is one for each core that the process may use, and no run has over 1024.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }
@@ -72,9 +72,6 @@ impl ExecutableBuilder {
         ensure!(kind = Unsupported, available.contains(&set), "this CPU has {available:?}, and not {set:?}");
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
         ensure!(threads > 0, "a run needs at least 1 thread");
-        Executable::new(
-            module,
-            Machine { instructions: set.instructions(), threads: threads.min(MAX_THREADS) },
-        )
+        Executable::new(module, Machine::new(set.instructions(), threads.min(MAX_THREADS)))
     }
 }

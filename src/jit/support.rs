@@ -2,9 +2,8 @@
 
 use melior::ir::{Module, OperationRef, Type, Value};
 
-use super::lowering::rewriter::zero_point;
 use crate::attributes::RoundingMode;
-use crate::checked::constant_attribute;
+use crate::checked::{constant_attribute, require_plain_meaning};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{ir, resource};
@@ -45,29 +44,10 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         "there is no body to compile"
     );
 
-    let moves_data = matches!(
-        view,
-        None | Some(
-            Const(_)
-                | Concat(_)
-                | Identity(_)
-                | Pad(_)
-                | Reshape(_)
-                | Reverse(_)
-                | Slice(_)
-                | Tile(_)
-                | Transpose(_)
-                | Rescale(_)
-        )
-    );
+    require_plain_meaning(operation)?;
     let arguments = ir::regions(operation).flat_map(ir::blocks).flat_map(ir::arguments);
     for value in ir::operands(operation).chain(ir::results(operation).map(Value::from)).chain(arguments) {
-        let element = element_with_lowering(cache, ir::type_of(value))?;
-        ensure!(
-            kind = Unsupported,
-            moves_data || !element.is_unsigned(),
-            "there is no lowering for {element} here; `rescale` it to a signed type"
-        );
+        require_lowering(cache, ir::type_of(value))?;
     }
     if let Some(values) = ir::results(operation).next().and_then(|result| constant_attribute(result.into())) {
         let has_data = melior::ir::AttributeLike::is_dense_elements(&values)
@@ -98,9 +78,9 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
     Ok(())
 }
 
-fn element_with_lowering(cache: &Cache, r#type: Type) -> Result<ElementType> {
+fn require_lowering(cache: &Cache, r#type: Type) -> Result<()> {
     if ShapeType::try_from(r#type).is_ok() {
-        return Ok(ElementType::Index);
+        return Ok(());
     }
     let plain = TensorType::try_from(r#type).ok().filter(|plain| plain.to_type(cache.context()) == r#type);
     let element = plain.map(|plain| plain.element_type());
@@ -108,7 +88,8 @@ fn element_with_lowering(cache: &Cache, r#type: Type) -> Result<ElementType> {
         ElementType::MxInt8 | ElementType::Index => false,
         _ => !element.is_float() || element.bits() >= 16,
     };
-    element.filter(lowers).ok_or_else(|| error!(Unsupported, "there is no lowering for {type}"))
+    ensure!(kind = Unsupported, element.as_ref().is_some_and(lowers), "there is no lowering for {type}");
+    Ok(())
 }
 
 /// Outside these ranges the specification leaves the result open.
@@ -125,4 +106,11 @@ fn check_scales(value: Value, name: &str, least: i64, greatest: i64) -> Result<(
         }
         None => Ok(()),
     }
+}
+
+/// The value of a zero point.
+pub fn zero_point(value: Value) -> Result<i64> {
+    let values = constant_attribute(value)
+        .ok_or_else(|| error!(Unsupported, "there is no lowering for a zero point that is not a constant"))?;
+    Ok(Constant::from_attribute(values)?.integers().map_or(0, |values| values[0]))
 }

@@ -105,7 +105,8 @@ pub fn create<'c>(
     cache: &Cache<'c>,
     name: &str,
     location: Location<'c>,
-    (results, operands): (&[Type<'c>], &[Value<'c, '_>]),
+    results: &[Type<'c>],
+    operands: &[Value<'c, '_>],
     attributes: impl Iterator<Item = (Key, Attribute<'c>)>,
     regions: impl Iterator<Item = Region<'c>>,
 ) -> Operation<'c> {

@@ -21,26 +21,24 @@ pub fn append<'c, 'a>(block: BlockRef<'c, 'a>, operation: impl Into<Operation<'c
     }
 }
 
-/// `anchor` is in a block.
 pub fn insert_before<'c, 'a>(
     anchor: OperationRef<'c, 'a>,
     operation: impl Into<Operation<'c>>,
 ) -> OperationRef<'c, 'a> {
+    let block = ir::block_of(anchor).expect("an anchor is in a block");
     let raw = operation.into().into_raw();
     // SAFETY: the anchor's block takes over the op.
     unsafe {
-        mlirBlockInsertOwnedOperationBefore(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw);
+        mlirBlockInsertOwnedOperationBefore(block.to_raw(), anchor.to_raw(), raw);
         OperationRef::from_raw(raw)
     }
 }
 
-/// `anchor` is in a block.
 pub fn insert_after<'c>(anchor: OperationRef<'c, '_>, operation: impl Into<Operation<'c>>) {
+    let block = ir::block_of(anchor).expect("an anchor is in a block");
     let raw = operation.into().into_raw();
     // SAFETY: the anchor's block takes over the op.
-    unsafe {
-        mlirBlockInsertOwnedOperationAfter(mlirOperationGetBlock(anchor.to_raw()), anchor.to_raw(), raw)
-    }
+    unsafe { mlirBlockInsertOwnedOperationAfter(block.to_raw(), anchor.to_raw(), raw) }
 }
 
 pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {
@@ -49,6 +47,7 @@ pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c,
 
 /// Takes an op out of its block.
 pub fn detach<'c>(operation: OperationRef<'c, '_>) -> Operation<'c> {
+    assert!(ir::block_of(operation).is_some(), "a detached op has an owner already");
     // SAFETY: once removed, the op has no other owner.
     unsafe {
         mlirOperationRemoveFromParent(operation.to_raw());

@@ -7,8 +7,10 @@ use melior::ir::attribute::{
 use melior::ir::r#type::{FunctionType, IntegerType};
 use melior::ir::{Attribute, BlockRef, Identifier, OperationRef, Type};
 
-use super::attribute::FromAttribute;
+use super::attribute::{self, FromAttribute};
 use super::{creation, ir};
+use crate::Result;
+use crate::error::ensure;
 
 /// The name of an input or output, as Arm's tools write it.
 const NAME: &str = "tosa.tensor_name";
@@ -72,12 +74,39 @@ pub fn body<'c, 'a>(operation: OperationRef<'c, 'a>) -> BlockRef<'c, 'a> {
     ir::regions(operation).flat_map(ir::blocks).next().expect("the op has a body")
 }
 
+pub fn only_block<'c, 'a>(function: OperationRef<'c, 'a>) -> Result<BlockRef<'c, 'a>> {
+    let count = ir::regions(function).flat_map(ir::blocks).count();
+    ensure!(kind = Unsupported, count == 1, "`{}` has {count} blocks, and TOSA has one", name(function));
+    Ok(body(function))
+}
+
+/// The name of the function that an op calls, if it is a call.
+pub fn callee(operation: OperationRef) -> Option<String> {
+    if ir::name_of(operation) != "func.call" {
+        return None;
+    }
+    ir::attribute(operation, "callee").and_then(attribute::symbol)
+}
+
+/// The types of the inputs or the outputs that a function declares.
+pub fn types<'c>(function: OperationRef<'c, '_>, side: Side) -> Vec<Type<'c>> {
+    let declared = ir::attribute(function, "function_type").and_then(Type::from_attribute);
+    let Some(own) = declared.and_then(|own| FunctionType::try_from(own).ok()) else { return Vec::new() };
+    match side {
+        Side::Inputs => (0..own.input_count()).filter_map(|index| own.input(index).ok()).collect(),
+        Side::Outputs => (0..own.result_count()).filter_map(|index| own.result(index).ok()).collect(),
+    }
+}
+
 pub fn terminator<'c, 'a>(operation: OperationRef<'c, 'a>) -> OperationRef<'c, 'a> {
     ir::operations(body(operation)).last().expect("a verified body has a terminator")
 }
 
-/// Makes the function's type that of its arguments and its `return`.
+/// Makes the function's type that of its arguments and its `return`, if it has one block.
 pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
+    if only_block(function).is_err() {
+        return;
+    }
     let inputs: Vec<_> = ir::arguments(body(function)).map(ir::type_of).collect();
     let outputs: Vec<_> = ir::operands(terminator(function)).map(ir::type_of).collect();
     creation::set_attribute(

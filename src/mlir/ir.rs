@@ -42,7 +42,7 @@ pub fn blame(operation: OperationRef, error: Error) -> Error {
 /// Attributes `error` to `operation`, unless it already names an op.
 #[cold]
 pub fn blame_once(operation: OperationRef, error: Error) -> Error {
-    if error.operation().is_some() { error } else { blame(operation, error) }
+    error.or_in(name_of(operation), || diagnostics::describe(location(operation)))
 }
 
 pub fn operands<'c, 'a>(
@@ -64,6 +64,10 @@ pub fn results<'c, 'a>(
         (0..mlirOperationGetNumResults(raw))
             .map(move |at| OperationResult::from_raw(mlirOperationGetResult(raw, at)))
     }
+}
+
+pub fn first_result<'c, 'a>(operation: OperationRef<'c, 'a>) -> Value<'c, 'a> {
+    results(operation).next().expect("the op has a result").into()
 }
 
 pub fn regions<'c, 'a>(

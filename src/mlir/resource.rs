@@ -1,6 +1,7 @@
 //! `dense_resource<..>` attributes, whose bytes stay where their owner put them.
 
 use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use melior::ir::{Attribute, AttributeLike, Location, Module, Type, TypeLike};
@@ -54,7 +55,7 @@ pub fn is_resource(attribute: Attribute) -> bool {
     unsafe { mlirAttributeIsADenseResourceElements(attribute.to_raw()) }
 }
 
-/// Lends a resource's bytes to `read`, which must not panic; none if the file left them out.
+/// Lends a resource's bytes to `read`; none if the file left them out.
 ///
 /// The C API reads single elements but never tells how many there are. The bytecode writer does
 /// know, and hands the bytes out in one piece without copying them.
@@ -69,7 +70,10 @@ pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Opt
         if read.is_some() && !piece.is_empty() {
             match bytecode::length_of_next_resource(&head) {
                 Some(length) => {
-                    outcome = read.take().zip(piece.get(..length)).map(|(read, bytes)| read(bytes))
+                    outcome = read
+                        .take()
+                        .zip(piece.get(..length))
+                        .map(|(read, bytes)| catch_unwind(AssertUnwindSafe(|| read(bytes))))
                 }
                 None => head.extend_from_slice(piece),
             }
@@ -79,5 +83,6 @@ pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Opt
     string::stream(sink, |sink, data| unsafe {
         mlirOperationWriteBytecode(carrier.as_operation().to_raw(), sink, data)
     });
-    outcome
+    // A panic cannot pass through MLIR.
+    outcome.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
 }

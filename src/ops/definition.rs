@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use melior::ir::{Attribute, Operation, OperationRef};
+use melior::ir::{Attribute, Operation, OperationRef, Value};
 
 use crate::Result;
 use crate::attributes::kind::AttributeKind;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::mlir::cache::{Cache, Key};
 use crate::mlir::creation::Handle;
 use crate::mlir::{attribute, ir};
@@ -69,6 +69,17 @@ impl AttributeDefinition {
         ensure!(value.belongs_to(cache), "`{name}` belongs to another context");
         ensure!(self.kind.admits(value), "`{name}` must be {}, not {}", self.kind, attribute::excerpt(value));
         Ok(())
+    }
+
+    /// A bound takes the element type of the op's first operand. Other attributes stay as they are.
+    #[inline]
+    pub fn fitted<'c>(&self, value: Attribute<'c>, first: Value<'c, '_>) -> Result<Attribute<'c>> {
+        if !matches!(self.kind, AttributeKind::Number) {
+            return Ok(value);
+        }
+        attribute::number_like(value, first).ok_or_else(|| {
+            error!(Invalid, "`{}` of {value} does not fit {}", self.name.text, ir::type_of(first))
+        })
     }
 }
 

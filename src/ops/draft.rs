@@ -8,9 +8,8 @@ use melior::ir::{Attribute, Location, Operation, Region, RegionRef, Type, Value}
 use smallvec::SmallVec;
 
 use super::definition::{Arity, Definition, MAX_OPERANDS, MAX_REGIONS, MAX_RESULTS, Values, name_at};
-use crate::attributes::kind::AttributeKind;
 use crate::error::{ensure, error};
-use crate::mlir::attribute::{self, ToAttribute};
+use crate::mlir::attribute::ToAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::{self, Handle, Slot};
 use crate::mlir::{diagnostics, ir};
@@ -107,10 +106,8 @@ impl<'c> Draft<'c> {
 
     pub fn try_build(&mut self) -> Result<Operation<'c>> {
         let cache = Cache::of(self.context);
-        self.create_verified(&cache).map_err(|error| match error.operation() {
-            Some(_) => error,
-            None => error.in_operation(self.definition.name).at(diagnostics::describe(self.location)),
-        })
+        self.create_verified(&cache)
+            .map_err(|error| error.or_in(self.definition.name, || diagnostics::describe(self.location)))
     }
 
     #[inline]
@@ -169,13 +166,10 @@ impl<'c> Draft<'c> {
         for (index, (field, slot)) in definition.attributes.iter().zip(&mut self.attributes).enumerate() {
             let Some(value) = slot.get() else { continue };
             field.check(cache, value)?;
-            if matches!(field.kind, AttributeKind::Number)
-                && self.native >> index & 1 == 1
-                && let Some(&like) = operands.first()
+            if self.native >> index & 1 == 1
+                && let Some(&first) = operands.first()
             {
-                *slot = Slot::new(attribute::number_like(value, like).ok_or_else(|| {
-                    error!(Invalid, "`{}` of {value} does not fit {}", field.name.text, ir::type_of(like))
-                })?);
+                *slot = Slot::new(field.fitted(value, first)?);
             }
         }
         Ok(())
@@ -192,7 +186,7 @@ impl<'c> Draft<'c> {
         let attributes = fields.filter_map(|(field, slot)| Some((field.name, slot.get()?)));
         let regions = self.rare.as_mut().map(|rare| &mut rare.regions[..]).unwrap_or_default();
         let regions = regions.iter_mut().filter_map(Option::take);
-        creation::create(cache, self.definition.name, self.location, (results, operands), attributes, regions)
+        creation::create(cache, self.definition.name, self.location, results, operands, attributes, regions)
     }
 }
 

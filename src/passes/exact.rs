@@ -7,11 +7,12 @@ use std::collections::HashSet;
 
 use melior::ir::{Attribute, AttributeLike, OperationRef, Value, ValueLike};
 
-use super::{Cursor, add, result_of};
-use crate::edit::Editor;
+use crate::edit::{Cursor, Editor, add};
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, ir};
-use crate::ops::{TosaOperationRef, VariableReadOperation, VariableWriteOperation, WhileOperation};
+use crate::ops::{
+    ReciprocalOperation, TosaOperationRef, VariableReadOperation, VariableWriteOperation, WhileOperation,
+};
 use crate::types::TensorType;
 use crate::{Constant, ElementType, Result};
 
@@ -55,7 +56,7 @@ pub fn correct_quotients(editor: &Editor) -> Result<()> {
         };
         let Some(content) = ir::attribute(operation, name) else { continue };
         creation::remove_attribute(operation, name);
-        if name != TOLERANT && deciding.contains(&ir::id(result_of(operation))) {
+        if name != TOLERANT && deciding.contains(&ir::id(ir::first_result(operation))) {
             correct(editor, operation, content)?;
         }
     }
@@ -75,7 +76,7 @@ fn deciding_values(operations: &[TosaOperationRef]) -> HashSet<usize> {
             ir::attribute(view.as_operation(), TOLERANT).is_none()
         }
         TosaOperationRef::Cast(cast) => {
-            element_of(result_of(cast.as_operation())).is_some_and(|to| !to.is_float())
+            element_of(ir::first_result(cast.as_operation())).is_some_and(|to| !to.is_float())
         }
         _ => false,
     };
@@ -123,12 +124,12 @@ fn sources<'c, 'e>(value: Value<'c, 'e>, operations: &[TosaOperationRef<'c, 'e>]
 
 /// One step of Newton's method, on a residual that is computed without rounding.
 fn correct<'c: 'e, 'e>(
-    editor: &'e Editor<'c, '_>,
+    editor: &'e Editor<'c, 'e>,
     operation: OperationRef<'c, 'e>,
     mark: Attribute<'c>,
 ) -> Result<()> {
     let cursor = Cursor { editor, anchor: ir::next(operation).expect("a terminator follows") };
-    let (estimate, operands) = (result_of(operation), ir::operands(operation).collect::<Vec<_>>());
+    let (estimate, operands) = (ir::first_result(operation), ir::operands(operation).collect::<Vec<_>>());
     let rank = TensorType::try_from(estimate.r#type())?.shape().map_or(0, <[_]>::len);
     let number = |value: f32| cursor.constant(&Constant::splat(&vec![1; rank], value)?);
     let shift = cursor.constant(&Constant::splat(&[1], 0i8)?)?;
@@ -142,8 +143,8 @@ fn correct<'c: 'e, 'e>(
     };
 
     // The estimate times the factor should be the target.
-    let (target, factor, slope) = match operands[..] {
-        [inverse] => (operand_of(inverse), estimate, mul(inverse, number(0.5)?)?),
+    let (target, factor, slope) = match ir::name_of(operation) {
+        ReciprocalOperation::NAME => (operand_of(operands[0]), estimate, mul(operands[0], number(0.5)?)?),
         _ if mark.is_unit() => (operands[0], operand_of(operands[1]), operands[1]),
         _ => (operands[0], add!(cursor, ConstOperation.values(mark))?, operands[1]),
     };

@@ -2,15 +2,15 @@
 
 use melior::ir::{Module, OperationRef, Value};
 
-use super::{Cursor, add, result_of};
+use super::calls;
 use crate::checked::{constant_attribute, known_values};
-use crate::edit::{Conflict, Editor};
+use crate::edit::{Conflict, Cursor, Editor, add};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{edit, function, ir, types};
 use crate::ops::{ReshapeOperationRef, SliceOperationRef, TosaOperationRef};
 use crate::types::sizes::{self, Sizes};
-use crate::types::{DYNAMIC, ShapeType, TensorType};
+use crate::types::{DYNAMIC, TensorType};
 use crate::{Constant, Port, Result, Signature, verify};
 
 /// Returns a copy of `module` in which these sizes of its inputs are fixed.
@@ -18,7 +18,8 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// A size goes by its name, or by `INPUT:AXIS`, where `INPUT` is a name or a position. Once all
 /// [dynamic sizes](Signature::dynamic_sizes) are given, every type is static, no shape op is left,
 /// and no `reshape` or `slice` has a -1. A size may be 0 where the empty tensors that it leads to
-/// are only joined to others, as an empty cache is.
+/// are only joined to others, as an empty cache is. Calls are inlined, and dead ops and private
+/// functions are removed, so an empty list of sizes only tidies a module.
 ///
 /// ```
 /// use melior_tosa::{ElementType, Graph, Signature, sizes};
@@ -32,23 +33,15 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// assert_eq!(Signature::of(&fixed, "main")?.outputs()[0].tensor_type().to_string(), "tensor<2x12xf32>");
 /// # Ok::<(), melior_tosa::Error>(())
 /// ```
-pub fn specialize<'c>(module: &Module<'c>, sizes: &[(impl AsRef<str>, i64)]) -> Result<Module<'c>> {
-    with_sizes(module, &sizes.iter().map(|(name, size)| (name.as_ref(), *size)).collect::<Vec<_>>())
-}
-
-fn with_sizes<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Module<'c>> {
+pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Module<'c>> {
     verify(module)?;
     let mut copy = edit::clone_module(module);
     let mut editor = Editor::trusting(&mut copy);
-    if ir::descendants(module.as_operation())
-        .into_iter()
-        .any(|operation| ir::name_of(operation) == "func.call")
-    {
-        // Without the inliner's canonicalization: some of TOSA's patterns change results.
-        editor.run_pipeline("inline{default-pipeline=cse},symbol-dce")?;
+    if calls::has_any(module)? {
+        editor.run_pipeline(&format!("{},symbol-dce", calls::INLINING))?;
     }
     fix_inputs(&editor, sizes)?;
-    editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor { editor: &editor, anchor }))?;
+    editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor::before(&editor, anchor)))?;
     editor.remove_dead();
     for operation in editor.operations().iter().map(TosaOperationRef::as_operation) {
         if ir::operands(operation).chain(ir::results(operation).map(Value::from)).any(is_empty) {
@@ -85,7 +78,7 @@ fn fix_inputs(editor: &Editor, sizes: &[(&str, i64)]) -> Result<()> {
             shapes.push(fixed_shape(index, input, &sizes, &mut unused)?);
         }
         signature.check_size_names(shapes.iter().map(|shape| shape.as_deref().unwrap_or_default()))?;
-        for (argument, shape) in ir::arguments(function::body(function)).zip(shapes) {
+        for (argument, shape) in ir::arguments(function::only_block(function)?).zip(shapes) {
             let (element, _) = types::split_tensor(ir::type_of(argument)).expect("a port is a tensor");
             editor.narrow(
                 argument,
@@ -150,13 +143,10 @@ fn simplify(cursor: Cursor) -> Result<()> {
     if operands.is_empty() || ir::results(anchor).len() != 1 {
         return Ok(());
     }
-    let result = result_of(anchor);
-    if ShapeType::try_from(ir::type_of(result)).is_ok() {
-        return match known_values(&cache, result)?.filter(|values| sizes::is_static(values)) {
-            Some(values) => editor.replace(anchor, &[cursor.shape(&values)?]),
-            None => Ok(()),
-        };
+    if cursor.is_at_shape_operation() {
+        return cursor.fold_shape().map(drop);
     }
+    let result = cursor.result();
     let Some(shape) = static_shape(result).filter(|shape| !shape.contains(&0)) else { return Ok(()) };
     let is_spelt_out = |operand: usize| {
         Ok::<_, crate::Error>(
@@ -184,12 +174,12 @@ fn simplify(cursor: Cursor) -> Result<()> {
     }
 }
 
-fn drop_empty_parts<'c, 'e>(cursor: Cursor<'c, 'e, '_>, mut parts: Vec<Value<'c, 'e>>) -> Result<()> {
+fn drop_empty_parts<'c, 'e>(cursor: Cursor<'c, 'e>, mut parts: Vec<Value<'c, 'e>>) -> Result<()> {
     parts.retain(|&part| !is_empty(part));
     let axis = ir::attribute(cursor.anchor, "axis").expect("a verified concat has an axis");
     let joined =
         if let [only] = parts[..] { only } else { add!(cursor, ConcatOperation.input_1(&parts).axis(axis))? };
-    cursor.editor.replace(cursor.anchor, &[joined])
+    cursor.replace(joined)
 }
 
 /// A size as a value is the sum of a tiled 1, which can now be a number.
@@ -208,7 +198,7 @@ fn fold_splat(cursor: Cursor, input: Value, shape: &[i64]) -> Result<()> {
     let value = constant.element_at(0).integers().map_or(0, |values| values[0]);
     let terms = if is_sum(cursor.anchor) { constant.count() as i64 / sizes::product(shape) } else { 1 };
     let folded = cursor.constant(&Constant::from_integers(element, shape, &[value.wrapping_mul(terms)])?)?;
-    cursor.editor.replace(cursor.anchor, &[folded])
+    cursor.replace(folded)
 }
 
 fn is_sum(operation: OperationRef) -> bool {

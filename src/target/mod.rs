@@ -66,6 +66,32 @@ impl Target {
         Self { version, ..self }
     }
 
+    /// Returns whether the target has this profile.
+    pub fn has_profile(&self, profile: Profile) -> bool {
+        self.profiles.contains(&profile)
+    }
+
+    /// Returns whether the target has this extension.
+    pub fn has_extension(&self, extension: Extension) -> bool {
+        self.extensions.contains(&extension)
+    }
+
+    /// Returns whether the target keeps to this level.
+    pub fn has_level(&self, level: Level) -> bool {
+        self.level == level
+    }
+
+    /// Returns the version of the specification.
+    pub fn version(&self) -> SpecificationVersion {
+        self.version
+    }
+
+    /// Moves on to the draft of TOSA 1.1 if one of the extensions is only there.
+    #[must_use]
+    pub fn with_version_of_extensions(self) -> Self {
+        if self.is_coherent() { self } else { self.specification_version(SpecificationVersion::V1_1Draft) }
+    }
+
     /// Returns the target with the fewest profiles and extensions that the module needs.
     ///
     /// It is of TOSA 1.0 and level 8k unless the module needs more. A module may have violations

@@ -65,31 +65,28 @@ impl Target {
                 .filter(|_| [OPERATION, PAD_PROBE, INPUT_PROBE].contains(&file))
                 .and_then(|line| line.parse().ok());
             let message = diagnostic.message;
-            let is_mistaken = message.starts_with("'tosa.pad' op failed shape type level check")
-                || message.ends_with(": 6 >= MAX_NESTING")
-                || file == PAD_PROBE && !message.contains("level check");
-            if file == INPUT_PROBE {
-                found.push((
-                    position,
-                    message.replacen(
-                        "'tosa.identity' op",
-                        &format!("input {}", column.unwrap_or_default()),
-                        1,
-                    ),
-                ));
-            } else if !is_mistaken {
-                found.push((
-                    position,
-                    message.replacen(
-                        "'tosa.identity' op",
-                        if file == PAD_PROBE { "'tosa.pad' op" } else { "'tosa.identity' op" },
-                        1,
-                    ),
-                ));
-            }
+            let subject = match file {
+                INPUT_PROBE => format!("input {}", column.unwrap_or_default()),
+                PAD_PROBE if message.contains("level check") => "'tosa.pad' op".to_owned(),
+                PAD_PROBE => continue,
+                _ => {
+                    if !is_mistake_of_mlir(&message) {
+                        found.push((position, message));
+                    }
+                    continue;
+                }
+            };
+            found.push((position, message.replacen("'tosa.identity' op", &subject, 1)));
         }
         Ok(found)
     }
+}
+
+/// MLIR holds a padding, with two values for each axis, to the limit on ranks. It also refuses a
+/// nesting of 6, which is the most that level 8k allows.
+fn is_mistake_of_mlir(message: &str) -> bool {
+    message.starts_with("'tosa.pad' op failed shape type level check")
+        || message.ends_with(": 6 >= MAX_NESTING")
 }
 
 fn numbered_copy<'c>(module: &Module<'c>) -> Result<Module<'c>> {

@@ -1,21 +1,21 @@
 //! MLIR's own passes, from TOSA to linalg and on to the LLVM dialect.
 
-pub(super) mod rewriter;
+mod helpers;
 mod rewrites;
-mod shapes;
 
 use melior::ir::attribute::FloatAttribute;
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{AttributeLike, Module, Value};
 
-use self::rewriter::{Declared, Rewriter, element_of};
-pub(super) use self::rewrites::variables;
+use self::helpers::element_of;
+use self::rewrites::variables;
 use super::support;
-use crate::edit::Editor;
+use crate::edit::{Cursor, Editor};
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, diagnostics, edit, ir, passes};
+use crate::passes::calls;
 use crate::{ElementType, ErrorKind, Result, ops, verify};
 
 /// Returns a copy of `module` in `linalg`, `tensor`, `arith` and `scf`, for a back end of your own.
@@ -70,8 +70,7 @@ fn normalize(module: &Module) -> Result<()> {
         .flat_map(|&operation| ir::operands(operation).chain(ir::results(operation).map(Value::from)));
     let steps = [
         (has("arith.constant"), "func.func(tosa-arith-const-to-tosa-const)"),
-        // Without the inliner's canonicalization: some of TOSA's patterns change results.
-        (has("func.call"), "inline{default-pipeline=cse}"),
+        (calls::has_any(module)?, calls::INLINING),
         (
             values.into_iter().any(|value| element_of(value).is_ok_and(ElementType::is_unsigned)),
             "func.func(tosa-convert-integer-type-to-signless)",
@@ -81,11 +80,28 @@ fn normalize(module: &Module) -> Result<()> {
 }
 
 fn prepare(editor: &Editor) -> Result<()> {
-    editor.operations().iter().try_for_each(|view| shapes::fold_shape(editor, view.as_operation()))?;
+    fold_shapes(editor)?;
     rewrites::correct(editor)?;
     variables::lower(editor)?;
     hide_operands_from_folders(editor)?;
     rewrites::control_flow::lower(editor)
+}
+
+/// No pass lowers `dim` or shape arithmetic.
+fn fold_shapes(editor: &Editor) -> Result<()> {
+    for operation in editor.operations().iter().map(ops::TosaOperationRef::as_operation) {
+        let cursor = Cursor::before(editor, operation);
+        if cursor.is_at_shape_operation()
+            && !cursor.fold_shape().map_err(|error| ir::blame(operation, error))?
+        {
+            let error = error!(
+                Unsupported,
+                "there is no lowering for a shape that is unknown until the function runs"
+            );
+            return Err(ir::blame(operation, error));
+        }
+    }
+    Ok(())
 }
 
 fn tosa_to_linalg(module: &Module) -> Result<()> {
@@ -126,16 +142,14 @@ fn linalg_to_llvm(module: &mut Module) -> Result<()> {
 fn hide_operands_from_folders(editor: &Editor) -> Result<()> {
     for operation in editor.operations().iter().map(ops::TosaOperationRef::as_operation) {
         let Some(definition) = ops::definition(ir::name_of(operation)) else { continue };
-        let rewriter = Rewriter::before(editor, operation);
+        let cursor = Cursor::before(editor, operation);
         let operands: Vec<_> = ir::operands(operation).collect();
         for (index, (operand, (name, _))) in operands.into_iter().zip(definition.operands).enumerate() {
             if name.starts_with("input") && !name.ends_with("_zp") {
                 let cast =
                     OperationBuilder::new("tensor.cast", ir::location(operation)).add_operands(&[operand]);
-                rewriter.set_operand(
-                    index,
-                    rewriter.insert(cast.add_results(&[ir::type_of(operand)]).build()?)?,
-                )?;
+                cursor
+                    .set_operand(index, cursor.insert(cast.add_results(&[ir::type_of(operand)]).build()?)?)?;
             }
         }
     }
@@ -187,7 +201,7 @@ fn copy_with_loops(editor: &Editor) -> Result<()> {
         let operands: Vec<_> = ir::operands(copy).collect();
         let (source, target) = (ir::type_of(operands[0]), ir::type_of(operands[1]));
         let text = format!("linalg.copy ins(%arg0 : {source}) outs(%arg1 : {target})");
-        Rewriter::before(editor, copy).splice(&operands, None, &text, ("", &mut Declared::new()))?;
+        Cursor::before(editor, copy).splice(&operands, None, &text, None)?;
         editor.bury(copy);
     }
     Ok(())

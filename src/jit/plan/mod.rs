@@ -54,10 +54,10 @@ pub struct Jump {
 pub enum Home {
     /// At this offset, once that is settled.
     Arena(usize),
-    /// Which one, and its size in bytes.
-    Input(usize, usize),
+    Input(usize, TensorType),
     Output(usize),
-    Variable(usize),
+    /// Which one, and its size in bytes.
+    Variable(usize, usize),
     Weight(Constant),
 }
 

@@ -107,7 +107,7 @@ impl<'p> Planner<'p> {
     }
 
     pub fn hold_input(&mut self, value: Value, index: usize, r#type: &TensorType) {
-        let view = self.place(Home::Input(index, r#type.byte_size()), r#type.clone());
+        let view = self.place(Home::Input(index, r#type.clone()), r#type.clone());
         self.hold(value, Held::Tensor(view));
     }
 

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::planner::{Held, Planner};
 use super::view::{Shape, View, to_shape, to_sizes};
 use crate::attributes::Number;
+use crate::checked::refuse_negative_sizes;
 use crate::error::{ensure, error};
 use crate::infer::{Described, Inferred, Node, Source, Tensor};
 use crate::jit::program::{Attribute, Operation, Program, Value};
@@ -40,7 +41,12 @@ impl<'p> Site<'p> {
         }
         let inferred = (operation.rule)(&site)?.and_then(|results| results.into_iter().next());
         site.sizes = match inferred {
-            Some(Inferred::Shape(values)) if sizes::is_static(&values) => values,
+            Some(Inferred::Shape(values)) if sizes::is_static(&values) => {
+                if operation.computes_sizes {
+                    refuse_negative_sizes(&values)?;
+                }
+                values
+            }
             Some(Inferred::Tensor(_, Some(shape))) if sizes::is_static(&shape) => {
                 operation.results.iter().try_for_each(|&result| site.check_declared(result, &shape))?;
                 shape

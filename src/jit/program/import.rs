@@ -7,21 +7,15 @@ use melior::ir::{self as mlir, AttributeLike, BlockRef, Module, OperationRef};
 use super::{Attribute, Block, Description, Known, Operation, Program, Value, Variable};
 use crate::attributes::Number;
 use crate::attributes::kind::{AttributeKind, case_position};
-use crate::checked::{constant_attribute, known_values};
+use crate::checked::{self, constant_attribute, known_values};
 use crate::error::{ensure, error};
-use crate::jit::lowering::variables;
+use crate::limits::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::mlir::attribute::{self, FromAttribute};
 use crate::mlir::cache::Cache;
 use crate::mlir::{diagnostics, function, ir};
 use crate::ops::definition::{AttributeDefinition, Definition};
 use crate::types::TensorType;
 use crate::{Result, infer, ops};
-
-/// Calls within calls multiply, so a short module can stand for more ops than memory holds.
-const MAX_INLINED: usize = 1 << 23;
-
-/// Of calls and regions together, which are followed by recursion.
-const MAX_DEPTH: usize = 256;
 
 /// Also returns the constants, which are still in MLIR.
 pub fn import<'c>(module: &Module<'c>) -> Result<(Program, Vec<(Value, mlir::Attribute<'c>)>)> {
@@ -36,7 +30,7 @@ pub fn import<'c>(module: &Module<'c>) -> Result<(Program, Vec<(Value, mlir::Att
         open: Vec::new(),
         visited: 0,
     };
-    let variables = variables::initial_values(module)?.into_iter();
+    let variables = checked::initial_values(module)?.into_iter();
     importer.program.variables = variables.map(|(name, initial)| Variable { name, initial }).collect();
     for public in function::public(top) {
         let body = function::body(public);
@@ -97,7 +91,11 @@ impl<'c, 'a> Importer<'c, 'a> {
             !self.open.contains(&source),
             "there is no lowering for a recursive call"
         );
-        ensure!(kind = Limit, self.open.len() < MAX_DEPTH, "calls and regions nest deeper than {MAX_DEPTH}");
+        ensure!(
+            kind = Limit,
+            self.open.len() < MAX_CALL_DEPTH,
+            "calls and regions nest deeper than {MAX_CALL_DEPTH}"
+        );
         self.open.push(source);
         scope.extend(ir::arguments(source).map(ir::id).zip(arguments.iter().copied()));
         let mut yielded = Vec::new();
@@ -105,8 +103,8 @@ impl<'c, 'a> Importer<'c, 'a> {
             self.visited += 1;
             ensure!(
                 kind = Limit,
-                self.visited <= MAX_INLINED,
-                "with its calls inlined, the module has over {MAX_INLINED} ops"
+                self.visited <= MAX_INLINED_OPERATIONS,
+                "with its calls inlined, the module has over {MAX_INLINED_OPERATIONS} ops"
             );
             let operands = ir::operands(operation).map(|operand| scope[&ir::id(operand)]).collect();
             if matches!(ir::name_of(operation), "func.return" | "tosa.yield") {
@@ -184,6 +182,7 @@ impl<'c, 'a> Importer<'c, 'a> {
                 .collect(),
             regions,
             location: diagnostics::describe(ir::location(source)),
+            computes_sizes: checked::computes_sizes(source),
             is_folded: false,
         });
         Ok(results)

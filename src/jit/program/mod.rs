@@ -66,6 +66,8 @@ pub struct Operation {
     pub attributes: Vec<(&'static str, Attribute)>,
     pub regions: Vec<Block>,
     pub location: Option<String>,
+    /// Whether its result is a shape that must not be negative.
+    pub computes_sizes: bool,
     /// Whether it only rearranged a weight, which has been done once and for all.
     pub is_folded: bool,
 }
@@ -90,9 +92,6 @@ impl Operation {
 
     /// Attributes `error` to this op, unless it already names one.
     pub fn blame(&self, error: Error) -> Error {
-        match error.operation() {
-            Some(_) => error,
-            None => error.in_operation(self.name).at(self.location.clone()),
-        }
+        error.or_in(self.name, || self.location.clone())
     }
 }

@@ -97,8 +97,12 @@ impl<'a> Crew<'a> {
         })
     }
 
-    /// Runs a step to its end. Only the leading thread calls this.
-    pub fn run(&self, step: usize) -> Result<(), Fault> {
+    /// Runs a step to its end.
+    ///
+    /// # Safety
+    ///
+    /// Only the leading thread calls this.
+    pub unsafe fn run(&self, step: usize) -> Result<(), Fault> {
         let (kernel, is_shared) = self.kernel(step);
         if !is_shared || self.queues.len() == 1 {
             // SAFETY: the promise of `with`'s caller, and no other thread is at work.

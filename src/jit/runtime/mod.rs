@@ -12,7 +12,7 @@ use crate::{Constant, Result};
 /// What runs may use. The instructions are available on this CPU.
 #[derive(Clone, Copy)]
 pub struct Machine {
-    pub instructions: Instructions,
+    instructions: Instructions,
     pub threads: usize,
 }
 
@@ -35,6 +35,11 @@ impl Workspace {
 }
 
 impl Machine {
+    pub fn new(instructions: Instructions, threads: usize) -> Self {
+        assert!(instructions.is_available());
+        Self { instructions, threads }
+    }
+
     /// `inputs` and `variables` hold the types that the plan was made for.
     pub fn run(
         self,
@@ -46,15 +51,23 @@ impl Machine {
         let mut outputs = workspace.reserve(plan)?;
         let start_of = |memory: &mut Aligned| memory.as_mut().as_mut_ptr();
         let arena = workspace.0.as_mut().map_or(std::ptr::null_mut(), start_of);
-        let variables: Vec<_> = variables.iter_mut().map(start_of).collect();
+        let variables: Vec<_> =
+            variables.iter_mut().map(|memory| memory.as_mut().as_mut_ptr_range()).collect();
         let starts = plan.homes.iter().map(|home| match *home {
             Home::Arena(offset) => arena.wrapping_add(offset),
-            Home::Input(index, bytes) => {
-                assert_eq!(inputs[index].len(), bytes);
+            Home::Input(index, ref r#type) => {
+                assert_eq!(inputs[index].len(), r#type.byte_size());
+                assert!(
+                    inputs[index].is_empty()
+                        || inputs[index].as_ptr().addr().is_multiple_of(r#type.element_type().width())
+                );
                 inputs[index].as_ptr().cast_mut()
             }
             Home::Output(index) => start_of(&mut outputs[index]),
-            Home::Variable(index) => variables[index],
+            Home::Variable(index, bytes) => {
+                assert_eq!(variables[index].end.addr() - variables[index].start.addr(), bytes);
+                variables[index].start
+            }
             Home::Weight(ref constant) => constant.stored().as_ptr().cast_mut(),
         });
         let starts: Vec<_> = starts.collect();
@@ -76,11 +89,15 @@ impl Machine {
     }
 }
 
+/// # Safety
+///
+/// `memory` is that of the plan and the crew, and this is the leading thread.
 unsafe fn take_steps(plan: &Plan, memory: Memory, crew: &Crew) -> Result<(), Fault> {
     let mut next = 0;
     while let Some(step) = plan.steps.get(next) {
         next = match *step {
-            Step::Run { .. } => crew.run(next).map(|()| next + 1)?,
+            // SAFETY: the caller's promise.
+            Step::Run { .. } => unsafe { crew.run(next) }.map(|()| next + 1)?,
             Step::Jump(Jump { target, unless }) => {
                 // SAFETY: the condition is a bool in its buffer, and no other thread is at work.
                 let goes_on = unless.is_some_and(|condition| unsafe { *memory.at::<u8>(condition) } != 0);

@@ -4,7 +4,7 @@ use bon::bon;
 
 use super::gather::from_front;
 use crate::error::ensure;
-use crate::limits::MAX_SIZE;
+use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::tensor::core::size::{Shape, numbers};
 use crate::tensor::{Tensor, example};
 use crate::{Result, Size};
@@ -128,7 +128,7 @@ struct Range {
 impl Range {
     fn within(size: Size, start: Size, end: Size, step: i64) -> Self {
         // Exporters write the largest integers for "to the end", whichever way the step goes.
-        let far = size.known().map_or(MAX_SIZE, |size| size.max(MAX_SIZE));
+        let far = size.known().map_or(MAX_SYMBOLIC_SIZE, |size| size.max(MAX_SYMBOLIC_SIZE));
         let place = |position: Size| match position.known() {
             Some(number) if number >= far => size,
             Some(number) if number < -far => (-1).into(),

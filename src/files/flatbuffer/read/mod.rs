@@ -1,34 +1,28 @@
 //! A TOSA flatbuffer as a module.
 
+mod operators;
+mod order;
+
 use std::cell::RefCell;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use melior::Context;
 use melior::dialect::func;
 use melior::ir::attribute::{StringAttribute, TypeAttribute};
 use melior::ir::r#type::FunctionType;
-use melior::ir::{
-    Attribute, Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value,
-};
+use melior::ir::{Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value};
 use melior_tosa_tables::{File, Table};
 
-use super::numbering::{
-    self, ELEMENTS, Layout, block, cast, graph, location, operator, region, shape, tensor, version,
-};
+use self::order::in_order;
+use super::numbering::{ELEMENTS, Layout, block, graph, location, operator, region, shape, tensor, version};
 use super::{data, ports};
-use crate::attributes::Number;
-use crate::attributes::kind::AttributeKind;
 use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
-use crate::mlir::attribute::{self, ToAttribute};
 use crate::mlir::cache::Cache;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{creation, edit, ir};
-use crate::ops::definition::AttributeDefinition;
 use crate::ops::{
-    self, ConstOperation, ConstShapeOperation, VariableOperation, VariableReadOperation,
-    VariableWriteOperation, YieldOperation,
+    ConstOperation, ConstShapeOperation, VariableOperation, VariableReadOperation, YieldOperation,
 };
 use crate::types::{DYNAMIC, ShapeType, TensorType};
 use crate::{Constant, ElementType, Result, verify};
@@ -118,35 +112,6 @@ fn note_of(operator: Table<'_>) -> Result<&str> {
         .map(|own| own.text(location::TEXT))
         .transpose()?
         .unwrap_or_default())
-}
-
-/// The operators in the file's order, as far as each then follows those that it needs.
-fn in_order<'f>(operators: Vec<Table<'f>>, is_variable: &dyn Fn(&str) -> bool) -> Result<Vec<Table<'f>>> {
-    let mut makers = HashMap::new();
-    for (index, own) in operators.iter().enumerate() {
-        for name in own.texts(operator::OUTPUTS)?.into_iter().filter(|name| !is_variable(name)) {
-            ensure!(kind = Parse, makers.insert(name, index).is_none(), "two operators compute {name:?}");
-        }
-    }
-    let (mut waiting, mut users) = (vec![0usize; operators.len()], vec![Vec::new(); operators.len()]);
-    for (index, own) in operators.iter().enumerate() {
-        for &maker in own.texts(operator::INPUTS)?.iter().filter_map(|name| makers.get(name)) {
-            waiting[index] += 1;
-            users[maker].push(index);
-        }
-    }
-    let mut ready: BinaryHeap<_> =
-        (0..operators.len()).filter(|&index| waiting[index] == 0).map(Reverse).collect();
-    let mut ordered = Vec::new();
-    while let Some(Reverse(index)) = ready.pop() {
-        ordered.push(operators[index]);
-        for &user in &users[index] {
-            waiting[user] -= 1;
-            ready.extend((waiting[user] == 0).then_some(Reverse(user)));
-        }
-    }
-    ensure!(kind = Parse, ordered.len() == operators.len(), "the operators form a cycle");
-    Ok(ordered)
 }
 
 impl<'c, 'f> Reader<'c, 'f> {
@@ -289,148 +254,5 @@ impl<'c, 'f> Reader<'c, 'f> {
             _ => return Err(missing()),
         };
         Ok(*scope.values.entry(name).or_insert(add(constant)))
-    }
-
-    fn operator(&self, scope: &mut Scope<'c, 'f>, own: Table<'f>) -> Result<()> {
-        let (context, number) = (self.context(), own.scalar(operator::NUMBER, 0u32)?);
-        let layout = self.layouts.get((number as usize).wrapping_sub(1));
-        let layout = *layout.ok_or_else(|| error!(Unsupported, "MLIR 22 has no op for operator {number}"))?;
-        let outputs = own.texts(operator::OUTPUTS)?;
-        let label = Some(note_of(own)?).filter(|note| !note.is_empty() && !ports::is_description(note));
-        let label = label.or(outputs.first().copied()).unwrap_or_default();
-        let location = Location::name(context, label, Location::unknown(context));
-        let blame = |error: crate::Error| match error.operation() {
-            Some(_) => error,
-            None => error.in_operation(layout.name).at(Some(format!("{label:?}"))),
-        };
-        let inputs = own.texts(operator::INPUTS)?.into_iter().map(|name| self.value(scope, name, location));
-        let inputs = inputs.collect::<Result<Vec<_>>>().map_err(blame)?;
-        let results = match layout.name {
-            // A constant is made where it is first used.
-            "const" | "const_shape" | "variable" => return Ok(()),
-            "identity" | "variable_read" | "variable_write"
-                if inputs.len() == 1
-                    && outputs.len() == 1
-                    && ir::type_of(inputs[0]) == self.type_of(scope, outputs[0])? =>
-            {
-                inputs
-            }
-            _ => {
-                let types = outputs
-                    .iter()
-                    .map(|name| self.type_of(scope, name))
-                    .collect::<Result<Vec<_>>>()
-                    .map_err(blame)?;
-                let operation =
-                    self.operation(layout, own, (&types, &inputs), location, scope.depth).map_err(blame)?;
-                ir::results(edit::append(scope.block, operation)).map(Value::from).collect()
-            }
-        };
-        for (name, value) in outputs.into_iter().zip(results) {
-            if let Some(variable) = self.variable(scope, name)? {
-                edit::append(
-                    scope.block,
-                    VariableWriteOperation::builder(context, location)
-                        .with_name(variable)
-                        .input_1(value)
-                        .build(),
-                );
-            } else {
-                scope.values.insert(name, value);
-            }
-        }
-        Ok(())
-    }
-
-    fn operation(
-        &self,
-        layout: Layout,
-        own: Table<'f>,
-        values: (&[Type<'c>], &[Value<'c, 'c>]),
-        location: Location<'c>,
-        depth: usize,
-    ) -> Result<Operation<'c>> {
-        let definition =
-            ops::definition(&format!("tosa.{}", layout.name)).expect("MLIR has each op of the list");
-        let (fields, mut attributes, mut regions) =
-            (own.table(operator::ATTRIBUTES)?, Vec::new(), Vec::new());
-        if let Some(fields) = fields.filter(|_| layout.name == "cast") {
-            ensure!(
-                kind = Unsupported,
-                !fields.flag(cast::INPUT_UNSIGNED)?,
-                "MLIR 22 has no cast of unsigned integers"
-            );
-        }
-        for (number, name) in layout.fields() {
-            let fields = fields.ok_or_else(|| error!(Parse, "the operator has no attributes"))?;
-            let Some(field) = definition.attributes.iter().find(|field| field.name.text == name) else {
-                let body = fields.text(number)?;
-                let body =
-                    self.blocks.get(body).ok_or_else(|| error!(Parse, "the file has no body {body:?}"))?;
-                regions.push(self.region(*body, depth + 1)?);
-                continue;
-            };
-            if let Some(value) = self.attribute(field, fields, number, values.1.first().copied())? {
-                field.check(&self.cache, value)?;
-                attributes.push((field.name, value));
-            }
-        }
-        Ok(creation::create(
-            &self.cache,
-            definition.name,
-            location,
-            values,
-            attributes.into_iter(),
-            regions.into_iter(),
-        ))
-    }
-
-    fn attribute(
-        &self,
-        field: &AttributeDefinition,
-        fields: Table,
-        number: u16,
-        input: Option<Value<'c, 'c>>,
-    ) -> Result<Option<Attribute<'c>>> {
-        let cache = &self.cache;
-        Ok(Some(match field.kind {
-            AttributeKind::Bool => fields.flag(number)?.to_attribute(cache),
-            AttributeKind::Integer(_) => fields.scalar(number, 0i32)?.to_attribute(cache),
-            AttributeKind::Type => {
-                element_type(fields.scalar(number, 0)?)?.to_type(self.context()).to_attribute(cache)
-            }
-            AttributeKind::String => fields.text(number)?.to_attribute(cache),
-            AttributeKind::Array(32, _) => fields.scalars::<i32>(number)?.to_attribute(cache),
-            AttributeKind::Enum(cases) => match fields.scalar(number, 0u32)? {
-                0 => return Ok(None),
-                found => {
-                    let case = cases.iter().find(|&&case| numbering::case_number(Some(case)) == found);
-                    cache.attribute(
-                        *case.ok_or_else(|| error!(Parse, "`{}` has no case {found}", field.name.text))?,
-                    )
-                }
-            },
-            AttributeKind::Number => {
-                let unreadable = || error!(Parse, "`{}` cannot be read", field.name.text);
-                let input = input.ok_or_else(unreadable)?;
-                let bound = data::unpacked(
-                    TensorType::try_from(ir::type_of(input))?.element_type(),
-                    &[],
-                    fields.bytes(number)?,
-                )?;
-                let value = bound
-                    .integers()
-                    .map(|values| Number::Integer(values[0]))
-                    .or(bound.first().map(Number::Float));
-                attribute::number_like(value.ok_or_else(unreadable)?.to_attribute(cache), input)
-                    .ok_or_else(unreadable)?
-            }
-            _ => fields
-                .scalars::<i32>(number)?
-                .into_iter()
-                .map(i64::from)
-                .collect::<Vec<_>>()
-                .to_attribute(cache),
-        }))
     }
 }

@@ -2,20 +2,21 @@
 
 use crate::attributes::ResizeMode;
 use crate::checked::known_values;
+use crate::edit::Cursor;
 use crate::error::ensure;
-use crate::jit::lowering::rewriter::{Declared, Rewriter, shape_of, tensor_type};
+use crate::jit::lowering::helpers::{shape_of, tensor_type};
 use crate::mlir::cache::Cache;
 use crate::ops::ResizeOperationRef;
 use crate::types::{DYNAMIC, sizes};
 use crate::{ElementType, Result};
 
 pub fn lower<'c, 'a>(
-    rewriter: Rewriter<'c, 'a>,
+    cursor: Cursor<'c, 'a>,
     cache: &Cache<'c>,
     resize: ResizeOperationRef<'c, 'a>,
 ) -> Result<()> {
-    let (source, target) = (tensor_type(resize.input()?)?, tensor_type(rewriter.result())?);
-    let (input, output) = (shape_of(resize.input()?)?, shape_of(rewriter.result())?);
+    let (source, target) = (tensor_type(resize.input()?)?, tensor_type(cursor.result())?);
+    let (input, output) = (shape_of(resize.input()?)?, shape_of(cursor.result())?);
     let (scale, offset) = (
         known_values(cache, resize.scale()?)?.unwrap_or_default(),
         known_values(cache, resize.offset()?)?.unwrap_or_default(),
@@ -62,8 +63,8 @@ pub fn lower<'c, 'a>(
             linalg.yield %value : {to}
         }} -> {target}"#
     );
-    let result = rewriter.splice(&[resize.input()?], Some(&target), &text, ("", &mut Declared::new()))?;
-    rewriter.replace(result.expect("the snippet has a result"))
+    let result = cursor.splice(&[resize.input()?], Some(&target), &text, None)?;
+    cursor.replace(result.expect("the snippet has a result"))
 }
 
 /// Defines `%value` from the four neighbours. Integers keep the factor of the numerators.

@@ -1,42 +1,21 @@
 //! Variables as globals that are copied on each read and write. MLIR's lowering aliases them.
 
-use melior::ir::Module;
+use std::collections::HashSet;
 
-use crate::edit::Editor;
-use crate::error::{ensure, error};
-use crate::jit::lowering::rewriter::{Declared, Rewriter, memref, tensor_type};
+use crate::Result;
+use crate::checked::{initial_values, variables};
+use crate::edit::{Cursor, Editor};
+use crate::error::error;
+use crate::jit::lowering::helpers::{Declaration, memref, tensor_type};
 use crate::mlir::{creation, function, ir};
-use crate::ops::{TosaOperationRef, VariableOperationRef};
+use crate::ops::TosaOperationRef;
 use crate::types::TensorType;
-use crate::{Constant, Result};
-
-fn declarations<'c, 'a>(module: &'a Module<'c>) -> Vec<VariableOperationRef<'c, 'a>> {
-    ir::descendants(module.as_operation()).into_iter().filter_map(VariableOperationRef::new).collect()
-}
-
-/// The name and first value of each variable: zeros where it has none.
-pub fn initial_values(module: &Module) -> Result<Vec<(String, Constant)>> {
-    let initial = |variable: &VariableOperationRef| {
-        let properties = variable.properties()?;
-        let zeros = Constant::from_integers(properties.r#type.try_into()?, &properties.var_shape, &[0])?;
-        let value = properties.initial_value.map_or(Ok(zeros.clone()), Constant::from_attribute)?;
-        ensure!(
-            value.shape() == zeros.shape() && value.element_type() == zeros.element_type(),
-            "the initial value is not of the variable's type"
-        );
-        Ok((function::name(variable.as_operation()), value))
-    };
-    declarations(module)
-        .iter()
-        .map(|variable| initial(variable).map_err(|error| ir::blame(variable.as_operation(), error)))
-        .collect()
-}
 
 pub fn lower(editor: &Editor) -> Result<()> {
     let module = editor.module();
-    let variables = declarations(module);
+    let variables = variables(module);
     let values: Vec<_> = initial_values(module)?.into_iter().map(|(_, value)| value).collect();
-    let mut declared = Declared::new();
+    let mut declared = HashSet::new();
     let names: Vec<_> = (0..variables.len()).map(|index| format!("__tosa_variable_{index}")).collect();
     for view in editor.operations() {
         let (name, value) = match view {
@@ -44,7 +23,7 @@ pub fn lower(editor: &Editor) -> Result<()> {
             TosaOperationRef::VariableWrite(write) => (write.properties()?.name, write.input_1()?),
             _ => continue,
         };
-        let (rewriter, r#type) = (Rewriter::before(editor, view.as_operation()), tensor_type(value)?);
+        let (cursor, r#type) = (Cursor::before(editor, view.as_operation()), tensor_type(value)?);
         let fits = |index: &usize| {
             TensorType::new(values[*index].element_type(), values[*index].shape())
                 .is_ok_and(|own| own == r#type)
@@ -57,7 +36,8 @@ pub fn lower(editor: &Editor) -> Result<()> {
             ir::blame(view.as_operation(), error!(Invalid, "there is no variable {name:?} of type {type}"))
         })?;
         let (global, buffer) = (&names[index], memref(&r#type));
-        let declaration = (&*format!("memref.global @{global} : {buffer}"), &mut declared);
+        let text = format!("memref.global @{global} : {buffer}");
+        let declaration = Some(Declaration { text: &text, is_new: declared.insert(index) });
         let address = format!("%global = memref.get_global @{global} : {buffer}");
         if let TosaOperationRef::VariableRead(_) = view {
             let text = format!(
@@ -66,13 +46,13 @@ pub fn lower(editor: &Editor) -> Result<()> {
                  memref.copy %global, %copy : {buffer} to {buffer}
                  %result = bufferization.to_tensor %copy restrict : {buffer} to {type}"
             );
-            let copy = rewriter.splice(&[], Some(&r#type), &text, declaration)?;
-            rewriter.replace(copy.expect("the snippet has a result"))?;
+            let copy = cursor.splice(&[], Some(&r#type), &text, declaration)?;
+            cursor.replace(copy.expect("the snippet has a result"))?;
         } else {
             let text = format!(
                 "{address}\nbufferization.materialize_in_destination %arg0 in writable %global : ({type}, {buffer}) -> ()"
             );
-            rewriter.splice(&[value], None, &text, declaration)?;
+            cursor.splice(&[value], None, &text, declaration)?;
             editor.erase(view.as_operation())?;
         }
     }

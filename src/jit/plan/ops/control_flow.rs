@@ -107,7 +107,7 @@ fn variable(planner: &mut Planner, site: &Site, r#type: &TensorType) -> Result<V
     {
         let own = TensorType::new(variable.initial.element_type(), variable.initial.shape())?;
         if own.element_type() == r#type.element_type() && r#type.admits(variable.initial.shape()) {
-            return Ok(planner.place(Home::Variable(index), own));
+            return Ok(planner.place(Home::Variable(index, own.byte_size()), own));
         }
     }
     Err(error!(Invalid, "there is no variable {name:?} of type {type}"))

@@ -2,7 +2,7 @@
 
 use super::polynomial::{Atom, Operator, Polynomial, Term};
 use super::{Form, Size};
-use crate::limits::MAX_SIZE;
+use crate::limits::MAX_SYMBOLIC_SIZE;
 
 /// How many atoms one bound may look into. Each `min` or `max` doubles the work.
 const STEPS: u32 = 32;
@@ -82,7 +82,9 @@ fn of_term(term: &Term) -> Range {
 }
 
 fn of_atom(atom: Atom) -> Range {
-    let Atom::Binary(operator, left, right) = atom else { return Range::around(&[0, MAX_SIZE.into()]) };
+    let Atom::Binary(operator, left, right) = atom else {
+        return Range::around(&[0, MAX_SYMBOLIC_SIZE.into()]);
+    };
     let (left, right) = (of(Size(left)), of(Size(right)));
     match operator {
         Operator::Min => Range::around(&[left.least.min(right.least), left.greatest.min(right.greatest)]),

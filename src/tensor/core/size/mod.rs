@@ -56,7 +56,7 @@ macro_rules! sizes {
 pub(crate) type Shape = SmallVec<[Size; 4]>;
 
 impl Size {
-    /// The size that inputs call `name`, which is from 0 to [`MAX_SIZE`](crate::limits::MAX_SIZE).
+    /// The size that inputs call `name`, which is from 0 to [`MAX_SYMBOLIC_SIZE`](crate::limits::MAX_SYMBOLIC_SIZE).
     pub fn named(name: &str) -> Self {
         Symbol::named(name).size()
     }
