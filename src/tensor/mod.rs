@@ -18,6 +18,7 @@
 mod calls;
 pub(crate) mod core;
 
+pub use self::calls::accumulate::TensorAccumulateBuilder;
 pub use self::calls::attention::{Attention, TensorAttentionBuilder};
 pub use self::calls::conv::TensorConvBuilder;
 pub use self::calls::conv_transpose::TensorConvTransposeBuilder;
@@ -25,15 +26,11 @@ pub use self::calls::fourier::TensorDftBuilder;
 pub use self::calls::grid::{Outside, TensorGridSampleBuilder};
 pub use self::calls::linear::{TensorFullyConnectedBuilder, TensorGemmBuilder, TensorMatmulIntegerBuilder};
 pub use self::calls::normalization::{
-    TensorBatchNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder,
+    TensorBatchNormBuilder, TensorGroupNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder,
+    TensorLocalResponseNormBuilder, TensorRmsNormBuilder,
 };
-pub use self::calls::normalization::{
-    TensorGroupNormBuilder, TensorLocalResponseNormBuilder, TensorRmsNormBuilder,
-};
-pub use self::calls::pad::TensorPadByBuilder;
-pub use self::calls::pad::{PadMode, TensorPadBuilder};
-pub use self::calls::pool::TensorLpPoolBuilder;
-pub use self::calls::pool::{TensorAvgPoolBuilder, TensorMaxPoolBuilder};
+pub use self::calls::pad::{PadMode, TensorPadBuilder, TensorPadByBuilder};
+pub use self::calls::pool::{TensorAvgPoolBuilder, TensorLpPoolBuilder, TensorMaxPoolBuilder};
 pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
 pub use self::calls::recurrent::{Activation, Cell, Recurrence, TensorRecurrentBuilder};
 pub use self::calls::reduction::{Reduction, TensorArgmaxBuilder, TensorArgminBuilder, TensorReduceBuilder};
@@ -41,12 +38,11 @@ pub use self::calls::regions::{TensorDeformConvBuilder, TensorRoiAlignBuilder};
 pub use self::calls::resize::{
     AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder,
 };
-pub use self::calls::scan::{Scanned, TensorAccumulateBuilder};
+pub use self::calls::scan::Scanned;
 pub use self::calls::scatter::{TensorScatterElementsBuilder, TensorScatterNdBuilder};
 pub use self::calls::shape::DepthToSpaceMode;
-pub use self::calls::slice::TensorSliceBuilder;
-pub use self::calls::slice::TensorSliceByBuilder;
-pub use self::calls::unpool::{TensorCol2imBuilder, TensorMaxPoolIndicesBuilder};
+pub use self::calls::slice::{TensorSliceBuilder, TensorSliceByBuilder};
+pub use self::calls::taps::{TensorCol2imBuilder, TensorMaxPoolIndicesBuilder};
 pub use self::calls::variable::Variable;
 pub use self::core::export::Output;
 pub use self::core::graph::Graph;

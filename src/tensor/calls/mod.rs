@@ -1,5 +1,6 @@
 //! The public calls, with one file for each family.
 
+pub mod accumulate;
 pub mod activation;
 pub mod arithmetic;
 pub mod attention;
@@ -16,6 +17,7 @@ pub mod grid;
 pub mod linear;
 pub mod maths;
 pub mod normalization;
+pub mod order;
 pub mod pad;
 pub mod pool;
 pub mod quantization;
@@ -30,6 +32,6 @@ pub mod scan;
 pub mod scatter;
 pub mod shape;
 pub mod slice;
+pub mod taps;
 pub mod transcendental;
-pub mod unpool;
 pub mod variable;
