@@ -10,6 +10,7 @@ mod fields;
 mod flatbuffer;
 mod jit;
 mod llama;
+mod magnitudes;
 mod meaning;
 mod modules;
 mod plans;

@@ -60,13 +60,15 @@ impl<'c> Tensor<'c> {
         right_window: Option<usize>,
         /// The factor of the products; `1 / sqrt(depth)` by default.
         scale: Option<f32>,
-        /// Squeezes the products into this range with a `tanh`.
+        /// Squeezes the products into this range with a `tanh`, unless it is 0.
         softcap: Option<f32>,
     ) -> Result<Attention<'c>> {
         self.call("attention", &[Some(key), Some(value), mask, offset, key_lengths], || {
             self.require_float()?;
             let products = self.scores(key, value, scale)?;
-            let capped = softcap.map_or(Ok(products.clone()), |cap| products.div(cap)?.tanh()?.mul(cap))?;
+            let capped = softcap
+                .filter(|&cap| cap != 0.0)
+                .map_or(Ok(products.clone()), |cap| products.div(cap)?.tanh()?.mul(cap))?;
             let for_each_batch = |numbers: &Self| numbers.cast(ElementType::I32)?.reshape(&[-1, 1, 1, 1]);
             let (mut places, keys) = (capped.coordinates(2)?, capped.coordinates(3)?);
             if let Some(offset) = offset {

@@ -265,7 +265,7 @@ impl<'c> Graph<'c> {
 impl Tensor<'_> {
     /// With the very sizes of `other`, if they can be its own.
     pub(crate) fn like(self, other: &Self) -> Result<Self> {
-        self.graph().admit(&self)?;
+        other.graph().admit(&self)?;
         match self.graph().agreed_shape(self.dimensions(), other.dimensions()) {
             Some(_) if self.dimensions() != other.dimensions() => {
                 self.reshaped_if_it_fits(other.dimensions())

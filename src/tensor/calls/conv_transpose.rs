@@ -4,6 +4,7 @@ use bon::bon;
 
 use super::conv::{Product, check_weight};
 use crate::error::ensure;
+use crate::tensor::core::layout::along;
 use crate::tensor::core::size::numbers;
 use crate::tensor::core::symbols::require_defined;
 use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, list, signed};
@@ -81,12 +82,16 @@ impl<'c> Tensor<'c> {
             }
             let native =
                 groups == 1 && axes.len() < 3 && axes.iter().all(|axis| axis.window() == axis.kernel);
-            if native {
-                transpose_conv2d(&product, &bias, &within)
+            // What only a run shows to be an extension is padded on, and needs the bias too.
+            let may_extend = rest.as_flattened().iter().any(|pad| pad.greatest() > 0);
+            let early = if may_extend { bias.filled(bias.dimensions(), 0.0)? } else { bias.clone() };
+            let sums = if native {
+                transpose_conv2d(&product, &early, &within)?
             } else {
-                over_spread_input(product, &bias, &within, groups)
-            }?
-            .padded(&rest, 0.0)
+                over_spread_input(product, &early, &within, groups)?
+            };
+            let sums = sums.padded(&rest, 0.0)?;
+            if may_extend { sums.add(bias.reshaped(&along(self.rank(), 1, bias.count()))?) } else { Ok(sums) }
         })
     }
 }

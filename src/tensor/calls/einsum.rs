@@ -89,6 +89,8 @@ fn output_labels(text: Option<&str>, all: &[Label]) -> Result<Vec<Label>> {
         labels.iter().all(|label| all.contains(label) && occurrences(label, &labels) == 1),
         "the result {text:?} must name axes of the inputs, each once"
     );
+    let keeps_ellipsis = kept.iter().all(|label| matches!(label, Label::Letter(_)) || labels.contains(label));
+    ensure!(keeps_ellipsis, "the result {text:?} must have the `...` of the inputs");
     Ok(labels)
 }
 

@@ -16,6 +16,8 @@ const LONGEST_SHORT: i64 = 512;
 /// A longer transform whose length is no power of two would store too much.
 const LONGEST_PRODUCT: i64 = 4096;
 
+const LONGEST_SIGNAL: i64 = 1 << 24;
+
 #[bon]
 impl<'c> Tensor<'c> {
     /// Takes the discrete Fourier transform along one axis. The last axis of the input has a real
@@ -59,6 +61,11 @@ impl<'c> Tensor<'c> {
                 None => self.known_size(axis)?,
             };
             ensure!(length > 0, "the length is {length}");
+            ensure!(
+                kind = Limit,
+                length <= LONGEST_SIGNAL,
+                "a length of {length} is beyond the limit of {LONGEST_SIGNAL}"
+            );
             self.in_f32(&|x| {
                 let cut = |x: &Self, axis: usize, size: i64| {
                     x.padded_along(axis, [0.into(), size - x.dimensions()[axis]], 0.0)

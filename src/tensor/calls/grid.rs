@@ -6,6 +6,7 @@ use super::resize::Interpolation;
 use super::sampling::cubic_weight;
 use crate::error::ensure;
 use crate::tensor::core::size::product;
+use crate::tensor::core::window::MOST_TAPS;
 use crate::tensor::{Tensor, example};
 use crate::{ElementType, Result, Size, sizes};
 
@@ -125,6 +126,12 @@ impl<'c> Tensor<'c> {
         let mut corners = vec![[self.graph().constant(&[], &[0])?, self.filled(&[], 1.0)?]];
         for (place, &size) in places.iter().zip(spatial) {
             let taps = sampler.taps(&place.expanded(&shape)?.reshaped(&[shape[0], count])?, size)?;
+            let count = (corners.len() * taps.len()) as i64;
+            ensure!(
+                kind = Limit,
+                count <= MOST_TAPS,
+                "a sample of {count} elements is beyond the limit of {MOST_TAPS}"
+            );
             let pairs = corners.iter().flat_map(|corner| taps.iter().map(move |tap| (corner, tap)));
             corners = pairs
                 .map(|([flat, weight], [position, factor])| {

@@ -194,9 +194,9 @@ impl<'c> Tensor<'c> {
     fn stacked_product(&self, right: &Self, zero_points: [i32; 2]) -> Result<Self> {
         let sizes = with_size(self.dimensions(), 2, right.dimensions()[2]);
         if matches!(self.element_type(), ElementType::I32 | ElementType::I64) && zero_points == [0, 0] {
-            // TOSA has no product of wide integers.
-            let terms = self.unsqueeze(&[3])?.mul(right.unsqueeze(&[1])?)?;
-            return terms.reduce_sum().axes(&[2]).keepdims(false).call();
+            // TOSA has no product of wide integers. With the terms last, a back end need not store them.
+            let terms = self.unsqueeze(&[2])?.mul(right.transposed(&[0, 2, 1])?.unsqueeze(&[1])?)?;
+            return terms.reduce_sum().axes(&[3]).keepdims(false).call();
         }
         let product = Product::new(self, right, zero_points)?;
         let (left, right) = (&product.input, &product.weight);

@@ -4,7 +4,7 @@ use bon::bon;
 
 use crate::error::ensure;
 use crate::tensor::core::layout::{along, with_size};
-use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
+use crate::tensor::core::window::{AutoPad, Axis, MOST_TAPS, Options, array, each, signed};
 use crate::tensor::{Tensor, emit, example};
 use crate::{ElementType, Result, sizes};
 
@@ -123,6 +123,9 @@ impl<'c> Tensor<'c> {
             self.in_f32(&|x| {
                 let powers = x.abs()?.pow(p)?;
                 let Some(kernel) = kernel_shape else {
+                    let is_plain =
+                        pads.or(strides).or(dilations).is_none() && auto_pad == AutoPad::NotSet && !ceil_mode;
+                    ensure!(is_plain, "a window's options need its kernel_shape");
                     return powers.reduce_sum().axes(&x.spatial_axes()?).call()?.pow(1.0 / p);
                 };
                 let mut axes =
@@ -235,7 +238,6 @@ impl<'c> Tensor<'c> {
 
     /// TOSA's pools have no dilation, so each tap is a strided slice.
     fn tap_by_tap(&self, pool: Pool, axis: &Axis, position: usize) -> Result<Self> {
-        const MOST_TAPS: i64 = 8192;
         ensure!(
             kind = Limit,
             axis.kernel <= MOST_TAPS,

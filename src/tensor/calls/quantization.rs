@@ -280,7 +280,7 @@ impl<'c> Tensor<'c> {
         }
         let axis = self.axis(axis)?;
         let size = self.dimensions()[axis];
-        let block = block_size.map(|block| block.clamp(1, i32::MAX as usize) as i32);
+        let block = block_size.filter(|&block| block > 0).map(|block| block.min(i32::MAX as usize) as i32);
         let wanted = block.map_or([size].into_iter().collect(), |block| {
             with_size(self.dimensions(), axis, size.div_ceil(block))
         });

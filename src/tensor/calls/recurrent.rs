@@ -121,6 +121,19 @@ impl<'c> Tensor<'c> {
         self.call("recurrent", &others, || {
             self.require_float()?;
             ensure!(self.rank() == 3, "the input must be [steps, batch, inputs], not {}", self.shown());
+            let is_for_lstm = initial_cell.or(peepholes).is_some() || input_forget || cell_clip.is_some();
+            ensure!(
+                cell == Cell::Lstm || !is_for_lstm,
+                "only an LSTM has a cell, peepholes and a forget gate"
+            );
+            ensure!(cell == Cell::Gru || !linear_before_reset, "only a GRU has a reset gate");
+            ensure!(cell_clip.is_none_or(|clip| clip > 0.0), "cell_clip must be positive");
+            let functions = cell.functions();
+            ensure!(
+                activations.len() <= functions,
+                "there are {} activations, and the cell has {functions}",
+                activations.len()
+            );
             let (graph, steps, batch, hidden) =
                 (self.graph(), self.size(0)?, self.size(1)?, recurrence.size(-1)?);
             let width = hidden * cell.gates();
@@ -179,6 +192,14 @@ impl<'c> Tensor<'c> {
 }
 
 impl Cell {
+    fn functions(self) -> usize {
+        match self {
+            Self::Rnn => 1,
+            Self::Gru => 2,
+            Self::Lstm => 3,
+        }
+    }
+
     fn gates(self) -> i64 {
         match self {
             Self::Rnn => 1,

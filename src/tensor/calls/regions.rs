@@ -128,6 +128,13 @@ impl<'c> Tensor<'c> {
             let outputs: Shape = axes.iter().map(|axis| axis.output).collect();
             let (batch, channels, kernel) = (self.size(0)?, self.size(1)?, &weight.dimensions()[2..]);
             let (stacked, taps, count) = (batch * offset_group, product(kernel), product(&outputs));
+            for (name, given, each) in [("offset", Some(offset), axes.len()), ("mask", mask, 1)] {
+                let wanted = [&[batch, taps * offset_group * each], &outputs[..]].concat();
+                if let Some(given) = given {
+                    let fits = self.graph().agreed_shape(given.dimensions(), &wanted).is_some();
+                    ensure!(fits, "{name} is {}, and must be {wanted:?}", given.shown());
+                }
+            }
             let offsets =
                 offset.cast(ElementType::F32)?.reshape_to(&sizes![stacked, taps, axes.len(), count])?;
             let place = |index: usize| {

@@ -8,7 +8,7 @@ use crate::{ElementType, Result};
 impl<'c> Tensor<'c> {
     /// Takes the remainder that has the dividend's sign, as C's `fmod` does.
     ///
-    /// That of floats is exact for quotients below 2^24.
+    /// That of floats is exact, and NaN for a quotient beyond 2^120.
     ///
     #[doc = example! {
         "let x = i32s(&[2], &[-7, 7]);"
@@ -59,15 +59,20 @@ impl<'c> Tensor<'c> {
     fn float_remainder(&self, divisor: &Self) -> Result<Self> {
         let (dividend, modulus) = (self.abs()?, divisor.abs()?);
         let mut rest = dividend.clone();
-        for _ in 0..2 {
-            // The product of the quotient and the modulus is taken off in parts that are exact.
-            let quotient = rest.mul(modulus.reciprocal()?)?.round()?;
+        // Each round takes off multiples of a smaller step, few enough for every product to be exact.
+        for power in (0..=100).rev().step_by(20) {
+            let step = modulus.mul(2f64.powi(power))?;
+            let quotient = rest.mul(step.reciprocal()?)?.round()?;
+            let mut reduced = rest.clone();
             for factor in quotient.halves()? {
-                for other in modulus.halves()? {
-                    rest = rest.sub(factor.mul(other)?)?;
+                for other in step.halves()? {
+                    reduced = reduced.sub(factor.mul(other)?)?;
                 }
             }
+            rest = rest.abs()?.less(&step)?.select(&rest, reduced)?;
         }
+        let is_within_reach = dividend.mul(0.5f64.powi(120))?.less_or_equal(&modulus)?;
+        rest = is_within_reach.select(&rest, f64::NAN)?;
         rest = rest.less(0)?.select(&rest.add(&modulus)?, &rest)?;
         dividend.less(&modulus)?.select(self, rest.mul(self.sign()?)?)
     }

@@ -172,6 +172,10 @@ impl Tensor<'_> {
                 Some(size) => ((factor * size as f32) as i64).into(),
                 None => {
                     let [numerator, denominator] = Scale::Factor(factor).as_fraction()?;
+                    // Where a factor is this little below its fraction, f32 rounds the product back up.
+                    let fraction = numerator.least() as f64 / denominator.least() as f64;
+                    let is_alike = fraction / f64::from(factor) - 1.0 <= 0.5f64.powi(25);
+                    ensure!(kind = Unsupported, is_alike, "scale {factor} needs a known size");
                     size * numerator / denominator
                 }
             };

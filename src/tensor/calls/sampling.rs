@@ -6,6 +6,7 @@ use crate::error::{ensure, error};
 use crate::infer::resize::Axis;
 use crate::tensor::core::layout::along;
 use crate::tensor::core::size::Shape;
+use crate::tensor::core::window::MOST_TAPS;
 use crate::tensor::{Graph, Tensor, emit};
 use crate::{ElementType, Result, Size, sizes};
 
@@ -127,8 +128,7 @@ impl Samples {
             CoordinateMode::Asymmetric => [old, 0.into(), new],
             CoordinateMode::TfHalfPixelForNn => [old * 2, old, new * 2],
         };
-        let places =
-            graph.positions_up_to(output)?.cast(ElementType::F32)?.mul(step)?.add(offset)?.div(divisor)?;
+        let places = graph.positions_up_to(output)?.in_steps(step, offset, divisor)?;
         if self.region == [0.0, 1.0] {
             return Ok(places);
         }
@@ -207,12 +207,11 @@ impl Samples {
 
     /// The positions and the weights of each element that adds to a place.
     fn taps<'c>(&self, places: &Tensor<'c>, filter: &Filter) -> Result<Vec<[Tensor<'c>; 2]>> {
-        const MOST_TAPS: f64 = 8192.0;
         let narrowing = self.narrowing(filter)?;
         let reach = (if filter.mode == Interpolation::Cubic { 2.0 } else { 1.0 } / narrowing).ceil();
         ensure!(
             kind = Limit,
-            2.0 * reach <= MOST_TAPS,
+            2.0 * reach <= MOST_TAPS as f64,
             "a filter of {} taps is beyond the limit of {MOST_TAPS}",
             2.0 * reach
         );
@@ -289,6 +288,20 @@ impl<'c> Tensor<'c> {
             .iter()
             .try_fold(result, |result, mask| mask.select(&result, outside.clone()?))?
             .cast(self.element_type())
+    }
+
+    /// `(self * step + offset) / divisor` as `F32`, exact where that is a whole number or a half.
+    ///
+    /// The product can pass the 24 bits of a float, and the 32 of an integer. So floats give the
+    /// nearest half, and the low bits of integers what is left.
+    fn in_steps(&self, step: Size, offset: Size, divisor: Size) -> Result<Self> {
+        const LOW: i32 = (1 << 29) - 1;
+        const MIDDLE: i32 = 1 << 28;
+        let halves = self.cast(ElementType::F32)?.mul(step * 2)?.add(offset * 2)?.div(divisor)?.round()?;
+        let wanted = self.mul(step * 2)?.and(LOW)?;
+        let taken = halves.nearest_integers()?.mul(divisor)?.and(LOW)?;
+        let rest = wanted.sub(taken)?.add(offset * 2 + MIDDLE)?.and(LOW)?.sub(MIDDLE)?;
+        halves.add(rest.cast(ElementType::F32)?.div(divisor)?)?.mul(0.5)
     }
 
     fn at_positions(&self, axis: usize, positions: &Self) -> Result<Self> {

@@ -56,6 +56,7 @@ impl<'c> Graph<'c> {
         let mut rows: Vec<Vec<Tensor>> = Vec::new();
         for index in 0..count {
             let (next, outputs) = step(&self.constant(&[], &[index])?, &state)?;
+            self.call("scan", || outputs.iter().try_for_each(|tensor| self.admit(tensor)))?;
             state = self.call("scan", || same_sizes(next, &state))?;
             rows.push(self.call("scan", || {
                 rows.first().map_or(Ok(outputs.clone()), |first| same_sizes(outputs, first))

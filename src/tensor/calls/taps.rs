@@ -4,11 +4,9 @@ use bon::bon;
 
 use crate::error::ensure;
 use crate::tensor::core::size::{Shape, numbers, product};
-use crate::tensor::core::window::{AutoPad, Axis, Options, signed};
+use crate::tensor::core::window::{AutoPad, Axis, MOST_TAPS, Options, signed};
 use crate::tensor::{Tensor, example};
 use crate::{ElementType, Result, Size, sizes};
-
-const MOST_TAPS: i64 = 8192;
 
 #[bon]
 impl<'c> Tensor<'c> {

@@ -85,7 +85,7 @@ impl<'c> Scope<'c> {
     }
 
     pub fn add_one(&self, operation: Operation<'c>) -> Value<'c, 'c> {
-        ir::results(self.add(operation)).next().expect("the op has a result").into()
+        ir::first_result(self.add(operation))
     }
 
     fn address(&self) -> usize {
@@ -104,19 +104,18 @@ impl<'c> Graph<'c> {
         let signature = TypeAttribute::new(FunctionType::new(context, &[], &[]).into());
         let name = StringAttribute::new(context, name);
         module.body().append_operation(func::func(context, name, signature, body, &[], location));
-        let (abandoned, bodies, inputs, symbols, emitted, call, label, has_int64) = Default::default();
         Self(Rc::new(Shared {
             context,
-            abandoned,
+            abandoned: RefCell::default(),
             module,
             root,
-            bodies,
-            inputs,
-            symbols,
-            emitted,
-            call,
-            label,
-            has_int64,
+            bodies: RefCell::default(),
+            inputs: RefCell::default(),
+            symbols: RefCell::default(),
+            emitted: RefCell::default(),
+            call: Cell::default(),
+            label: RefCell::default(),
+            has_int64: Cell::default(),
         }))
     }
 

@@ -312,6 +312,12 @@ impl<'c> Tensor<'c> {
         if step == 1 || count.greatest() < 2 {
             return self.narrowed(axis, start, count);
         }
+        // A symbolic axis may be padded by almost a step, however short it is.
+        const LONGEST_PADDED_STEP: i64 = 256;
+        if step > LONGEST_PADDED_STEP && count.is_symbolic() {
+            let step = i32::try_from(step).unwrap_or(i32::MAX);
+            return self.looked_up(axis, &self.graph().positions_up_to(count)?.mul(step)?.add(start)?);
+        }
         self.beneath(axis, &|base, axis| {
             let [outer, size, inner] = base.around(axis);
             // Rows of `step` elements, placed so that no padding is needed if that can be.

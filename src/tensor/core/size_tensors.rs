@@ -71,7 +71,16 @@ impl<'c> Graph<'c> {
     }]
     #[track_caller]
     pub fn tensor_of_sizes(&self, sizes: &[Size]) -> Result<Tensor<'c>> {
-        self.call("tensor_of_sizes", || self.tensor_of_wide_sizes(sizes)?.cast(ElementType::I32))
+        self.call("tensor_of_sizes", || {
+            for number in sizes.iter().filter_map(|size| size.known()) {
+                ensure!(
+                    kind = Unsupported,
+                    i32::try_from(number).is_ok(),
+                    "the size {number} does not fit 32 bits"
+                );
+            }
+            self.tensor_of_wide_sizes(sizes)?.cast(ElementType::I32)
+        })
     }
 
     /// Like [`tensor_of_sizes`](Self::tensor_of_sizes), of `I64`. As with a constant of that type,
@@ -105,27 +114,32 @@ impl<'c> Graph<'c> {
             });
         }
         let fits = |leaf| !matches!(leaf, Step::Number(number) if i32::try_from(number).is_err());
-        for value in values.iter().filter(|_| element != ElementType::I64) {
-            let size = value.numerator;
-            ensure!(kind = Unsupported, size.all_leaves(&fits), "the size {size} does not fit 32 bits");
+        if element != ElementType::I64 && !element.is_float() {
+            for Fraction { numerator: size, .. } in &values {
+                ensure!(kind = Unsupported, size.all_leaves(&fits), "the size {size} does not fit 32 bits");
+            }
         }
         Ok(Tensor::new(self, &self.scope(), element, &numbers(shape), Source::Sizes(values.into())))
     }
 
-    /// `size` as a vector of one integer that ops compute.
+    /// `size` as a vector of one number that ops compute.
     fn value_of(&self, size: Size, element: ElementType) -> Result<Tensor<'c>> {
         let (scope, key) = (self.scope(), Key::SizeValue(size, element));
         if let Some(value) = self.shared(&key, &scope) {
             return Ok(Tensor::new(self, &scope, element, &sizes![1], Source::Emitted(value)));
         }
+        let is_small = |leaf| !matches!(leaf, Step::Number(number) if number.unsigned_abs() > 128);
         let result = match size.step() {
-            Step::Number(number) => {
-                return self.constant_from(Constant::from_integers(element, &[1], &[number])?);
+            Step::Number(number) => return self.holding(element, &[1], vec![Size::from(number).into()]),
+            Step::Symbol(_) => self.counted(size)?.cast(element)?,
+            // Shapes have 64 bits, where a dividend with a large factor could pass 32.
+            Step::Binary(Operator::Div, left, _)
+                if element != ElementType::I64 && size.least() >= 0 && !left.all_leaves(&is_small) =>
+            {
+                self.counted(size)?.cast(element)?
             }
-            // TOSA has no op from a shape to a tensor. One more 1 keeps the tile from being empty.
-            Step::Symbol(_) => {
-                let ones = self.constant(&[1], &[1])?.tiled(&[size + 1])?;
-                ones.reduce(Reduction::Sum).call()?.sub(1)?.cast(element)?
+            Step::Binary(Operator::Div, ..) if element.is_float() => {
+                self.value_of(size, ElementType::I32)?.cast(element)?
             }
             Step::Binary(operator, left, right) => {
                 let is_positive = left.least() >= 0 && right.least() >= 0;
@@ -144,6 +158,11 @@ impl<'c> Graph<'c> {
         };
         self.remember(key, &scope, result.emitted());
         Ok(result)
+    }
+
+    /// TOSA has no op from a shape to a tensor. One more 1 keeps the tile from being empty.
+    fn counted(&self, size: Size) -> Result<Tensor<'c>> {
+        self.constant(&[1], &[1])?.tiled(&[size + 1])?.reduce(Reduction::Sum).call()?.sub(1)
     }
 }
 
@@ -239,9 +258,10 @@ impl<'c> Tensor<'c> {
 
     pub(crate) fn compute_sizes(&self, values: &Rc<[Fraction]>) -> Result<Value<'c, 'c>> {
         let (graph, element) = (self.graph(), self.element_type());
-        let integer = if element == ElementType::I64 { element } else { ElementType::I32 };
+        let working =
+            if matches!(element, ElementType::I64 | ElementType::F32) { element } else { ElementType::I32 };
         let one = |value: &Fraction| {
-            let numerator = graph.value_of(value.numerator, integer)?.cast(element)?;
+            let numerator = graph.value_of(value.numerator, working)?.cast(element)?;
             if value.denominator == 1 { Ok(numerator) } else { numerator.div(value.denominator as f64) }
         };
         let parts = values.iter().map(one).collect::<Result<Vec<_>>>()?;

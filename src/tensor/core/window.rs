@@ -6,6 +6,9 @@ use crate::tensor::Tensor;
 use crate::types::sizes;
 use crate::{Result, sizes};
 
+/// The most taps of a window that are written out, with ops for each.
+pub const MOST_TAPS: i64 = 8192;
+
 /// How a convolution or a pool chooses its padding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

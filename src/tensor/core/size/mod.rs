@@ -110,7 +110,8 @@ impl Size {
         self.known().is_none()
     }
 
-    pub(crate) fn is_defined(self) -> bool {
+    /// Returns whether it is free of overflows and divisions by zero. All undefined sizes are `==`.
+    pub fn is_defined(self) -> bool {
         self.0 != Form::Undefined
     }
 
