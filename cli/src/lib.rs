@@ -3,6 +3,7 @@
 pub mod check;
 mod compare;
 pub mod convert;
+mod crash;
 mod inputs;
 pub mod inspect;
 mod model;

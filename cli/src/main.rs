@@ -10,8 +10,8 @@ use tosa_cli::run::Run;
 
 /// Converts, runs, checks and inspects TOSA modules.
 ///
-/// A file is known by its content: ONNX, MLIR text or MLIR bytecode. The status is 0, 1 for a
-/// refusal, a violation or a difference, and 2 for wrong usage.
+/// A file is known by its content: ONNX, TFLite, MLIR text or bytecode, or a TOSA flatbuffer. The
+/// status is 0, 1 for a refusal, a failed check or a difference, and 2 for wrong usage.
 #[derive(Parser)]
 #[command(name = "tosa", version = format!("{} (MLIR {})", env!("CARGO_PKG_VERSION"), melior_tosa::MLIR_VERSION))]
 enum Command {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Cursor};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::half::{bf16, f16};
 use melior_tosa::jit::Array;
 use melior_tosa::ndarray::{ArrayD, IxDyn, ShapeBuilder};
@@ -27,8 +27,23 @@ pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
 }
 
 pub fn read_as_stored(path: &Path) -> Result<Array> {
-    let read = || decode(NpyFile::new(Cursor::new(std::fs::read(path)?)).context("it is no .npy file")?);
+    let read = || {
+        let bytes = std::fs::read(path)?;
+        ensure!(has_plain_header(&bytes), "it is no .npy file of numbers");
+        decode(NpyFile::new(Cursor::new(bytes)).context("it is no .npy file")?)
+    };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The parser reserves whatever length a header states, and takes exponential time over nested
+/// brackets. A header for numbers has one pair of braces and one of parentheses.
+fn has_plain_header(bytes: &[u8]) -> bool {
+    let header = match bytes.get(6..) {
+        Some([1, _, a, b, rest @ ..]) => rest.get(..u16::from_le_bytes([*a, *b]).into()),
+        Some([_, _, a, b, c, d, rest @ ..]) => rest.get(..u32::from_le_bytes([*a, *b, *c, *d]) as usize),
+        _ => None,
+    };
+    header.is_some_and(|header| header.iter().filter(|byte| b"{[(".contains(byte)).count() <= 2)
 }
 
 /// An array's values, whatever their type.
@@ -87,28 +102,28 @@ fn convert<T: Element, U: Element>(array: &Array, exactly: impl Fn(T) -> Option<
 
 /// Writes bf16 as float32, i4 as int8 and i48 as int64.
 pub fn write(path: &Path, array: &Array) -> Result<()> {
-    fn typed<T: Element + AutoSerialize>(path: &Path, array: &Array) -> Result<()> {
+    fn typed<T: Element + AutoSerialize>(file: &File, array: &Array) -> Result<()> {
         let shape: Vec<_> = array.shape().iter().map(|&size| size as u64).collect();
         let mut writer = npyz::WriteOptions::new()
             .default_dtype()
             .shape(&shape)
-            .writer(BufWriter::new(File::create(path)?))
+            .writer(BufWriter::new(file))
             .begin_nd()?;
         writer.extend(array.as_slice::<T>()?.iter().copied())?;
         Ok(writer.finish()?)
     }
-    match array.element_type() {
-        ElementType::Bool => typed::<bool>(path, array),
-        ElementType::I4 | ElementType::I8 => typed::<i8>(path, array),
-        ElementType::I16 => typed::<i16>(path, array),
-        ElementType::I32 => typed::<i32>(path, array),
-        ElementType::I48 | ElementType::I64 => typed::<i64>(path, array),
-        ElementType::U8 => typed::<u8>(path, array),
-        ElementType::U16 => typed::<u16>(path, array),
-        ElementType::F16 => typed::<f16>(path, array),
-        ElementType::BF16 => typed::<f32>(path, &convert(array, |value: bf16| Some(value.to_f32()))?),
-        ElementType::F64 => typed::<f64>(path, array),
-        _ => typed::<f32>(path, array),
-    }
-    .with_context(|| format!("cannot write {}", path.display()))
+    let write = |file: &File| match array.element_type() {
+        ElementType::Bool => typed::<bool>(file, array),
+        ElementType::I4 | ElementType::I8 => typed::<i8>(file, array),
+        ElementType::I16 => typed::<i16>(file, array),
+        ElementType::I32 => typed::<i32>(file, array),
+        ElementType::I48 | ElementType::I64 => typed::<i64>(file, array),
+        ElementType::U8 => typed::<u8>(file, array),
+        ElementType::U16 => typed::<u16>(file, array),
+        ElementType::F16 => typed::<f16>(file, array),
+        ElementType::BF16 => typed::<f32>(file, &convert(array, |value: bf16| Some(value.to_f32()))?),
+        ElementType::F64 => typed::<f64>(file, array),
+        _ => typed::<f32>(file, array),
+    };
+    tosa_frontend::output::write_to(path, write).with_context(|| format!("cannot write {}", path.display()))
 }

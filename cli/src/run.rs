@@ -34,8 +34,12 @@ pub struct Run {
     #[arg(long, value_name = "DIR")]
     compare: Option<PathBuf>,
     /// How far a float may be off, as a share of the output's largest value. Integers must be equal.
-    #[arg(long, value_name = "SHARE", default_value_t = 1e-3, requires = "compare")]
+    #[arg(long, value_name = "SHARE", default_value_t = 1e-3, requires = "compare", value_parser = share)]
     tolerance: f64,
+}
+
+fn share(text: &str) -> Result<f64> {
+    text.parse().ok().filter(|&share: &f64| share >= 0.0).context("it must be a number that is not negative")
 }
 
 impl Run {

@@ -26,7 +26,10 @@ impl<'c> Quantized<'c> {
             let range = self.range_with(other, |left, right| left * right)?;
             let (left, right) = (self.operand()?, other.operand()?);
             let unit = left.quantization.scale() * right.quantization.scale();
-            self.of_sums(left.widened(1.0)?.mul(right.widened(1.0)?)?, vec![unit], 0, Some(range))
+            let magnitude = |value: &Self| value.range().map(|[least, greatest]| greatest.max(-least));
+            let error = left.error * magnitude(other)? + right.error * magnitude(self)?;
+            let products = left.widened(1.0)?.mul(right.widened(1.0)?)?;
+            Ok(self.of_sums(products, vec![unit], 0, Some(range))?.with_error(error))
         })
     }
 
@@ -89,13 +92,14 @@ impl<'c> Quantized<'c> {
         };
         let unit = finest(&left).max(finest(&right));
         let in_units = |operand: &Self| operand.widened(operand.quantization.scale() / unit);
-        self.of_sums(combine(&in_units(&left)?, in_units(&right)?)?, vec![unit], 0, Some(range))
+        let sums = combine(&in_units(&left)?, in_units(&right)?)?;
+        Ok(self.of_sums(sums, vec![unit], 0, Some(range))?.with_error(left.error + right.error + unit / 2.0))
     }
 
     fn chosen(&self, other: &Self, choose: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
         let (left, right) = (self.clone(), other.clone());
-        self.deferred(self.range_with(other, on_reals).ok(), move |target| {
-            choose(&left.settled(target)?, right.settled(target)?)
-        })
+        let settle = move |target| choose(&left.settled(target)?, right.settled(target)?);
+        let error = self.whole_error().max(other.whole_error());
+        Ok(self.deferred(self.range_with(other, on_reals).ok(), settle)?.with_error(error))
     }
 }

@@ -1,7 +1,8 @@
 //! Calls that move or pick elements.
 
-use super::Quantized;
 use super::table::{Table, extent};
+use super::{Quantization, Quantized};
+use crate::error::ensure;
 use crate::{Result, Size, Tensor};
 
 impl<'c> Quantized<'c> {
@@ -27,7 +28,7 @@ impl<'c> Quantized<'c> {
             let own = self.in_own_width()?;
             let levels = work(&own.levels, own.zero())?;
             own.levels.require_like("the result", &levels)?;
-            Ok(Self::exact(levels, own.quantization))
+            Ok(Self::exact(levels, own.quantization).with_error(own.error))
         })
     }
 
@@ -35,8 +36,20 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn pad(&self, pads: &[Size], value: f64) -> Result<Self> {
         self.call("pad", &[], || {
-            let level = self.quantization()?.signed().level(value) as i32;
-            self.rearrange(|levels, _| levels.pad_by().pads(pads).zero_point(level).call())
+            ensure!(!value.is_nan(), "no level stands for NaN");
+            let inner = self.clone();
+            let pads = pads.to_vec();
+            let settle = move |target: Quantization| {
+                inner.settled(target)?.pad_by().pads(&pads).zero_point(target.level(value) as i32).call()
+            };
+            // An infinity is meant to saturate.
+            let widened = |[least, greatest]: [f64; 2]| extent(&[least, greatest, value]);
+            let range = self.known_range().map(widened).transpose()?;
+            if range == self.known_range() && self.waiting.is_none() {
+                let levels = settle(self.quantization.signed())?;
+                return Ok(Self::exact(levels, self.quantization).with_error(self.error));
+            }
+            self.deferred(range, settle)
         })
     }
 
@@ -54,11 +67,12 @@ impl<'c> Quantized<'c> {
                 let levels = parts.iter().map(|part| part.settled(target)).collect::<Result<Vec<_>>>()?;
                 Tensor::concat(&levels.iter().collect::<Vec<_>>(), axis)
             };
-            if is_uniform {
-                Ok(Self::exact(settle(first.quantization.signed())?, first.quantization))
+            let joined = if is_uniform {
+                Self::exact(settle(first.quantization.signed())?, first.quantization)
             } else {
-                first.deferred(range, settle)
-            }
+                first.deferred(range, settle)?
+            };
+            Ok(joined.with_error(inputs.iter().map(|input| input.whole_error()).fold(0.0, f64::max)))
         })
     }
 
@@ -68,7 +82,7 @@ impl<'c> Quantized<'c> {
             (_, Some(waiting)) => self.deferred_as(self.quantization, waiting.range, move |target| {
                 work(&(waiting.settle)(target)?)
             }),
-            _ => Ok(Self::exact(work(&self.levels)?, self.quantization)),
+            _ => Ok(Self::exact(work(&self.levels)?, self.quantization).with_error(self.error)),
         }
     }
 }

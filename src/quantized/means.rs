@@ -16,6 +16,12 @@ const LONGEST_WINDOW: i64 = 8192;
 /// The sum of more 16-bit levels could overflow.
 const MOST_POOLED: i64 = 1 << 16;
 
+/// The same for 8-bit levels.
+const MOST_SUMMED: i64 = 1 << 23;
+
+/// How many parts of a level a mean has.
+const FINER: i32 = 256;
+
 #[bon]
 impl<'c> Quantized<'c> {
     /// Takes the mean of each window of `[N, C, ...]`, as [`Tensor::avg_pool`] does.
@@ -66,8 +72,8 @@ impl<'c> Quantized<'c> {
 impl<'c> Quantized<'c> {
     /// Averages over `axes`, which stay with size 1.
     #[track_caller]
-    pub fn mean(&self, axes: &[i64]) -> Result<Self> {
-        self.call("mean", &[], || {
+    pub fn reduce_mean(&self, axes: &[i64]) -> Result<Self> {
+        self.call("reduce_mean", &[], || {
             let positions = self.levels.axes(Some(axes))?;
             let count: Size = positions.iter().map(|&axis| self.levels.dimensions()[axis]).product();
             if count.greatest() <= MOST_POOLED && window_of(&self.levels, &positions).is_some() {
@@ -78,55 +84,95 @@ impl<'c> Quantized<'c> {
                 });
             }
             let own = self.operand()?;
-            let sums = own.widened(1.0)?.reduce_sum().axes(axes).call()?;
-            let Some(count) = count.known() else {
-                // Seven more bits, without the overflow of scaling the sum first.
-                let whole = sums.div(count)?;
-                let fraction = sums.sub(whole.mul(count)?)?.mul(128)?.div(count)?;
-                return self.of_sums(
-                    whole.mul(128)?.add(fraction)?,
-                    vec![own.quantization.scale() / 128.0],
-                    0,
-                    self.known_range(),
-                );
+            let means = match count.known() {
+                Some(known) => {
+                    let (sums, unit) = own.sums(axes, count)?;
+                    self.of_sums(sums, vec![unit / known as f64], 0, self.known_range())?
+                }
+                None => {
+                    let unit = own.quantization.scale() / FINER as f64;
+                    self.of_sums(own.fine_means(axes, count)?, vec![unit], 0, self.known_range())?
+                }
             };
-            self.of_sums(sums, vec![own.quantization.scale() / count as f64], 0, self.known_range())
+            Ok(means.with_error(own.error))
         })
     }
 
     /// Sums over `axes`, which stay with size 1.
     #[track_caller]
-    pub fn sum(&self, axes: &[i64]) -> Result<Self> {
-        self.call("sum", &[], || {
+    pub fn reduce_sum(&self, axes: &[i64]) -> Result<Self> {
+        self.call("reduce_sum", &[], || {
             let own = self.operand()?;
-            self.of_sums(
-                own.widened(1.0)?.reduce_sum().axes(axes).call()?,
-                vec![own.quantization.scale()],
-                0,
-                None,
-            )
+            let count: Size =
+                self.levels.axes(Some(axes))?.iter().map(|&axis| self.levels.dimensions()[axis]).product();
+            let (sums, unit) = own.sums(axes, count)?;
+            let rounding = if unit > own.quantization.scale() { unit / 2.0 } else { 0.0 };
+            // Roundings add up as a random walk does.
+            let error = (own.error + rounding) * (count.least().max(1) as f64).sqrt();
+            Ok(self.of_sums(sums, vec![unit], 0, None)?.with_error(error))
         })
     }
 
     /// Takes the maximum over `axes`, which stay with size 1.
     #[track_caller]
-    pub fn max(&self, axes: &[i64]) -> Result<Self> {
-        self.call("max", &[], || self.rearrange(|levels, _| maxima(levels, axes)))
+    pub fn reduce_max(&self, axes: &[i64]) -> Result<Self> {
+        self.call("reduce_max", &[], || self.rearrange(|levels, _| maxima(levels, axes)))
+    }
+
+    /// The sums of `count` levels each, and their unit, which is coarser where they could overflow.
+    fn sums(&self, axes: &[i64], count: Size) -> Result<(Tensor<'c>, f64)> {
+        let largest = if self.levels.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
+        let most = count.known().unwrap_or(MOST_SUMMED) as f64 * largest;
+        let coarser = (most / 2f64.powi(31)).log2().ceil().max(0.0).exp2();
+        ensure!(
+            kind = Limit,
+            coarser <= largest / 256.0,
+            "a sum of {count} levels is beyond the limit of {MOST_SUMMED}"
+        );
+        let mut sums = self.widened(1.0 / coarser)?.reduce_sum().axes(axes).call()?;
+        if count.known().is_none() {
+            sums = sums.div(one_unless_too_many(count))?;
+        }
+        Ok((sums, self.quantization.scale() * coarser))
+    }
+
+    /// `FINER` times the mean level, for a symbolic count. 16-bit levels are summed byte by byte.
+    fn fine_means(&self, axes: &[i64], count: Size) -> Result<Tensor<'c>> {
+        let count = count * one_unless_too_many(count);
+        let mean = |levels: &Tensor<'c>| {
+            // The whole part comes first, because the scaled sum would overflow.
+            let sums = levels.reduce_sum().axes(axes).call()?;
+            let whole = sums.div(count)?;
+            whole.mul(FINER)?.add(sums.sub(whole.mul(count)?)?.mul(FINER)?.div(count)?)
+        };
+        let levels = self.widened(1.0)?;
+        if self.levels.element_type() == ElementType::I8 {
+            return mean(&levels);
+        }
+        let high = self.widened(1.0 / 256.0)?;
+        mean(&high)?.mul(256)?.add(mean(&levels.sub(high.mul(256)?)?)?)
     }
 
     /// `pool` rounds to the levels that it gets. For other levels it gets 16 bits, so that only
     /// the second rounding counts.
     fn averaged(&self, pool: impl Fn(&Tensor<'c>, i32) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
         let own = self.operand()?;
-        self.deferred(self.known_range(), move |target| {
+        let error = own.error;
+        let means = self.deferred(self.known_range(), move |target| {
             if own.quantization.matches(target) {
                 return pool(&own.levels, own.zero());
             }
             let finer = if own.levels.element_type() == ElementType::I8 { 128.0 } else { 1.0 };
             let wide = Quantization::new(ElementType::I16, own.quantization.scale() / finer, 0)?;
             rescaled(&pool(&own.settled(wide)?, 0)?, 0, &[wide.scale()], 0, target)
-        })
+        });
+        Ok(means?.with_error(error))
     }
+}
+
+/// Dividing by this ends a run in which a sum could overflow.
+fn one_unless_too_many(count: Size) -> Size {
+    (Size::from(MOST_SUMMED + 1) - count).max(0).min(1)
 }
 
 pub(super) fn maxima<'c>(levels: &Tensor<'c>, axes: &[i64]) -> Result<Tensor<'c>> {

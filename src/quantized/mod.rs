@@ -4,19 +4,19 @@
 //! of a call waits for [`Quantized::requantize`], so that it is rounded once, at the scale it is for.
 //!
 //! ```
-//! use melior_tosa::quantized::{Quantization, Weight};
+//! use melior_tosa::quantized::{Origin, Quantization, Weight};
 //! use melior_tosa::{ElementType, Graph, Output, Target, attributes::Profile, jit, sizes};
 //!
 //! let context = melior_tosa::context();
 //! let graph = Graph::new(&context, "main");
 //! let tenths = Quantization::new(ElementType::I8, 0.1, -28)?;
-//! let x = graph.quantized_input("x", tenths, &sizes![1, 2], false)?;
+//! let x = graph.quantized_input("x", tenths, &sizes![1, 2], Origin::Levels)?;
 //! let weight = Weight::new(&graph.constant(&[2, 2], &[2i8, 4, -1, 1])?, &[0.5, 1.0], &[0])?;
 //! let bias = graph.constant(&[2], &[0.25f32, -5.0])?;
 //! let y = x.fully_connected(&weight, Some(&bias))?.clamp(0.0, 6.0)?.requantize(tenths)?;
 //! let y = y.map(|x| x.sqrt())?.requantize(Quantization::new(ElementType::U8, 0.01, 0)?)?;
 //!
-//! let module = graph.to_module_of(&[Output::quantized("y", &y, false)?])?;
+//! let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
 //! Target::new([Profile::ProInt]).validate(&module)?;
 //! let input = tenths.quantize(&jit::Array::new(&[1, 2], vec![0.7f32, 1.5])?)?;
 //! let outputs = jit::Executable::compile(&module)?.run("main", &[input])?;
@@ -28,12 +28,14 @@ mod arithmetic;
 mod arrays;
 mod layout;
 mod means;
+mod ports;
 mod products;
 mod softmax;
 mod table;
 mod value;
 
 pub use means::QuantizedAvgPoolBuilder;
+pub use ports::Origin;
 pub use products::{QuantizedConvBuilder, QuantizedConvTransposeBuilder, Weight};
 pub use value::Quantized;
 

@@ -132,7 +132,8 @@ impl<'c> Quantized<'c> {
                 .a_zero_point(left.zero())
                 .b_zero_point(right.zero())
                 .call()?;
-            self.of_sums(sums, vec![left.quantization.scale() * right.quantization.scale()], 0, None)
+            let unit = left.quantization.scale() * right.quantization.scale();
+            Ok(self.of_sums(sums, vec![unit], 0, None)?.with_error(0.0))
         })
     }
 
@@ -150,7 +151,8 @@ impl<'c> Quantized<'c> {
                 weight.scales.iter().map(|scale| scale * input.quantization.scale()).collect();
             let wide = if input.element() == ElementType::I16 { ElementType::I48 } else { ElementType::I32 };
             let bias = bias.map(|bias| in_units(bias, &units, wide)).transpose()?;
-            self.of_sums(sum(&input, bias.as_ref())?, units, 1, None)
+            // The roundings of many terms mostly cancel, so no error is carried on.
+            Ok(self.of_sums(sum(&input, bias.as_ref())?, units, 1, None)?.with_error(0.0))
         })
     }
 }

@@ -11,6 +11,9 @@ use crate::{ElementType, Result, Tensor};
 /// The bits of a 16-bit table's result.
 const TABLE_BITS: i8 = 22;
 
+/// The most low bits of a square that may be dropped to make room for the sum.
+const MOST_ROOM: i8 = 11;
+
 /// This far below the maximum, an exponential is nothing beside a 16-bit result.
 const REACH: f64 = 20.0;
 
@@ -29,14 +32,24 @@ impl<'c> Quantized<'c> {
                 length.least() <= LONGEST,
                 "an axis of {length} is beyond the limit of {LONGEST}"
             );
-            // The squares leave room for their sum, and a narrowing that fails in a run says if they do not.
-            let room = (length.greatest().clamp(1, LONGEST) as u64).next_power_of_two().ilog2() as i8;
+            // The narrowing fails in a run whose axis is too long.
             let roots = own
                 .roots_of_exponentials(axis, beta)?
                 .narrow(axis, 0, length.min(LONGEST))?
                 .like(&own.levels)?;
-            let powers = shifted_product(&roots, &roots, 2 * TABLE_BITS - 30 + room)?;
-            let sums = powers.reduce_sum().axes(&[axis]).call()?;
+            // The squares leave room for their sum. On a long axis that would lose the small ones,
+            // which are then summed in two parts.
+            let room = (length.greatest().clamp(1, LONGEST) as u64).next_power_of_two().ilog2() as i8;
+            let squares = |room: i8| shifted_product(&roots, &roots, 2 * TABLE_BITS - 30 + room);
+            let sum = |terms: &Tensor<'c>| terms.reduce_sum().axes(&[axis]).call();
+            let whole = (room > MOST_ROOM).then(|| squares(0)).transpose()?;
+            let powers = squares(if whole.is_some() { 15 } else { room })?;
+            let mut sums = sum(&powers)?;
+            if let Some(whole) = &whole {
+                let rests = sum(&whole.sub(powers.mul(1 << 15)?)?)?;
+                sums = sums
+                    .add(rests.rescale().scale(&[0.5f64.powi(15)]).output_type(ElementType::I32).call()?)?;
+            }
 
             // Moves each sum to between 2^30 and 2^31, where a table has its reciprocal.
             let shift = emit!([sums], ClzOperation.input_1(sums.value()))?.sub(1)?;
@@ -53,10 +66,14 @@ impl<'c> Quantized<'c> {
                 &mantissas,
                 entry_levels(ElementType::I16).map(|level| 32767.0 / (1.5 + level / 65536.0)),
             )?;
-            let shares = shifted_product(&raised(&powers)?, &reciprocals, 30)?;
-            self.deferred(Some([0.0, 1.0]), move |target: Quantization| {
-                rescaled(&shares, 0, &[1.0 / (32767.0 * SEGMENT)], 0, target)
-            })
+            let terms = match whole {
+                Some(whole) => whole.mul(2)?.shift_right(shift.neg()?.add(16)?)?,
+                None => raised(&powers)?,
+            };
+            let shares = shifted_product(&terms, &reciprocals, 30)?;
+            let settle =
+                move |target: Quantization| rescaled(&shares, 0, &[1.0 / (32767.0 * SEGMENT)], 0, target);
+            Ok(self.deferred(Some([0.0, 1.0]), settle)?.with_error(own.error * beta / 2.0))
         })
     }
 

@@ -12,8 +12,39 @@ pub const SEGMENT: f64 = 128.0;
 #[derive(Clone)]
 pub struct Table<'c> {
     pub source: Tensor<'c>,
-    /// A constant with the value for each entry.
+    /// A constant with the value for each entry. If the source is not exact and has 16 bits, it
+    /// also has those halfway between, which show how well straight lines follow the function.
     pub values: Tensor<'c>,
+    /// How many levels the source can be off by.
+    pub doubt: f64,
+}
+
+impl Table<'_> {
+    /// How many of the values there are for each entry.
+    fn detail(&self) -> usize {
+        if self.doubt > 0.0 && self.source.element_type() == ElementType::I16 { 2 } else { 1 }
+    }
+
+    fn numbers(&self) -> Vec<f64> {
+        self.values.as_constant().and_then(|values| values.floats()).unwrap_or_default()
+    }
+
+    /// How far a result can be off, once it is kept within these bounds.
+    pub fn error_within(&self, [least, greatest]: [f64; 2]) -> f64 {
+        if self.doubt == 0.0 {
+            return 0.0;
+        }
+        let values: Vec<_> = self.numbers().into_iter().map(|value| value.clamp(least, greatest)).collect();
+        let levels_apart = if self.source.element_type() == ElementType::I16 { SEGMENT } else { 1.0 };
+        let error = |segment: &[f64]| {
+            let (first, last) = (segment[0], segment[self.detail()]);
+            let miss =
+                if let [_, middle, _] = segment { (middle - first / 2.0 - last / 2.0).abs() } else { 0.0 };
+            miss + (last - first).abs() * (self.doubt / levels_apart).min(1e6)
+        };
+        // `max` passes over the NaN of a segment where the function is undefined.
+        values.windows(self.detail() + 1).step_by(self.detail()).map(error).fold(0.0, f64::max)
+    }
 }
 
 /// The level that each entry of a table of this type is for.
@@ -61,7 +92,7 @@ impl<'c> Quantized<'c> {
                 is_elementwise && values.as_constant().is_some(),
                 "the function must give one constant float for each value"
             );
-            inputs[0].of_table(Table { source: tables[0].source.clone(), values: values.reshape(&[-1])? })
+            inputs[0].of_table(Table { values: values.reshape(&[-1])?, ..tables[0].clone() })
         })
     }
 
@@ -76,19 +107,22 @@ impl<'c> Quantized<'c> {
         if let Some(table) = &self.table {
             return Ok(table.clone());
         }
-        let Self { levels, quantization, .. } = self.operand()?;
-        let values: Vec<_> = entry_levels(levels.element_type())
-            .map(|level| quantization.signed().value(level) as f32)
-            .collect();
-        Ok(Table { values: self.graph().constant(&[values.len() as i64], &values)?, source: levels })
+        let Self { levels, quantization, error, .. } = self.operand()?;
+        let table = Table { values: levels.clone(), source: levels, doubt: error / quantization.scale() };
+        let mut places: Vec<_> = entry_levels(table.source.element_type()).collect();
+        if table.detail() == 2 {
+            places = places.iter().flat_map(|&level| [level, level + SEGMENT / 2.0]).collect();
+            places.pop();
+        }
+        let values: Vec<_> = places.iter().map(|&level| quantization.signed().value(level) as f32).collect();
+        Ok(Table { values: self.graph().constant(&[values.len() as i64], &values)?, ..table })
     }
 
     pub(super) fn of_table(&self, table: Table<'c>) -> Result<Self> {
-        let values = table.values.as_constant().and_then(|values| values.floats()).unwrap_or_default();
-        let (range, source) = (extent(&values)?, table.source.clone());
-        let own =
-            Quantization::covering(source.element_type(), range)?.with_rounding(self.quantization.rounding());
-        let result = self.deferred_as(own, Some(range), move |target| looked_up(&source, &values, target))?;
+        let entries: Vec<_> = table.numbers().into_iter().step_by(table.detail()).collect();
+        let source = table.source.clone();
+        let result =
+            self.deferred(Some(extent(&entries)?), move |target| looked_up(&source, &entries, target))?;
         Ok(Self { table: Some(table), ..result })
     }
 }

@@ -1,5 +1,6 @@
 //! `Quantized`, and how its rounding waits for a scale.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
@@ -7,9 +8,10 @@ use super::Quantization;
 use super::table::Table;
 use crate::attributes::RoundingMode;
 use crate::error::ensure;
-use crate::mlir::function::Marks;
-use crate::tensor::Output;
 use crate::{ElementType, Graph, Result, Size, Tensor};
+
+/// The share of a result's range by which the roundings on the way to it may move a value.
+const TOLERATED_ERROR: f64 = 1.0 / 64.0;
 
 /// A tensor of real numbers that integer ops compute. It is cheap to clone.
 ///
@@ -23,6 +25,8 @@ pub struct Quantized<'c> {
     pub(super) waiting: Option<Waiting<'c>>,
     /// Where it is a function of one tensor's levels.
     pub(super) table: Option<Table<'c>>,
+    /// How far the roundings since the last `requantize` can have moved a value. A table has its own.
+    pub(super) error: f64,
 }
 
 #[derive(Clone)]
@@ -33,42 +37,6 @@ pub(super) struct Waiting<'c> {
     pub range: Option<[f64; 2]>,
     /// `I8` or `I16`, as in the tensors that it is made of.
     pub element: ElementType,
-}
-
-impl<'c> Graph<'c> {
-    /// Adds an input of levels, whose scale and zero point the module records.
-    ///
-    /// `stands_for_floats` records that the model had floats there, and that its caller quantizes them.
-    #[track_caller]
-    pub fn quantized_input(
-        &self,
-        name: &str,
-        quantization: Quantization,
-        sizes: &[Size],
-        stands_for_floats: bool,
-    ) -> Result<Quantized<'c>> {
-        self.call("quantized_input", || {
-            let levels = self.symbolic_input(name, quantization.element_type(), sizes)?;
-            if let Some(input) = self.0.inputs.borrow_mut().last_mut() {
-                input.marks = Marks {
-                    levels: Some((quantization.scale(), quantization.zero_point())),
-                    stands_for_floats,
-                    ..input.marks.clone()
-                };
-            }
-            Quantized::new(&levels, quantization)
-        })
-    }
-}
-
-impl<'c> Output<'c> {
-    /// An output of levels, whose scale and zero point the module records. See [`Graph::quantized_input`].
-    #[track_caller]
-    pub fn quantized(name: &str, value: &Quantized<'c>, stands_for_floats: bool) -> Result<Self> {
-        let (quantization, plain) = (value.quantization()?, Self::new(name, &value.levels()?));
-        let levels = Some((quantization.scale(), quantization.zero_point()));
-        Ok(Self { marks: Marks { levels, stands_for_floats, ..plain.marks }, ..plain })
-    }
 }
 
 impl<'c> Quantized<'c> {
@@ -98,14 +66,26 @@ impl<'c> Quantized<'c> {
             let values = values.unwrap_or_default();
             let quantization = Quantization::covering(ElementType::I16, super::table::extent(&values)?)?;
             let levels: Vec<_> = values.iter().map(|&value| quantization.level(value) as i16).collect();
-            Ok(Self::exact(constant.graph().constant(constant.shape(), &levels)?, quantization))
+            // An infinity is meant to saturate.
+            let finite = values.iter().zip(&levels).filter(|(value, _)| value.is_finite());
+            let error = finite
+                .map(|(value, &level)| (value - quantization.value(level.into())).abs())
+                .fold(0.0, f64::max);
+            Ok(Self::exact(constant.graph().constant(constant.shape(), &levels)?, quantization)
+                .with_error(error))
         })
     }
 
     /// Rounds the values to the levels of `quantization`. Those beyond its range saturate.
+    ///
+    /// It is an error if the steps since the last `requantize` are too coarse for these levels, so
+    /// that a value could be off by more than 1/64 of their range.
     #[track_caller]
     pub fn requantize(&self, quantization: Quantization) -> Result<Self> {
-        self.call("requantize", &[], || Ok(Self::exact(self.settled(quantization.signed())?, quantization)))
+        self.call("requantize", &[], || {
+            self.require_accuracy(quantization)?;
+            Ok(Self::exact(self.settled(quantization.signed())?, quantization))
+        })
     }
 
     /// Takes the same levels to stand for other values.
@@ -126,7 +106,7 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn levels(&self) -> Result<Tensor<'c>> {
         self.call("levels", &[], || {
-            let Self { levels, quantization, .. } = self.in_own_width()?;
+            let Self { levels, quantization, .. } = self.requantize(self.quantization()?)?;
             if quantization.element_type() == ElementType::U8 { shifted_by_128(&levels) } else { Ok(levels) }
         })
     }
@@ -163,10 +143,43 @@ impl<'c> Quantized<'c> {
     }
 
     pub(super) fn exact(levels: Tensor<'c>, quantization: Quantization) -> Self {
-        Self { levels, quantization, waiting: None, table: None }
+        Self { levels, quantization, waiting: None, table: None, error: 0.0 }
     }
 
-    /// A result of `self` that waits. Other calls see it in 16 bits, which adds next to no error.
+    pub(super) fn with_error(self, error: f64) -> Self {
+        Self { error, ..self }
+    }
+
+    /// The error among the values that `range` holds. The others saturate.
+    pub(super) fn error_within(&self, range: [f64; 2]) -> f64 {
+        self.table.as_ref().map_or(self.error, |table| table.error_within(range))
+    }
+
+    /// The error of all values, if they are rounded to the result's levels and to no others.
+    pub(super) fn whole_error(&self) -> f64 {
+        self.error_within([f64::MIN, f64::MAX])
+    }
+
+    fn require_accuracy(&self, target: Quantization) -> Result<()> {
+        let range @ [least, greatest] = target.range();
+        let error = self.error_within(range);
+        ensure!(
+            kind = Unsupported,
+            error <= TOLERATED_ERROR * (greatest - least),
+            "in integers, the steps before this can be off by {error:.1e}, which is too much for values \
+             from {least:.1e} to {greatest:.1e}; their results need scales of their own"
+        );
+        Ok(())
+    }
+
+    /// Rounded to `quantization` on the way to something else.
+    fn rounded(&self, quantization: Quantization) -> Result<Self> {
+        let rounding = if self.waiting.is_some() { quantization.scale() / 2.0 } else { 0.0 };
+        Ok(Self::exact(self.settled(quantization.signed())?, quantization)
+            .with_error(self.whole_error() + rounding))
+    }
+
+    /// A result of `self` that waits. Other calls see it in 16 bits. It has the error of `self`.
     pub(super) fn deferred(
         &self,
         range: Option<[f64; 2]>,
@@ -187,9 +200,21 @@ impl<'c> Quantized<'c> {
         range: Option<[f64; 2]>,
         settle: impl Fn(Quantization) -> Result<Tensor<'c>> + 'c,
     ) -> Result<Self> {
+        // Without this memory, a value that is used twice doubles the work of all before it.
+        let known = RefCell::new(Vec::<(Quantization, Tensor)>::new());
+        let settle = move |target| {
+            let is_usable =
+                |(own, levels): &&(_, Tensor<'c>)| *own == target && levels.graph().admit(levels).is_ok();
+            if let Some((_, levels)) = known.borrow().iter().find(is_usable) {
+                return Ok(levels.clone());
+            }
+            let levels = settle(target)?;
+            known.borrow_mut().push((target, levels.clone()));
+            Ok(levels)
+        };
         let levels = settle(quantization.signed())?;
         let waiting = Waiting { settle: Rc::new(settle), range, element: self.element() };
-        Ok(Self { levels, quantization, waiting: Some(waiting), table: None })
+        Ok(Self { levels, quantization, waiting: Some(waiting), table: None, error: self.whole_error() })
     }
 
     /// Wide integers whose unit is `scales`: one, or one for each index of `axis`.
@@ -234,13 +259,12 @@ impl<'c> Quantized<'c> {
     /// With the finest levels that it has.
     pub(super) fn operand(&self) -> Result<Self> {
         self.range()?;
-        Ok(Self::exact(self.levels.clone(), self.quantization))
+        self.rounded(self.quantization)
     }
 
     /// With levels as wide as those that it is made of.
     pub(super) fn in_own_width(&self) -> Result<Self> {
-        let quantization = self.quantization()?;
-        Ok(Self::exact(self.settled(quantization.signed())?, quantization))
+        self.rounded(self.quantization()?)
     }
 
     /// The zero point of `levels`.
@@ -272,7 +296,9 @@ pub(super) fn rescaled<'c>(
     axis: i64,
     target: Quantization,
 ) -> Result<Tensor<'c>> {
-    let factors: Vec<_> = scales.iter().map(|scale| scale / target.scale()).collect();
+    // From this factor on all but 0 saturates, and a larger one would overflow first.
+    let most = if target.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
+    let factors: Vec<_> = scales.iter().map(|scale| (scale / target.scale()).min(most)).collect();
     // TOSA rounds twice only with the 32-bit multipliers that 48-bit sums cannot have.
     let rounding =
         if levels.element_type() == ElementType::I48 { RoundingMode::SingleRound } else { target.rounding() };

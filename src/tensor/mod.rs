@@ -29,6 +29,7 @@ pub use self::calls::normalization::{
     TensorBatchNormBuilder, TensorGroupNormBuilder, TensorInstanceNormBuilder, TensorLayerNormBuilder,
     TensorLocalResponseNormBuilder, TensorRmsNormBuilder,
 };
+pub use self::calls::order::{TensorTopKBuilder, TopK};
 pub use self::calls::pad::{PadMode, TensorPadBuilder, TensorPadByBuilder};
 pub use self::calls::pool::{TensorAvgPoolBuilder, TensorLpPoolBuilder, TensorMaxPoolBuilder};
 pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};

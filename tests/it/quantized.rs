@@ -2,10 +2,10 @@
 
 use melior_tosa::attributes::{Extension, Profile};
 use melior_tosa::jit::{Array, Executable};
-use melior_tosa::quantized::{Quantization, Quantized, Weight};
-use melior_tosa::{ElementType, Graph, Output, Result, Target, Tensor, sizes};
+use melior_tosa::quantized::{Origin, Quantization, Quantized, Weight};
+use melior_tosa::{ElementType, Graph, Output, Result, Size, Target, Tensor, sizes};
 
-use crate::support::numbers;
+use crate::support::{assert_fails, numbers};
 
 const SHAPE: [i64; 4] = [1, 2, 4, 4];
 
@@ -31,7 +31,7 @@ fn calls<'c>(
         ("mul", x.mul(&other)?, floats.mul(&other_floats)?),
         ("maximum", x.maximum(&other)?, floats.maximum(&other_floats)?),
         ("matmul", x.matmul(&other)?, floats.matmul(&other_floats)?),
-        ("mean", x.mean(&[2, 3])?, floats.reduce_mean().axes(&[2, 3]).call()?),
+        ("mean", x.reduce_mean(&[2, 3])?, floats.reduce_mean().axes(&[2, 3]).call()?),
         (
             "avg_pool",
             x.avg_pool().kernel_shape(&[2, 2]).call()?,
@@ -53,9 +53,10 @@ fn integer_results_are_within_a_level_of_the_real_ones() -> Result<()> {
 
         let context = melior_tosa::context();
         let graph = Graph::new(&context, "main");
-        let x = graph.quantized_input("x", given, &sizes![1, 2, 4, 4], false)?;
+        let x = graph.quantized_input("x", given, &sizes![1, 2, 4, 4], Origin::Levels)?;
         for (name, levels, floats) in calls(&x, &x.dequantize()?)? {
-            let module = graph.to_module_of(&[Output::quantized("y", &levels.requantize(taken)?, false)?])?;
+            let module =
+                graph.to_module_of(&[Output::quantized("y", &levels.requantize(taken)?, Origin::Levels)?])?;
             Target::new([Profile::ProInt])
                 .extensions([Extension::Int16, Extension::Doubleround])
                 .validate(&module)?;
@@ -67,5 +68,73 @@ fn integer_results_are_within_a_level_of_the_real_ones() -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// The levels that `compute` gives for these levels of a vector, with the scales before and after.
+fn levels_after(
+    sizes: &[Size],
+    levels: Vec<i8>,
+    [given, taken]: [f64; 2],
+    compute: for<'c> fn(&Quantized<'c>) -> Result<Quantized<'c>>,
+) -> Result<Vec<f64>> {
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let x =
+        graph.quantized_input("x", Quantization::new(ElementType::I8, given, 0)?, sizes, Origin::Levels)?;
+    let y = compute(&x)?.requantize(Quantization::new(ElementType::I8, taken, 0)?)?;
+    let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
+    let input = Array::new(&[levels.len() as i64], levels)?;
+    Ok(numbers(&Executable::compile(&module)?.run("main", &[input])?[0]))
+}
+
+#[test]
+fn steps_without_a_scale_keep_small_values_or_are_refused() -> Result<()> {
+    let squares =
+        levels_after(&sizes![2], vec![3, 5], [0.1, 0.01], |x| x.map(|x| x.pow(2))?.reduce_mean(&[0]));
+    assert_eq!(squares?, [17.0]);
+    let exponentials = levels_after(&sizes![2], vec![3, 5], [0.2, 0.1], |x| x.map(Tensor::exp)?.add(x));
+    assert_fails(exponentials, "scales of their own");
+    let steep = levels_after(&sizes![2], vec![3, 5], [0.2, 0.01], |x| x.mul(x)?.map(Tensor::tanh));
+    assert_fails(steep, "scales of their own");
+    let masked = levels_after(&sizes![2], vec![3, 5], [0.01, 0.01], |x| {
+        x.add(&Quantized::from_floats(&x.graph().constant(&[2], &[0.0f32, -1e9])?)?)
+    });
+    assert_fails(masked, "scales of their own");
+    Ok(())
+}
+
+#[test]
+fn long_axes_neither_overflow_nor_lose_their_small_terms() -> Result<()> {
+    for size in [Size::from(100_003), Size::named("n")] {
+        assert_eq!(
+            levels_after(&[size], vec![120; 100_003], [0.5, 1.0], |x| x.add(x)?.reduce_mean(&[0]))?,
+            [120.0]
+        );
+    }
+    for size in [Size::from(32_000), Size::named("n")] {
+        let mut logits = vec![-60; 32_000];
+        logits[0] = 52;
+        let first = 1.0 / (1.0 + 31_999.0 * (-11.2f64).exp());
+        let shares = levels_after(&[size], logits, [0.1, 0.01], |x| x.softmax(0, 1.0))?;
+        assert_eq!(shares[0], (100.0 * first).round());
+    }
+    Ok(())
+}
+
+#[test]
+fn values_saturate_only_at_the_range_that_is_asked_for() -> Result<()> {
+    assert_eq!(levels_after(&sizes![1], vec![20], [0.01, 0.1], |x| x.pad(&sizes![0, 1], 5.0))?, [2.0, 50.0]);
+    let tiny = levels_after(&sizes![3], vec![100, 0, -100], [1.0, 1e-8], |x| Ok(x.clone()));
+    assert_eq!(tiny?, [127.0, 0.0, -128.0]);
+    Ok(())
+}
+
+#[test]
+fn a_value_that_waits_is_rounded_once_for_all_its_users() -> Result<()> {
+    let deep = levels_after(&sizes![2], vec![3, -5], [0.1, 0.2], |x| {
+        (0..60).try_fold(x.add(x)?, |y, _| y.maximum(&y))
+    });
+    assert_eq!(deep?, [3.0, -5.0]);
     Ok(())
 }

@@ -46,3 +46,25 @@ fn a_closed_pipe_is_a_quiet_exit_and_a_full_disk_a_message() {
     assert_eq!(status.code(), Some(1));
     folder.expect("convert m.mlir -o /dev/full", 1, "No space left");
 }
+
+#[test]
+fn a_crash_of_the_parser_is_a_refusal() {
+    let folder = Folder::with(
+        "func.func @main(%x: tensor<2xf32>) {
+          %shape = tosa.const_shape {values = dense<[-1, 0]> : tensor<2xindex>} : () -> !tosa.shape<2>
+          %y = tosa.reshape %x, %shape : (tensor<2xf32>, !tosa.shape<2>) -> tensor<?x?xf32>
+          return
+        }",
+    );
+    folder.expect("check m.mlir", 1, "parser crashed");
+}
+
+#[test]
+fn a_header_that_is_no_array_is_refused_at_once() {
+    let folder = Folder::with(DIFFERENCE);
+    let nested = [&b"\x93NUMPY\x01\x00\x50\x00"[..], &[b'['; 40], &[b']'; 40]].concat();
+    for header in [&nested[..], b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}"] {
+        fs::write(folder.path("x.npy"), header).unwrap();
+        folder.expect("run m.mlir x.npy x.npy -o .", 1, "no .npy file");
+    }
+}

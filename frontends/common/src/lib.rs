@@ -2,12 +2,13 @@
 //!
 //! Only the items that a frontend exports again are part of the released API.
 
+mod flags;
 pub mod output;
 pub mod problems;
 pub mod report;
 pub mod sizes;
 
-use anyhow::{Context, Result};
+pub use flags::Flags;
 use melior_tosa::melior::ir::Module;
 
 /// How a model is converted.
@@ -36,11 +37,4 @@ impl<'c> Conversion<'c> {
     pub fn new(module: Module<'c>, notes: Vec<String>) -> Self {
         Self { module, notes }
     }
-}
-
-/// Reads the `NAME=SIZE` of a `--dim` flag.
-pub fn dimension(text: &str) -> Result<(String, i64)> {
-    let (name, size) = text.rsplit_once('=').context("there is no `=`")?;
-    let size = size.parse().ok().filter(|&size| size >= 0).context("the size must be a whole number")?;
-    Ok((name.to_owned(), size))
 }

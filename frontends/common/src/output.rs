@@ -31,7 +31,7 @@ pub fn write_with(path: &Path, write: impl FnOnce(&File) -> melior_tosa::Result<
 }
 
 /// Only a regular file is replaced, behind any links. A FIFO or a device is written to.
-fn write_to(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+pub fn write_to(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     let (target, permissions) = match fs::metadata(path) {
         Ok(old) if old.is_file() && !is_open_stream(path) => (path.canonicalize()?, Some(old.permissions())),
         Err(_) if !path.is_symlink() => (path.to_owned(), None),

@@ -136,7 +136,7 @@ impl<'c, 'a> Node<'c, 'a> {
         let proto = self
             .attribute(name, Kind::SparseTensor)?
             .and_then(|attribute| attribute.sparse_tensor.as_deref());
-        proto.map(|proto| constants::read_sparse(self.graph(), proto, self.converter.folder)).transpose()
+        proto.map(|proto| Ok(self.graph().constant_from(self.converter.read_sparse(proto)?)?)).transpose()
     }
 
     pub fn body(&self, name: &str) -> Result<&'a proto::Graph> {

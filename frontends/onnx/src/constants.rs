@@ -5,7 +5,9 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::{Constant, ElementType, Graph, Tensor};
+use melior_tosa::types::TensorType;
+use melior_tosa::{Constant, ElementType};
+use prost::bytes::Bytes;
 use rten_onnx::onnx::DataType;
 
 use crate::proto;
@@ -14,22 +16,31 @@ pub fn element_type(code: i64) -> Result<ElementType> {
     crate::tensors::element_type(i32::try_from(code).ok().filter(|&code| code != 0).map(DataType))
 }
 
+/// The bytes that a tensor of this type and shape takes.
+pub fn length(element: i32, shape: &[i64]) -> Result<u64> {
+    let width = element_type(element.into())?.bits().div_ceil(8);
+    Ok(shape.iter().fold(width.into(), |length, &size| length.saturating_mul(size as u64)))
+}
+
 pub fn read(proto: &proto::Tensor, folder: &Path) -> Result<Constant> {
-    let (element, shape) = (element_type(proto.element.into())?, &proto.shape);
-    let width = element.bits().div_ceil(8) as usize;
-    Ok(match (&proto.raw, element) {
-        _ if proto.is_external => {
-            let length = shape.iter().fold(width as u64, |length, &size| length.saturating_mul(size as u64));
-            Constant::from_bytes(element, shape, read_external(proto, folder, length)?)?
-        }
-        (Some(raw), _) => Constant::from_bytes(element, shape, raw.clone())?,
-        (_, ElementType::F32) => Constant::from_vec(shape, proto.floats.clone())?,
-        (_, ElementType::F64) => Constant::from_vec(shape, proto.doubles.clone())?,
-        (_, ElementType::I64) => Constant::from_vec(shape, proto.int64s.clone())?,
+    Ok(Constant::from_bytes(element_type(proto.element.into())?, &proto.shape, bytes(proto, folder)?)?)
+}
+
+fn bytes(proto: &proto::Tensor, folder: &Path) -> Result<Bytes> {
+    if proto.is_external {
+        return Ok(read_external(proto, folder, length(proto.element, &proto.shape)?)?.into());
+    }
+    if let Some(raw) = &proto.raw {
+        return Ok(raw.clone());
+    }
+    Ok(match element_type(proto.element.into())? {
+        ElementType::F32 => proto.floats.iter().flat_map(|value| value.to_le_bytes()).collect(),
+        ElementType::F64 => proto.doubles.iter().flat_map(|value| value.to_le_bytes()).collect(),
+        ElementType::I64 => proto.int64s.iter().flat_map(|value| value.to_le_bytes()).collect(),
         // Every narrower type keeps its bits in these.
-        _ => {
-            let bytes = proto.int32s.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
-            Constant::from_bytes(element, shape, bytes.collect::<Vec<_>>())?
+        element => {
+            let width = element.bits().div_ceil(8) as usize;
+            proto.int32s.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width)).collect()
         }
     })
 }
@@ -67,31 +78,32 @@ fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<Ve
     Ok(bytes)
 }
 
-/// TOSA has no sparse tensors, so every element is stored.
-pub fn read_sparse<'c>(graph: &Graph<'c>, proto: &proto::SparseTensor, folder: &Path) -> Result<Tensor<'c>> {
-    const MOST_ELEMENTS: i64 = 1 << 28;
-    let count = proto.shape.iter().fold(1i64, |count, &size| count.saturating_mul(size.max(0)));
-    ensure!(
-        count <= MOST_ELEMENTS,
-        "a sparse tensor of {count} elements is beyond the limit of {MOST_ELEMENTS}"
-    );
-    let values = graph.constant_from(read(&proto.values, folder)?)?;
+/// With every element stored.
+pub fn read_sparse(proto: &proto::SparseTensor, folder: &Path) -> Result<Constant> {
+    let values = read(&proto.values, folder)?;
     let indices = read(&proto.indices, folder)?;
+    let element = values.element_type();
+    let count = TensorType::new(element, &proto.shape).map(|_| proto.shape.iter().product::<i64>())?;
     let sizes = if indices.shape().len() == 1 { &[count] } else { &proto.shape[..] };
-    let fits = values.rank() == 1
-        && !sizes.is_empty()
-        && [&[values.shape()[0]][..], &[values.shape()[0], sizes.len() as i64]].contains(&indices.shape());
-    ensure!(fits, "its indices do not match its values");
+    let fits = match *values.shape() {
+        [stored] => {
+            !sizes.is_empty() && [&[stored][..], &[stored, sizes.len() as i64]].contains(&indices.shape())
+        }
+        _ => false,
+    };
+    ensure!(fits && count >= 0, "its indices do not match its values");
 
-    // Element 0 of the source is the zero that fills the rest.
-    let mut sources = vec![0; count as usize];
-    for (source, coordinates) in (1..).zip(indices.to_vec::<i64>()?.chunks(sizes.len())) {
+    let width = element.bits().div_ceil(8) as usize;
+    let mut dense = vec![0; count as usize * width];
+    for (value, coordinates) in
+        bytes(&proto.values, folder)?.chunks(width).zip(indices.to_vec::<i64>()?.chunks(sizes.len()))
+    {
         ensure!(
             coordinates.iter().zip(sizes).all(|(at, &size)| (0..size).contains(at)),
             "its index {coordinates:?} is outside {sizes:?}"
         );
-        sources[coordinates.iter().zip(sizes).fold(0, |flat, (at, size)| flat * size + at) as usize] = source;
+        let flat = coordinates.iter().zip(sizes).fold(0, |flat, (at, size)| flat * size + at) as usize;
+        dense[flat * width..][..width].copy_from_slice(value);
     }
-    let sources = graph.constant_from(Constant::from_vec::<i32>(&proto.shape, sources)?)?;
-    Ok(values.pad().pads(&[1, 0]).call()?.gather(&sources, 0)?)
+    Ok(Constant::from_bytes(element, &proto.shape, dense)?)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use melior_tosa::{ErrorKind, Graph, Tensor};
+use melior_tosa::{Constant, ErrorKind, Graph, Tensor};
 use tosa_frontend::Options;
 use tosa_frontend::problems::{Problems, cause};
 
@@ -20,6 +20,9 @@ const MOST_NODES: usize = 1 << 20;
 /// Of functions and graphs together.
 const DEEPEST: usize = 32;
 
+/// TOSA has no sparse tensors, so a short model can also stand for any amount of zeros.
+const MOST_SPARSE_BYTES: u64 = 1 << 30;
+
 /// A weight of this many elements is worth storing once for all its uses.
 const SMALLEST_SHARED: i64 = 1 << 14;
 
@@ -31,6 +34,8 @@ pub struct Converter<'c, 'm> {
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     visited: Cell<usize>,
     depth: Cell<usize>,
+    /// What the sparse tensors so far take up once every element is stored.
+    sparse_bytes: Cell<u64>,
 }
 
 #[derive(Default)]
@@ -51,8 +56,16 @@ impl<'c, 'm> Converter<'c, 'm> {
         let functions = functions.iter().map(|function| {
             ([&function.domain, &function.name, &function.overload].map(String::as_str), function)
         });
-        let (report, visited, depth) = Default::default();
-        Self { graph, folder, options, report, functions: functions.collect(), visited, depth }
+        Self {
+            graph,
+            folder,
+            options,
+            report: RefCell::default(),
+            functions: functions.collect(),
+            visited: Cell::new(0),
+            depth: Cell::new(0),
+            sparse_bytes: Cell::new(0),
+        }
     }
 
     /// Adds an error to the report.
@@ -89,8 +102,19 @@ impl<'c, 'm> Converter<'c, 'm> {
             define(&tensor.name, &|| Ok(self.graph.constant_from(constants::read(tensor, self.folder)?)?));
         }
         for tensor in &graph.sparse_initializers {
-            define(&tensor.values.name, &|| constants::read_sparse(self.graph, tensor, self.folder));
+            define(&tensor.values.name, &|| Ok(self.graph.constant_from(self.read_sparse(tensor)?)?));
         }
+    }
+
+    pub fn read_sparse(&self, tensor: &proto::SparseTensor) -> Result<Constant> {
+        let total =
+            self.sparse_bytes.get().saturating_add(constants::length(tensor.values.element, &tensor.shape)?);
+        self.sparse_bytes.set(total);
+        ensure!(
+            total <= MOST_SPARSE_BYTES,
+            "the sparse tensors stand for {total} bytes, beyond the limit of {MOST_SPARSE_BYTES}"
+        );
+        constants::read_sparse(tensor, self.folder)
     }
 
     pub fn convert_nodes<'s>(&self, nodes: &'s [proto::Node], scope: &mut Scope<'c, 's>, mut uses: Uses<'s>) {
@@ -113,7 +137,7 @@ impl<'c, 'm> Converter<'c, 'm> {
                 if is_reported { None } else { self.noting(&subject(node), &name, outcome).flatten() };
             node.each_use(&mut |name| {
                 if let Some(count) = uses.get_mut(name) {
-                    *count -= 1;
+                    *count = count.saturating_sub(1);
                     if *count == 0 {
                         scope.forget(name);
                     }
@@ -264,11 +288,6 @@ fn subject(node: &proto::Node) -> String {
     } else {
         format!("{}.{}", node.domain, node.operator)
     }
-}
-
-/// For a closure that the library calls.
-pub fn library_error(error: anyhow::Error) -> melior_tosa::Error {
-    error.downcast().unwrap_or_else(|error| melior_tosa::Error::new(ErrorKind::Invalid, format!("{error:#}")))
 }
 
 /// A refusal that known sizes would end.

@@ -1,86 +1,20 @@
 //! int64, which TOSA 1.0 lacks. Constants and sizes keep it, and what a run computes has 32 bits.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use melior_tosa::{ElementType, ErrorKind, Size, Tensor};
+use tosa_frontend::problems::MAY_OVERFLOW;
 
 use crate::converter::Converter;
 use crate::node::Node;
 use crate::operators::Operator;
+use crate::ranges::{Range, result_range};
 use crate::scope::Value;
 
-/// A constant beyond this is a mask or stands for "no end", and saturates.
-const EXTREME: i64 = 1 << 62;
+/// A constant this near an end of the range is a mask or stands for "no end", and saturates.
+const EXTREME: i64 = i64::MAX - (1 << 40);
 
-/// For the warnings, a symbolic size counts as below this.
-const USUAL_SIZE: f64 = (1 << 24) as f64;
-
-/// The values that the elements of a tensor can have.
-#[derive(Clone, Copy)]
-pub struct Range {
-    least: f64,
-    greatest: f64,
-}
-
-impl Range {
-    pub const ANY: Self = Self { least: i32::MIN as f64, greatest: i32::MAX as f64 };
-    pub const POSITIONS: Self = Self { least: 0.0, greatest: USUAL_SIZE };
-    const UNBOUNDED: Self = Self { least: -1e30, greatest: 1e30 };
-
-    fn around(values: impl IntoIterator<Item = f64>) -> Self {
-        let none = Self { least: f64::INFINITY, greatest: f64::NEG_INFINITY };
-        let all = values.into_iter().fold(none, |range, value| Self {
-            least: range.least.min(value),
-            greatest: range.greatest.max(value),
-        });
-        if all.least <= all.greatest { all } else { Self { least: 0.0, greatest: 0.0 } }
-    }
-
-    fn ends(self) -> [f64; 2] {
-        [self.least, self.greatest]
-    }
-
-    fn combined(self, other: Self, combine: fn(f64, f64) -> f64) -> Self {
-        Self::around(self.ends().into_iter().flat_map(|own| other.ends().map(|other| combine(own, other))))
-    }
-
-    fn magnitude(self) -> f64 {
-        self.greatest.max(-self.least)
-    }
-
-    fn symmetric(magnitude: f64) -> Self {
-        Self::around([-magnitude, magnitude])
-    }
-
-    fn fits(self) -> bool {
-        self.least >= Self::ANY.least && self.greatest <= Self::ANY.greatest
-    }
-
-    fn of_size(size: Size) -> Self {
-        let shrink = |bound: i64| match bound as f64 {
-            bound if size.known().is_some() => bound.clamp(Self::ANY.least, Self::ANY.greatest),
-            bound if bound.abs() > USUAL_SIZE => bound * USUAL_SIZE / Self::ANY.greatest,
-            bound => bound,
-        };
-        Self::around([*size.bounds().start(), *size.bounds().end()].map(shrink))
-    }
-
-    fn of(value: &Value) -> Self {
-        const MOST_INSPECTED: i64 = 1 << 20;
-        let tensor = &value.tensor;
-        let is_small = tensor.is_known()
-            && tensor.shape().iter().map(|&size| size.max(0)).product::<i64>() <= MOST_INSPECTED;
-        match (value.narrowed, is_small.then(|| tensor.as_sizes()).flatten()) {
-            (Some(range), _) => range,
-            (_, Some(sizes)) => Self::around(sizes.into_iter().flat_map(|size| Self::of_size(size).ends())),
-            _ if tensor.element_type().is_float() && tensor.element_type() != ElementType::F16 => {
-                Self::UNBOUNDED
-            }
-            _ if tensor.element_type() == ElementType::Bool => Self::around([0.0, 1.0]),
-            _ if tensor.element_type().bits() <= 16 => Self::symmetric(65535.0),
-            _ => Self::ANY,
-        }
-    }
-}
+/// Every bit of their operands counts, so none is a mask.
+const EXACT: [&str; 6] = ["BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Mod"];
 
 impl<'c> Converter<'c, '_> {
     /// The tensor as ops can take it.
@@ -92,7 +26,7 @@ impl<'c> Converter<'c, '_> {
         let Some(sizes) = extremes(tensor)? else { return Ok(tensor.cast(ElementType::I32)?) };
         for number in sizes.iter().filter_map(|size| size.known()) {
             if i32::try_from(number).is_err() && (-EXTREME..EXTREME).contains(&number) {
-                bail!("the int64 constant {number} does not fit int32; --int64 keeps it");
+                return Err(too_wide(number));
             }
         }
         let saturated =
@@ -135,10 +69,17 @@ impl<'c> Converter<'c, '_> {
             }
         }
         node.is_wide.set(false);
+        if EXACT.contains(&node.proto.operator.as_str()) {
+            for value in node.values().filter(|value| value.tensor.element_type() == ElementType::I64) {
+                let mut numbers = extremes(&value.tensor)?.into_iter().flatten().filter_map(Size::known);
+                if let Some(number) = numbers.find(|&number| i32::try_from(number).is_err()) {
+                    return Err(too_wide(number));
+                }
+            }
+        }
         let values = self.finished(node, operator(node)?)?;
         if values.iter().any(|value| value.narrowed.is_some()) && !result_range(node).fits() {
-            let warning = "its int64 result could pass 32 bits, and would then be wrong; --int64 keeps 64";
-            self.report.borrow_mut().warnings.add(&node.proto.operator, node.name, warning);
+            self.report.borrow_mut().warnings.add(&node.proto.operator, node.name, MAY_OVERFLOW);
         }
         Ok(values)
     }
@@ -151,6 +92,10 @@ impl<'c> Converter<'c, '_> {
         };
         values.into_iter().enumerate().map(finish).collect()
     }
+}
+
+fn too_wide(number: i64) -> anyhow::Error {
+    anyhow!("the int64 constant {number} does not fit int32; --int64 keeps it")
 }
 
 /// The sizes in a tensor, or the least and the greatest element of a constant.
@@ -192,39 +137,4 @@ fn gives_int64(node: &Node) -> Result<bool> {
         _ => like(0),
     };
     Ok(element == Some(ElementType::I64))
-}
-
-fn result_range(node: &Node) -> Range {
-    let of = |index| node.value(index).map_or(Range::around([]), Range::of);
-    let all = || node.values().filter(|value| value.element_type() == ElementType::I64).map(Range::of);
-    let terms = || {
-        let sizes = node.value(0).map(|value| value.tensor.sizes()).unwrap_or_default();
-        Range::of_size(sizes.into_iter().product()).greatest.min(USUAL_SIZE)
-    };
-    let reduces = node.string("reduction").is_ok_and(|reduction| matches!(reduction, Some("add" | "mul")));
-    match node.proto.operator.as_str() {
-        "Add" | "Sum" => {
-            all().reduce(|sum, term| sum.combined(term, |left, right| left + right)).unwrap_or(Range::ANY)
-        }
-        "Sub" => of(0).combined(of(1), |left, right| left - right),
-        "Mul" | "PRelu" => of(0).combined(of(1), |left, right| left * right),
-        "Max" => all().reduce(|most, next| most.combined(next, f64::max)).unwrap_or(Range::ANY),
-        "Min" => all().reduce(|least, next| least.combined(next, f64::min)).unwrap_or(Range::ANY),
-        "Neg" | "Abs" | "Div" => Range::symmetric(of(0).magnitude().min(Range::ANY.greatest)),
-        "Mod" => Range::symmetric(of(1).magnitude() - 1.0),
-        "Pow" => Range::symmetric(of(0).magnitude().powf(of(1).greatest.clamp(0.0, 64.0)).min(1e30)),
-        "BitShift" if node.string("direction").is_ok_and(|direction| direction == Some("LEFT")) => {
-            Range::symmetric(of(0).magnitude() * of(1).greatest.min(64.0).exp2())
-        }
-        "CumSum" | "ReduceSum" | "ReduceL1" | "ReduceMean" => Range::symmetric(of(0).magnitude() * terms()),
-        "CumProd" | "ReduceProd" | "ReduceSumSquare" | "ReduceL2" | "MatMul" | "Gemm" | "Einsum" => {
-            Range::UNBOUNDED
-        }
-        _ if reduces => Range::UNBOUNDED,
-        "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "BitwiseNot" | "If" | "Loop" | "Scan"
-        | "ConstantOfShape" => Range::ANY,
-        "Cast" | "CastLike" | "Gather" | "GatherND" | "GatherElements" | "Reshape" | "Expand" | "Slice"
-        | "Tile" | "Squeeze" | "Unsqueeze" | "Split" => of(0),
-        _ => Range::around(all().flat_map(Range::ends).chain([0.0])),
-    }
 }

@@ -11,6 +11,7 @@ mod model;
 mod node;
 mod operators;
 mod proto;
+mod ranges;
 mod rewrite;
 mod scope;
 pub mod tensors;
@@ -32,6 +33,18 @@ pub fn convert_file<'c>(context: &'c Context, path: &Path, options: &Options) ->
     model::convert(context, file::read(path)?, path.parent().unwrap_or(Path::new("")), options)
 }
 
+/// Like [`convert_file`], for a model in memory. External data is read from inside `folder`.
+pub fn convert_bytes<'c>(
+    context: &'c Context,
+    bytes: Vec<u8>,
+    folder: &Path,
+    options: &Options,
+) -> Result<Conversion<'c>> {
+    let model = proto::Model::decode(&bytes[..]).context(DAMAGED)?;
+    drop(bytes);
+    model::convert(context, model, folder, options)
+}
+
 /// Returns the operators that convert, in order. One outside ONNX's own domain is `DOMAIN.NAME`.
 pub fn operators() -> Vec<String> {
     operators::names()
@@ -44,6 +57,8 @@ pub fn read_model(path: &Path) -> Result<ModelProto> {
 
 /// Like [`convert_file`], for a model that a program has made or changed. External data is read
 /// from inside `folder`, and `dimensions` fixes symbolic sizes by name.
+///
+/// It drops the conversion's warnings, which [`convert_bytes`] returns.
 pub fn convert<'c>(
     context: &'c Context,
     model: ModelProto,
@@ -52,9 +67,7 @@ pub fn convert<'c>(
 ) -> Result<Module<'c>> {
     let bytes = model.write_buf()?;
     drop(model);
-    let model = proto::Model::decode(&bytes[..]).context(DAMAGED)?;
-    drop(bytes);
     let mut options = Options::default();
     options.dimensions = dimensions.to_vec();
-    Ok(model::convert(context, model, folder, &options)?.module)
+    Ok(convert_bytes(context, bytes, folder, &options)?.module)
 }

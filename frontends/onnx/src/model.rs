@@ -5,15 +5,16 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
-use melior_tosa::quantized::Quantization;
+use melior_tosa::quantized::{Origin, Quantization};
 use melior_tosa::{ElementType, Graph, Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
 use crate::converter::Converter;
 use crate::integer::{self, Held};
+use crate::ranges::Range;
 use crate::scope::{Call, Scope, Slot, Value, uses};
-use crate::{DAMAGED, constants, int64, proto, rewrite};
+use crate::{DAMAGED, constants, proto, rewrite};
 
 const OLDEST_OPSET: i64 = 7;
 const NEWEST_OPSET: i64 = 29;
@@ -51,7 +52,10 @@ pub fn convert<'c>(
 
     let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, input) in main.inputs.iter().filter(|input| !stored.contains(&input.name)).enumerate() {
-        let quantization = || integer::of_input(&input.name, &main.nodes, &scope);
+        let quantization = || {
+            ensure!(!outputs.contains(&input.name.as_str()), "it is an output before it is quantized");
+            integer::of_input(&input.name, &main.nodes, &scope)
+        };
         let value = declare(&converter, input, position, &mut sizes, &quantization);
         scope.define(
             &input.name,
@@ -129,13 +133,13 @@ fn declare<'c>(
     let element = constants::element_type(r#type.element.into())?;
     if element.is_float() && converter.options.integer {
         return integer::real(
-            converter.graph.quantized_input(&input.name, quantization()?, &sizes, true)?,
+            converter.graph.quantized_input(&input.name, quantization()?, &sizes, Origin::Floats)?,
             element,
         );
     }
     if element == ElementType::I64 && !converter.options.int64 {
         let tensor = converter.graph.symbolic_input(&input.name, ElementType::I32, &sizes)?;
-        return converter.as_int64(tensor, int64::Range::ANY);
+        return converter.as_int64(tensor, Range::ANY);
     }
     Ok(converter.graph.symbolic_input(&input.name, element, &sizes)?.into())
 }
@@ -151,8 +155,8 @@ fn result<'c>(
     }
     ensure!(!value.tensor.shape().contains(&0), "it is empty, and TOSA has no empty tensors");
     Ok(match &value.held {
-        Some(Held::Real(real)) => Output::quantized(&declared.name, real, true)?,
-        Some(Held::Levels(levels)) => Output::quantized(&declared.name, levels, false)?,
+        Some(Held::Real(real)) => Output::quantized(&declared.name, real, Origin::Floats)?,
+        Some(Held::Levels(levels)) => Output::quantized(&declared.name, levels, Origin::Levels)?,
         _ => {
             ensure!(
                 !converter.options.integer || !value.tensor.element_type().is_float(),

@@ -172,7 +172,7 @@ impl<'c, 'a> Node<'c, 'a> {
 
     fn known_input(&self, index: usize) -> Result<Option<&Tensor<'c>>> {
         const MOST_VALUES: i64 = 1 << 20;
-        let Some(Value { tensor, .. }) = self.value(index) else { return Ok(None) };
+        let Some(tensor) = self.value(index).map(Value::data).transpose()? else { return Ok(None) };
         ensure!(
             tensor.is_known(),
             "its input {index} must follow from constants and sizes, and depends on data"

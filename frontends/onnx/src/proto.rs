@@ -1,5 +1,7 @@
 //! The parts of ONNX's messages that the converter reads.
 
+use std::collections::HashSet;
+
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -185,12 +187,27 @@ pub fn is_standard(domain: &str) -> bool {
 }
 
 impl Node {
-    /// Calls `visit` with each name that the node reads, also inside its graphs.
+    /// Calls `visit` with each name that the node reads, also from inside its graphs.
     pub fn each_use<'a>(&'a self, visit: &mut dyn FnMut(&'a str)) {
         self.inputs.iter().for_each(|name| visit(name));
         for graph in self.attributes.iter().filter_map(|attribute| attribute.graph.as_ref()) {
-            graph.nodes.iter().for_each(|node| node.each_use(visit));
-            graph.outputs.iter().for_each(|output| visit(&output.name));
+            let given = graph.inputs.iter().map(|input| &input.name);
+            let stored = graph.initializers.iter().map(|tensor| &tensor.name);
+            let mut own: HashSet<&str> = given.chain(stored).map(String::as_str).collect();
+            for node in &graph.nodes {
+                node.each_use(&mut |name| {
+                    if !own.contains(name) {
+                        visit(name)
+                    }
+                });
+                own.extend(node.outputs.iter().map(String::as_str));
+            }
+            graph
+                .outputs
+                .iter()
+                .map(|output| output.name.as_str())
+                .filter(|name| !own.contains(name))
+                .for_each(&mut *visit);
         }
     }
 }

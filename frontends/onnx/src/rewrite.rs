@@ -16,6 +16,9 @@ pub const QUANTIZED_BY_ONNXRUNTIME: [&str; 9] = [
 ];
 pub const ONNXRUNTIME: &str = "com.microsoft";
 
+/// The attribute by which a spelt-out softmax follows another opset than its model.
+pub const OWN_OPSET: &str = "\0opset";
+
 /// Large weights are also written as nodes, and are then treated as the others are.
 pub fn hoist_constants(graph: &mut proto::Graph) {
     graph.nodes.retain_mut(|node| {
@@ -100,12 +103,11 @@ impl Speller<'_> {
 
     fn spell(mut self) {
         let mut attributes = std::mem::take(&mut self.original.attributes);
-        // Only the defaults of these are the standard operator's. Any other is refused as unread.
-        attributes.retain(|attribute| match attribute.name.as_str() {
-            "channels_last" => attribute.int() != 0,
-            "opset" => attribute.int() < 13,
-            _ => true,
-        });
+        // Only the default of this is the standard operator's. Any other is refused as unread.
+        attributes.retain(|attribute| attribute.name != "channels_last" || attribute.int() != 0);
+        for attribute in attributes.iter_mut().filter(|attribute| attribute.name == "opset") {
+            attribute.name = OWN_OPSET.to_owned();
+        }
         let operator =
             self.original.operator.trim_start_matches("QLinear").trim_start_matches('Q').to_owned();
         let find = |name: &str| attributes.iter().find(|attribute| attribute.name == name);
@@ -130,11 +132,13 @@ impl Speller<'_> {
         };
         let result = self.add(&operator, inputs, attributes);
         if !self.input(output_scale).is_empty() {
-            self.add(
-                "QuantizeLinear",
-                vec![result, self.input(output_scale), self.input(output_scale + 1)],
-                Vec::new(),
-            );
+            let mut zero_point = self.input(output_scale + 1);
+            if zero_point.is_empty() {
+                // The result has the type of the input, and not `QuantizeLinear`'s default.
+                let zero = self.add("Constant", Vec::new(), vec![integer("value_int", 0)]);
+                zero_point = self.add("CastLike", vec![zero, self.input(0)], Vec::new());
+            }
+            self.add("QuantizeLinear", vec![result, self.input(output_scale), zero_point], Vec::new());
         }
         if let Some(last) = self.nodes.last_mut() {
             last.outputs = self.original.outputs;

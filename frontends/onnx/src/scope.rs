@@ -2,20 +2,31 @@
 
 use std::collections::HashMap;
 
+use anyhow::{Result, ensure};
 use melior_tosa::{ElementType, Tensor};
 
 use crate::integer::Held;
-use crate::{int64, proto};
+use crate::proto;
+use crate::ranges::Range;
 
 #[derive(Clone)]
 pub struct Value<'c> {
     pub tensor: Tensor<'c>,
     /// The values that it can have, if it is an `I32` in the place of an int64.
-    pub narrowed: Option<int64::Range>,
+    pub narrowed: Option<Range>,
     pub held: Option<Held<'c>>,
 }
 
-impl Value<'_> {
+impl<'c> Value<'c> {
+    /// The tensor, unless it shows only the shape of a quantized value.
+    pub fn data(&self) -> Result<&Tensor<'c>> {
+        ensure!(
+            !matches!(self.held, Some(Held::Real(_))),
+            "it has no integer form for floats that a run computes"
+        );
+        Ok(&self.tensor)
+    }
+
     /// As the model has it.
     pub fn element_type(&self) -> ElementType {
         if self.narrowed.is_some() { ElementType::I64 } else { self.tensor.element_type() }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
-use melior_tosa::quantized::Quantized;
+use melior_tosa::quantized::{Origin, Quantized};
 use melior_tosa::{ElementType, Graph, Output, Size, Tensor};
-use tosa_frontend::problems::{Problems, cause};
+use tosa_frontend::problems::{MAY_OVERFLOW, Problems, cause};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
@@ -135,7 +135,7 @@ impl<'c> Converter<'c, '_> {
                 declaration.name,
                 declaration.quantization()?,
                 &sizes,
-                false,
+                Origin::Levels,
             )?));
         }
         // Floats that are only quantized are the caller's to quantize.
@@ -149,7 +149,7 @@ impl<'c> Converter<'c, '_> {
                 declaration.name,
                 self.model.tensors[levels].quantization()?,
                 &sizes,
-                true,
+                Origin::Floats,
             )?));
         }
         Ok(Value::Plain(self.graph.symbolic_input(
@@ -184,6 +184,7 @@ impl<'c> Converter<'c, '_> {
     fn as_declared(&self, value: Value<'c>, index: usize, operator: &Operator) -> Result<Value<'c>> {
         let declaration = &self.model.tensors[index];
         let element = declaration.element_type()?;
+        ensure!(!declaration.is_int4(), "only constants can have 4 bits");
         match value {
             // Floats that only leave the model, or are quantized again, need no float op.
             Value::Real(_) if operator.name == "DEQUANTIZE" => Ok(value),
@@ -200,11 +201,9 @@ impl<'c> Converter<'c, '_> {
                 );
                 if element != tensor.element_type()
                     && !tensor.is_known()
-                    && operators::can_overflow(&operator.name)
+                    && operators::can_overflow(operator, self.model)
                 {
-                    let warning =
-                        "its int64 result could pass 32 bits, and would then be wrong; --int64 keeps 64";
-                    self.warnings.borrow_mut().add(&operator.name, declaration.name, warning);
+                    self.warnings.borrow_mut().add(&operator.name, declaration.name, MAY_OVERFLOW);
                 }
                 Ok(if declaration.is_quantized() {
                     Value::Real(Quantized::new(&tensor, declaration.quantization()?)?)
@@ -219,7 +218,9 @@ impl<'c> Converter<'c, '_> {
         let declaration = &self.model.tensors[index];
         match self.value(index)? {
             Value::Real(real) => {
-                Ok(Output::quantized(declaration.name, &real, declaration.element_type()?.is_float())?)
+                let origin =
+                    if declaration.element_type()?.is_float() { Origin::Floats } else { Origin::Levels };
+                Ok(Output::quantized(declaration.name, &real, origin)?)
             }
             Value::Plain(tensor) if tensor.shape().contains(&0) => {
                 bail!("it is empty, and TOSA has no empty tensors")

@@ -126,6 +126,10 @@ impl<'f> Declaration<'f> {
         })
     }
 
+    pub fn is_int4(&self) -> bool {
+        self.element == INT4
+    }
+
     pub fn is_quantized(&self) -> bool {
         self.scales.iter().any(|&scale| scale != 0.0)
             && self.element_type().is_ok_and(ElementType::is_integer)

@@ -1,27 +1,56 @@
 //! Elements in another order than they came.
 
+use bon::bon;
+
 use crate::tensor::core::layout::along;
 use crate::tensor::core::size::Shape;
 use crate::tensor::{Tensor, example};
 use crate::{ElementType, Result, Size};
 
+/// The result of [`Tensor::top_k`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TopK<'c> {
+    /// The elements, best first.
+    pub values: Tensor<'c>,
+    /// Their `I32` positions along the axis.
+    pub positions: Tensor<'c>,
+}
+
+#[bon]
 impl<'c> Tensor<'c> {
-    /// Finds the `count` largest or smallest elements along `axis`, best first, and their `I32`
-    /// positions. Of equal ones the earlier comes first, and a NaN comes before any number.
+    /// Finds the `count` largest or smallest elements along an axis. Of equal ones the earlier comes
+    /// first, and a NaN counts as the largest.
     ///
     #[doc = example! {
-        "let (largest, positions) = f32s(&[4], &[1.0, 5.0, 3.0, 5.0]).top_k(3, 0, true)?;"
-        "assert_eq!(values(&largest), [5.0, 5.0, 3.0]);"
-        "assert_eq!(values(&positions), [1.0, 3.0, 2.0]);"
+        "let x = f32s(&[4], &[1.0, 5.0, 3.0, 5.0]);"
+        "assert_eq!(values(&x.top_k(3).call()?.values), [5.0, 5.0, 3.0]);"
+        "assert_eq!(values(&x.top_k(3).call()?.positions), [1.0, 3.0, 2.0]);"
+        "let gaps = f32s(&[3], &[3.0, f32::NAN, 1.0]);"
+        "assert_eq!(values(&gaps.top_k(2).largest(false).call()?.values), [1.0, 3.0]);"
     }]
+    #[builder(derive(Debug))]
     #[track_caller]
-    pub fn top_k(&self, count: impl Into<Size>, axis: i64, largest: bool) -> Result<(Self, Self)> {
+    pub fn top_k(
+        &self,
+        #[builder(start_fn, into)] count: Size,
+        /// The axis to search along.
+        #[builder(default = -1)]
+        axis: i64,
+        /// Whether it finds the largest, and not the smallest.
+        #[builder(default = true)]
+        largest: bool,
+    ) -> Result<TopK<'c>> {
         self.call("top_k", &[], || {
             self.require_number()?;
-            let (position, count) = (self.axis(axis)?, count.into());
+            let position = self.axis(axis)?;
             // This refuses a count beyond the axis, at the latest in a run.
             let places = self.graph().positions_up_to(self.size(axis)?)?.narrow(0, 0, count)?;
-            let keys = if largest { self.widened()? } else { self.widened()?.in_reverse_order()? };
+            let mut keys = self.widened()?;
+            if !largest {
+                keys = keys.in_reverse_order()?;
+                keys = keys.equal(&keys)?.select(&keys, keys.filled(&[], f64::NEG_INFINITY)?)?;
+            }
             let (coordinates, worst) = (self.coordinates(position)?, keys.filled(&[], f64::NEG_INFINITY)?);
             let next = |_: &Self, state: &[Self]| {
                 let is_left = &state[0];
@@ -35,10 +64,12 @@ impl<'c> Tensor<'c> {
             let checked =
                 if (self.size(axis)? - count).least() < 0 { stacked.looked_up(0, &places)? } else { stacked };
             let positions = checked.with_axis_at(0, position)?;
-            Ok((self.gather_elements(&positions, axis)?, positions))
+            Ok(TopK { values: self.gather_elements(&positions, axis)?, positions })
         })
     }
+}
 
+impl<'c> Tensor<'c> {
     /// Reverses the first `lengths[i]` steps of each sequence `i`, and leaves the rest.
     ///
     #[doc = example! {

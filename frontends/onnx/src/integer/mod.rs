@@ -80,6 +80,7 @@ fn dequantize<'c>(operator: Operator, node: &Node<'c, '_>) -> Outputs<'c> {
 /// What a `QuantizeLinear` or a `DequantizeLinear` says.
 fn stated(node: &Node, element: Option<ElementType>) -> Result<Quantization> {
     node.ignore(&["axis", "block_size", "saturate", "precision"]);
+    node.values().skip(1).try_for_each(|value| value.data().map(drop))?;
     let tensor = |index| node.value(index).map(|value| &value.tensor);
     let element = if element.is_some() { element } else { node.element_type("output_dtype")? };
     quantization(tensor(1).context("it has no scale")?, tensor(2), element)
@@ -126,12 +127,15 @@ fn real_input<'c>(node: &Node<'c, '_>, index: usize) -> Result<Quantized<'c>> {
 pub fn of_input(name: &str, nodes: &[proto::Node], scope: &Scope) -> Result<Quantization> {
     let (mut reached, mut found) = (vec![name], None);
     for node in nodes {
-        if !node.inputs.first().is_some_and(|first| reached.contains(&first.as_str())) {
+        let mut uses = 0;
+        node.each_use(&mut |name| uses += usize::from(reached.contains(&name)));
+        if uses == 0 {
             continue;
         }
-        if MOVES.contains(&node.operator.as_str()) {
+        let is_data = uses == 1 && node.inputs.first().is_some_and(|first| reached.contains(&first.as_str()));
+        if is_data && MOVES.contains(&node.operator.as_str()) {
             reached.extend(node.outputs.iter().map(String::as_str));
-        } else if node.operator == "QuantizeLinear" {
+        } else if is_data && node.operator == "QuantizeLinear" {
             let tensor = |index: usize| match scope.find(node.inputs.get(index)?)? {
                 Slot::Value(value) => Some(&value.tensor),
                 _ => None,

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::quantized::Quantized;
 use melior_tosa::tensor::{Interpolation, PadMode};
 use melior_tosa::{ElementType, Size, Tensor};
+use tosa_frontend::problems::library_error;
 
 use super::{Held, levels, products, real, real_input};
-use crate::converter::library_error;
 use crate::node::Node;
 use crate::operators::windows::windowed;
 use crate::operators::{Operator, layout, maths, sampling};
@@ -156,7 +156,7 @@ fn as_table<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Option<Quanti
     let (mut positions, mut inputs) = (Vec::new(), Vec::new());
     let rank = node
         .values()
-        .filter(|value| value.held.is_some())
+        .filter(|value| matches!(value.held, Some(Held::Real(_))))
         .map(|value| value.tensor.rank())
         .max()
         .unwrap_or(0);
@@ -207,10 +207,6 @@ fn computed<'c>(node: &Node<'c, '_>) -> Result<Quantized<'c>> {
         }
         "Relu" => input.clamp(0.0, f64::INFINITY)?,
         "Clip" => {
-            let is_stored = |value: &Value| {
-                value.tensor.as_constant().is_some() && !matches!(value.held, Some(Held::Real(_)))
-            };
-            ensure!(node.values().skip(1).all(is_stored), "its bounds must be constants");
             let [min, max] = maths::clip_bounds(node, ElementType::F64)?;
             input.clamp(min, max)?
         }
@@ -236,10 +232,10 @@ fn computed<'c>(node: &Node<'c, '_>) -> Result<Quantized<'c>> {
                 .count_include_pad(node.is_set("count_include_pad")?)
                 .call()?
         }
-        "GlobalAveragePool" => input.mean(&(2..rank as i64).collect::<Vec<_>>())?,
-        "ReduceMean" => reduced(node, &input, Quantized::mean)?,
-        "ReduceSum" => reduced(node, &input, Quantized::sum)?,
-        "ReduceMax" => reduced(node, &input, Quantized::max)?,
+        "GlobalAveragePool" => input.reduce_mean(&(2..rank as i64).collect::<Vec<_>>())?,
+        "ReduceMean" => reduced(node, &input, Quantized::reduce_mean)?,
+        "ReduceSum" => reduced(node, &input, Quantized::reduce_sum)?,
+        "ReduceMax" => reduced(node, &input, Quantized::reduce_max)?,
         "Softmax" => match maths::spanned_axis(node, rank)? {
             (axis, false) => input.softmax(axis, 1.0)?,
             (axis, true) => input
@@ -278,10 +274,6 @@ fn pad<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<'c>> 
         let axis = axis.rem_euclid(rank as i64) as usize;
         (pads[axis], pads[rank + axis]) = (given[index], given[axes.len() + index]);
     }
-    ensure!(
-        node.value(2).is_none_or(|value| !matches!(value.held, Some(Held::Real(_)))),
-        "its value must be a constant"
-    );
     let value =
         node.float("value")?.map(f64::from).or(node.known(2)?.and_then(|values| values.first().copied()));
     Ok(match node.choice("mode", &layout::PAD_MODES)?.unwrap_or_default() {

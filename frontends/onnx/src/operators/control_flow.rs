@@ -5,11 +5,12 @@ use std::cell::RefCell;
 use anyhow::{Result, ensure};
 use melior_tosa::tensor::Scanned;
 use melior_tosa::{ElementType, Size, Tensor};
+use tosa_frontend::problems::library_error;
 
 use super::Outputs;
-use crate::converter::{Converter, library_error};
-use crate::int64::Range;
+use crate::converter::Converter;
 use crate::node::Node;
+use crate::ranges::Range;
 use crate::scope::Value;
 
 /// Values on their way through a body, where only tensors go.
@@ -25,7 +26,7 @@ impl<'c, 'a> Passage<'c, 'a> {
 
     fn enter(&self, values: &[Value<'c>]) -> Result<Vec<Tensor<'c>>> {
         self.are_int64.replace(values.iter().map(|value| value.element_type() == ElementType::I64).collect());
-        values.iter().map(|value| self.converter.for_ops(value)).collect()
+        values.iter().map(|value| value.data().and_then(|_| self.converter.for_ops(value))).collect()
     }
 
     fn leave(&self, tensors: &[Tensor<'c>]) -> Outputs<'c> {
@@ -87,6 +88,13 @@ pub fn repeat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         let mut results = converter.convert_graph(body, node, [counters, state].concat())?;
         ensure!(results.len() > initial.len(), "its body has too few outputs");
         let goes_on = results.remove(0).tensor.reshape(&[])?;
+        if condition.is_none()
+            && known_truth(&goes_on) != Some(true)
+            && body.outputs[0].name != body.inputs[1].name
+        {
+            let warning = "it has no condition, so its body's is ignored as ONNX says; onnxruntime heeds it";
+            converter.report.borrow_mut().warnings.add("Loop", node.name, warning);
+        }
         Ok((if condition.is_some() { goes_on } else { always.clone() }, results))
     };
     if node.wanted > initial.len() {

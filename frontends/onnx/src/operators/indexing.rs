@@ -92,11 +92,13 @@ pub fn top_k<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     // The results are always sorted.
     node.ignore(&["sorted"]);
     let count = node.int("k")?.map_or_else(|| node.size(1), |count| Ok(count.into()))?;
-    several(<[_; 2]>::from(node.input(0)?.top_k(
-        count,
-        node.int_or("axis", -1)?,
-        node.flag("largest")? != Some(false),
-    )?))
+    let best = node
+        .input(0)?
+        .top_k(count)
+        .maybe_axis(node.int("axis")?)
+        .maybe_largest(node.flag("largest")?)
+        .call()?;
+    several([best.values, best.positions])
 }
 
 pub fn reverse_sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -49,6 +49,10 @@ pub fn attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         _ => None,
     };
     let padded = |mask: Tensor<'c>| {
+        // Before opset 24 a mask is only broadcast.
+        if node.opset() < 24 && mask.size(-1)? == 1 {
+            return Ok(mask);
+        }
         let hidden = graph.constant(
             &[],
             &[if mask.element_type() == ElementType::Bool { 0.0 } else { f32::NEG_INFINITY }],
@@ -72,7 +76,7 @@ pub fn attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .maybe_left_window(window("left_window_size")?)
         .maybe_right_window(window("right_window_size")?)
         .maybe_scale(node.float("scale")?)
-        .maybe_softcap(node.float("softcap")?.filter(|&cap| cap != 0.0))
+        .maybe_softcap(node.float("softcap")?)
         .call()?;
     let scores = [result.products, result.capped, result.masked, result.weights];
     let scores = scores

@@ -123,8 +123,9 @@ pub fn dropout<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 /// Before opset 13, these span all axes from `axis` on.
 pub fn spanned_axis(node: &Node, rank: usize) -> Result<(i64, bool)> {
-    let axis = node.int_or("axis", if node.opset() < 13 { 1 } else { -1 })?;
-    Ok((axis, node.opset() < 13 && axis != -1 && axis != rank as i64 - 1))
+    let is_old = node.int_or(crate::rewrite::OWN_OPSET, node.opset())? < 13;
+    let axis = node.int_or("axis", if is_old { 1 } else { -1 })?;
+    Ok((axis, is_old && axis != -1 && axis != rank as i64 - 1))
 }
 
 pub fn along_axis<'c>(

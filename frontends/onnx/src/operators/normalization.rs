@@ -10,7 +10,9 @@ use crate::node::Node;
 
 pub fn batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     node.ignore(&["momentum"]);
-    ensure!(!node.is_set("training_mode")?, "training is not supported");
+    // Before opset 14, the outputs for the statistics are what asks for training.
+    let has_statistics = node.proto.outputs.iter().skip(1).any(|name| !name.is_empty());
+    ensure!(!node.is_set("training_mode")? && !has_statistics, "training is not supported");
     ensure!(node.flag("spatial")? != Some(false), "statistics for each element are not supported");
     one(node
         .input(0)?

@@ -1,3 +1,5 @@
 //! The command line on small models, and ONNX's own node tests.
 
 mod command;
+mod refusals;
+mod support;

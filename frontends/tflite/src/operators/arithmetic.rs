@@ -46,12 +46,11 @@ pub fn clamped(value: Value<'_>, min: f64, max: f64) -> Outputs<'_> {
 /// Applies the activation that option `field` names.
 pub fn activated<'c>(node: &Node<'c, '_>, field: u16, value: Value<'c>) -> Outputs<'c> {
     let activation = node.option(field, 0u8)?;
-    match (activation, &value) {
-        (0, _) => Ok(vec![value]),
-        (1, _) => clamped(value, 0.0, f64::INFINITY),
-        (2, _) => clamped(value, -1.0, 1.0),
-        (3, _) => clamped(value, 0.0, 6.0),
-        (4, Value::Plain(tensor)) => plain(tensor.tanh()),
+    match activation {
+        0 => Ok(vec![value]),
+        1 => clamped(value, 0.0, f64::INFINITY),
+        2 => clamped(value, -1.0, 1.0),
+        3 => clamped(value, 0.0, 6.0),
         _ => bail!("its fused activation {activation} is not supported"),
     }
 }
@@ -65,6 +64,19 @@ pub fn binary<'c>(
         Value::Plain(left) => Value::Plain(on_tensors(&left, &node.tensor(1)?)?),
         Value::Real(left) => Value::Real(on_reals(&left, &node.real(1)?)?),
     })
+}
+
+/// LiteRT compares levels, whatever they stand for.
+pub fn chosen<'c>(
+    node: &Node<'c, '_>,
+    on_tensors: Binary<Tensor<'c>>,
+    on_reals: Binary<Quantized<'c>>,
+) -> Outputs<'c> {
+    if !node.is_quantized(0)? {
+        return plain(on_tensors(&node.tensor(0)?, &node.tensor(1)?));
+    }
+    let levels = |input| anyhow::Ok(node.real(input)?.reinterpret(node.output().quantization()?)?);
+    real(on_reals(&levels(0)?, &levels(1)?))
 }
 
 pub fn squared_difference<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use melior_tosa::quantized::Quantized;
 use melior_tosa::tensor::{DepthToSpaceMode, PadMode};
-use melior_tosa::{ErrorKind, Size, Tensor};
+use melior_tosa::{Size, Tensor};
+use tosa_frontend::problems::library_error;
 
 use super::{Outputs, arithmetic, plain, real};
 use crate::converter::Value;
@@ -21,12 +22,7 @@ pub fn rearranged<'c>(
     let Value::Real(value) = node.value(input)? else {
         return Ok(Value::Plain(work(&node.tensor(input)?, 0)?));
     };
-    let as_library_error = |error: anyhow::Error| {
-        error
-            .downcast()
-            .unwrap_or_else(|error| melior_tosa::Error::new(ErrorKind::Invalid, error.to_string()))
-    };
-    let result = value.rearrange(|levels, zero| work(levels, zero).map_err(as_library_error))?;
+    let result = value.rearrange(|levels, zero| work(levels, zero).map_err(library_error))?;
     // LiteRT copies the levels, whatever the output says that they stand for.
     Ok(Value::Real(if node.operator.outputs.len() == 1 {
         result.reinterpret(node.output().quantization()?)?

@@ -15,6 +15,7 @@ use melior_tosa::quantized::Quantized;
 use melior_tosa::tensor::{Interpolation, Reduction};
 
 use crate::converter::Value;
+use crate::model;
 use crate::node::Node;
 
 type Outputs<'c> = Result<Vec<Value<'c>>>;
@@ -109,9 +110,9 @@ pub fn find(name: &str) -> Option<Operator> {
         "LOGICAL_OR" => binary!(or),
         "LOGISTIC" => unary!(sigmoid),
         "MAX_POOL_2D" => windows::max_pool,
-        "MAXIMUM" => binary!(maximum, quantized),
+        "MAXIMUM" => |node| arithmetic::chosen(node, |left, right| left.maximum(right), Quantized::maximum),
         "MEAN" => |node| reductions::reduce(node, Reduction::Mean),
-        "MINIMUM" => binary!(minimum, quantized),
+        "MINIMUM" => |node| arithmetic::chosen(node, |left, right| left.minimum(right), Quantized::minimum),
         "MIRROR_PAD" => layout::mirror_pad,
         "MUL" => binary!(mul, quantized, fused),
         "NEG" => unary!(neg),
@@ -167,9 +168,14 @@ pub fn find(name: &str) -> Option<Operator> {
     })
 }
 
-pub fn can_overflow(name: &str) -> bool {
+pub fn can_overflow(operator: &model::Operator, model: &model::Model) -> bool {
+    if operator.name == "CAST" {
+        let is_float =
+            |&index: &usize| model.tensors[index].element_type().is_ok_and(|element| element.is_float());
+        return operator.inputs.iter().flatten().any(is_float);
+    }
     matches!(
-        name,
+        operator.name.as_str(),
         "ADD"
             | "ADD_N"
             | "CUMSUM"

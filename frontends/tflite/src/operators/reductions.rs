@@ -20,9 +20,9 @@ pub fn reduce<'c>(node: &Node<'c, '_>, reduction: Reduction) -> Outputs<'c> {
         Value::Real(input) => input,
     };
     let kept = match reduction {
-        Reduction::Mean => input.mean(&axes)?,
-        Reduction::Sum => input.sum(&axes)?,
-        Reduction::Max => input.max(&axes)?,
+        Reduction::Mean => input.reduce_mean(&axes)?,
+        Reduction::Sum => input.reduce_sum(&axes)?,
+        Reduction::Max => input.reduce_max(&axes)?,
         Reduction::Min => input.rearrange(|levels, _| levels.reduce_min().axes(&axes).call())?,
         _ => bail!("it is not supported on quantized tensors"),
     };
@@ -43,7 +43,8 @@ pub fn search<'c>(node: &Node<'c, '_>, is_for_maximum: bool) -> Outputs<'c> {
 
 pub fn top_k<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = if node.is_quantized(0)? { node.real(0)?.levels()? } else { node.tensor(0)? };
-    Ok(<[_; 2]>::from(input.top_k(node.integer(1)?, -1, true)?).map(Value::Plain).into())
+    let best = input.top_k(node.integer(1)?).call()?;
+    Ok(vec![Value::Plain(best.values), Value::Plain(best.positions)])
 }
 
 pub fn running_sum<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

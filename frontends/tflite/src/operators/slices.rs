@@ -19,13 +19,14 @@ pub fn numbers<'c>(node: &Node<'c, '_>, shape: &[i64], values: &[Size]) -> Outpu
 
 pub fn range<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let (start, limit, step) = (node.tensor(0)?, node.tensor(1)?, node.tensor(2)?);
-    let count = limit
-        .sub(&start)?
-        .cast(ElementType::F32)?
-        .div(step.cast(ElementType::F32)?)?
-        .ceil()?
-        .cast(ElementType::I32)?;
-    let count = count.reshape(&[])?.as_sizes().context("its length must follow from constants and sizes")?[0];
+    let known = |tensor: &Tensor<'c>| -> Result<_> {
+        Ok(tensor.reshape(&[])?.as_sizes().context("its length must follow from constants and sizes")?[0])
+    };
+    ensure!(known(&step.equal(0)?)? == 0, "its step is 0");
+    let count = match step.element_type().is_float() {
+        true => known(&limit.sub(&start)?.div(&step)?.ceil()?.cast(ElementType::I32)?)?,
+        false => (known(&limit)? - known(&start)?).div_ceil(known(&step)?),
+    };
     plain(node.graph().range(0, count, 1)?.cast(start.element_type())?.mul(step)?.add(start))
 }
 
@@ -98,11 +99,13 @@ pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
                     .squeeze(&[axis])?;
             } else {
                 let [first, beyond] = if step > 0 { [0, i64::MAX] } else { [-1, i64::MIN] };
-                let end = if are_lengths { start.saturating_add(ends[index]) } else { ends[index] };
-                let range = [
-                    if has(open_starts, index) { first } else { start },
-                    if has(open_ends, index) { beyond } else { end },
-                ];
+                let start = if has(open_starts, index) { first } else { start };
+                let end = match (has(open_ends, index), are_lengths) {
+                    (true, _) => beyond,
+                    (_, true) => end_after(start, ends[index], step, part.size(axis)?)?,
+                    _ => ends[index],
+                };
+                let range = [start, end];
                 part =
                     part.slice().starts(&range[..1]).ends(&range[1..]).steps(&[step]).axes(&[axis]).call()?;
                 axis += 1;
@@ -110,6 +113,14 @@ pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         }
         Ok(part)
     })
+}
+
+/// LiteRT adds a length to the start once that is within the axis, and only then wraps the sum.
+fn end_after(start: i64, length: i64, step: i64, size: Size) -> Result<i64> {
+    let size = size.known().context("its input must have known sizes")?;
+    let start = if start < 0 { start + size } else { start };
+    let within = if step > 0 { start.clamp(0, size) } else { start.clamp(-1, size - 1) };
+    Ok(within.saturating_add(length))
 }
 
 fn parts<'c>(

@@ -1,0 +1,30 @@
+//! The flags of every program that converts a model.
+
+use anyhow::{Context, Result};
+
+use crate::Options;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Fixes a symbolic size. One without a name is INPUT:AXIS. The others stay dynamic.
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = dimension)]
+    dimensions: Vec<(String, i64)>,
+    /// Turns a quantized model into integer ops alone, as an NPU needs.
+    #[arg(long)]
+    integer: bool,
+    /// Keeps 64-bit integers, which needs the int64 extension. By default they become 32-bit.
+    #[arg(long)]
+    int64: bool,
+}
+
+impl Flags {
+    pub fn options(&self) -> Options {
+        Options { dimensions: self.dimensions.clone(), integer: self.integer, int64: self.int64 }
+    }
+}
+
+fn dimension(text: &str) -> Result<(String, i64)> {
+    let (name, size) = text.rsplit_once('=').context("there is no `=`")?;
+    let size = size.parse().ok().filter(|&size| size >= 0).context("the size must be a whole number")?;
+    Ok((name.to_owned(), size))
+}

@@ -1,0 +1,50 @@
+//! Models that would give other numbers than ONNX says, were they converted.
+
+use rten_onnx::onnx::*;
+
+use crate::support::{assert_says, convert, integers, model, node, value};
+
+fn float(name: &str, dims: &[i64], value: f32) -> TensorProto {
+    TensorProto { data_type: Some(DataType::FLOAT), float_data: vec![value], ..integers(name, dims, &[]) }
+}
+
+#[track_caller]
+fn assert_refused(model: &[u8], flags: &[&str], cause: &str) {
+    assert_says(convert(tempfile::tempdir().unwrap().path(), model, flags), &[cause]);
+}
+
+#[test]
+fn only_a_mask_saturates() {
+    for (operator, constant) in [("Add", 0x5851_f42d_4c95_7f2d), ("Mod", i64::MAX), ("BitwiseXor", i64::MIN)]
+    {
+        let nodes = vec![node(operator, &["x", "c"], "y")];
+        let model = model(value("x", DataType::INT64, &["1"]), vec![integers("c", &[], &[constant])], nodes);
+        assert_refused(&model, &[], "does not fit int32");
+    }
+}
+
+#[test]
+fn statistics_among_the_outputs_mean_training() {
+    let mut norm = node("BatchNormalization", &["x", "one", "one", "one", "one"], "y");
+    norm.output.extend(["mean".into(), "variance".into()]);
+    let model = model(value("x", DataType::FLOAT, &["2", "1"]), vec![float("one", &[1], 1.0)], vec![norm]);
+    assert_refused(&model, &[], "training is not supported");
+}
+
+#[test]
+fn integers_stand_only_for_floats_that_the_model_has_quantized() {
+    let with = |last: NodeProto| {
+        let nodes = vec![
+            node("QuantizeLinear", &["x", "scale"], "levels"),
+            node("DequantizeLinear", &["levels", "scale"], "real"),
+            last,
+        ];
+        model(value("x", DataType::FLOAT, &["1"]), vec![float("scale", &[], 0.5)], nodes)
+    };
+    assert_refused(&with(node("Add", &["real", "x"], "y")), &["--integer"], "uses it before it is quantized");
+    assert_refused(
+        &with(node("DequantizeLinear", &["levels", "real"], "y")),
+        &["--integer"],
+        "a run computes",
+    );
+}
