@@ -88,7 +88,8 @@ impl Quantization {
 
     /// The finest levels of a signed type that hold 0 and all of `range`.
     pub(crate) fn covering(element: ElementType, range: [f64; 2]) -> Result<Self> {
-        let (least, greatest) = (range[0].min(0.0), range[1].max(0.0));
+        let least = range[0].min(0.0);
+        let greatest = range[1].max(0.0);
         let usable = |scale: f64| if scale == 0.0 { 1.0 } else { scale };
         if element == ElementType::I16 {
             return Self::new(element, usable(greatest.max(-least) / 32767.0), 0);

@@ -27,8 +27,8 @@ pub fn describe_location(location: Location) -> Option<String> {
     if !location.is_file_line_col_range() {
         return None;
     }
-    let (line, column) =
-        (location.file_line_col_range_start_line(), location.file_line_col_range_start_column());
+    let line = location.file_line_col_range_start_line();
+    let column = location.file_line_col_range_start_column();
     match string::of_identifier(location.file_line_col_range_filename()) {
         "" | "-" if line == 0 => Some("the input".to_owned()),
         "" | "-" => Some(format!("line {line}, column {column}")),

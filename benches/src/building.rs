@@ -47,7 +47,8 @@ pub fn chain(route: Route, kind: Kind, count: usize) -> Result<()> {
 }
 
 fn operations(context: &Context, route: Route, kind: Kind, count: usize) -> Result<()> {
-    let (location, block) = (Location::unknown(context), Block::new(&[]));
+    let location = Location::unknown(context);
+    let block = Block::new(&[]);
     let argument = |shape: &[i64]| {
         Ok::<_, anyhow::Error>(
             block.add_argument(TensorType::new(ElementType::F32, shape)?.to_type(context), location),

@@ -19,7 +19,8 @@ fn read<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>> {
 /// Bytes that are ordinary numbers of every type; for indices, zeros.
 fn inputs(executable: &Executable) -> Result<Vec<Array>> {
     let arrays = executable.input_types("main")?.iter().map(|r#type| {
-        let (element, shape) = (r#type.element_type(), r#type.shape().unwrap_or_default());
+        let element = r#type.element_type();
+        let shape = r#type.shape().unwrap_or_default();
         let length = shape.iter().product::<i64>() as usize * element.bits() as usize / 8;
         let bytes: Vec<_> = (0..length)
             .map(|at| if element == ElementType::I32 { 0 } else { 0x3c + (at % 3) as u8 })
@@ -44,7 +45,8 @@ pub fn time(path: &Path, folder: Option<&Path>, threads: usize) -> Result<()> {
     executable.run("main", &inputs)?;
     println!("{}", start.elapsed().as_secs_f64());
     for line in std::io::stdin().lines() {
-        let (end, mut best) = (Instant::now() + Duration::from_secs_f64(line?.parse()?), Duration::MAX);
+        let end = Instant::now() + Duration::from_secs_f64(line?.parse()?);
+        let mut best = Duration::MAX;
         while Instant::now() < end {
             let start = Instant::now();
             executable.run("main", &inputs)?;

@@ -73,8 +73,8 @@ impl Move {
     unsafe fn copy_item<T: Copy>(&self, worker: &Worker, item: usize) {
         let [down, across] = self.blocks();
         let (row, column) = (item / across % down * self.block_rows, item % across * self.block_columns);
-        let (mut source, mut target) =
-            (worker.memory.at::<T>(self.source), worker.memory.at::<T>(self.target));
+        let mut source = worker.memory.at::<T>(self.source);
+        let mut target = worker.memory.at::<T>(self.target);
         let mut advance = |axis: &Movement, position: usize| {
             source = source.wrapping_offset(position as isize * axis.from);
             target = target.wrapping_offset(position as isize * axis.to);
@@ -182,7 +182,8 @@ unsafe fn transpose_squares(
 #[inline(always)]
 fn turned(square: &Square) -> Square {
     let mut turned = [[0; SIDE]; SIDE];
-    let (from, to) = (square.as_ptr().cast::<u32>(), turned.as_mut_ptr().cast::<u32>());
+    let from = square.as_ptr().cast::<u32>();
+    let to = turned.as_mut_ptr().cast::<u32>();
     let within = Movement { size: SIDE, from: SIDE as isize, to: 1 };
     for first in (0..SIDE).step_by(4) {
         // SAFETY: four rows of one square go to the other.

@@ -26,7 +26,8 @@ impl Constant {
             self.element
         );
         let r#type = TensorType::new(self.element, &self.shape)?.to_type(context);
-        let (width, bits) = (self.element.width(), self.element.bits() as usize);
+        let width = self.element.width();
+        let bits = self.element.bits() as usize;
         let length = self.count() * width;
         let attribute = if self.form == Form::HandedOver && bits == 8 * width && length >= SMALLEST_RESOURCE {
             resource::from_owner(r#type, self.bytes.clone(), length, width)
@@ -43,7 +44,8 @@ impl Constant {
             return Err(unreadable());
         }
         let r#type = TensorType::try_from(attribute.r#type())?;
-        let (element, shape) = (r#type.element_type(), r#type.shape().ok_or_else(unreadable)?);
+        let element = r#type.element_type();
+        let shape = r#type.shape().ok_or_else(unreadable)?;
         let count = sizes::count(shape)?;
         if resource::is_resource(attribute) {
             ensure!(

@@ -68,7 +68,8 @@ impl Constant {
         shape[axis] = parts.iter().map(|part| part.shape[axis]).sum();
         let width = parts[0].element.width();
         let mut joined = Aligned::zeroed(sizes::count(&shape)? * width)?;
-        let (row, mut offset) = (sizes::product(&shape[axis..]) as usize * width, 0);
+        let row = sizes::product(&shape[axis..]) as usize * width;
+        let mut offset = 0;
         for part in parts.iter().filter(|part| part.count() > 0) {
             let length = sizes::product(&part.shape[axis..]) as usize * width;
             for (target, source) in
@@ -105,8 +106,8 @@ impl Constant {
         let mut shape = self.shape.clone();
         shape[axis] = indices.len() as i64;
         let length = sizes::product(&shape[axis + 1..]) as usize * self.element.width();
-        let (source, mut taken) =
-            (self.expanded()?, Aligned::zeroed(sizes::count(&shape)? * self.element.width())?);
+        let source = self.expanded()?;
+        let mut taken = Aligned::zeroed(sizes::count(&shape)? * self.element.width())?;
         for (at, target) in taken.as_mut().chunks_mut(length.max(1)).enumerate() {
             let row = at / indices.len() * self.shape[axis] as usize + indices[at % indices.len()] as usize;
             target.copy_from_slice(&source.stored()[row * length..][..length]);
@@ -131,7 +132,8 @@ impl Constant {
             return Ok(self.reshaped(shape));
         }
         let mut target = Aligned::zeroed(sizes::product(shape) as usize * self.element.width())?;
-        let (source, bytes) = (self.stored(), target.as_mut());
+        let source = self.stored();
+        let bytes = target.as_mut();
         match self.element.width() {
             _ if bytes.is_empty() => {}
             1 => copy::<u8>(source, offset, &axes, bytes),

@@ -92,7 +92,8 @@ impl Constant {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
     ) -> Result<Self> {
         let (mut owner, width): (Owner, _) = (Arc::new(bytes), element_type.width());
-        let (bytes, wanted) = ((*owner).as_ref(), sizes::count(shape)? * width);
+        let bytes = (*owner).as_ref();
+        let wanted = sizes::count(shape)? * width;
         ensure!(
             bytes.len() == wanted,
             "{} of {element_type} needs {wanted} bytes, but {} are given",
@@ -158,7 +159,8 @@ impl Constant {
         if !self.is_splat() {
             return Ok(Cow::Borrowed(self));
         }
-        let (value, mut all) = (self.stored(), Aligned::zeroed(self.count() * self.element.width())?);
+        let value = self.stored();
+        let mut all = Aligned::zeroed(self.count() * self.element.width())?;
         all.as_mut().chunks_exact_mut(value.len()).for_each(|element| element.copy_from_slice(value));
         Ok(Cow::Owned(Self { bytes: Arc::new(all), form: Form::Copied, ..self.clone() }))
     }

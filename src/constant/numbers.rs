@@ -63,7 +63,8 @@ impl Constant {
                 |&value: &i64| if element == ElementType::F64 { value as f64 } else { odd_f64(value) };
             return Self::from_floats(element, shape, &values.iter().map(widen).collect::<Vec<_>>());
         }
-        let (width, unused) = (element.width(), 64 - element.bits());
+        let width = element.width();
+        let unused = 64 - element.bits();
         Self::filled(element, shape, values.len(), |bytes| {
             for (slot, &value) in bytes.chunks_exact_mut(width).zip(values) {
                 let value = if element == ElementType::Bool {

@@ -18,7 +18,8 @@ impl<'c> Editor<'c, '_> {
         field: usize,
         value: &(impl ToAttribute<'c> + ?Sized),
     ) -> Result<()> {
-        let (operation, field) = (self.own(operation)?, &definition.attributes[field]);
+        let operation = self.own(operation)?;
+        let field = &definition.attributes[field];
         let mut value = value.to_attribute(&self.cache);
         field.check(&self.cache, value).map_err(|error| ir::blame(operation, error))?;
         if let Some(first) = ir::operands(operation).next() {

@@ -88,7 +88,8 @@ impl<'c, 'm> Editor<'c, 'm> {
         anchor: impl Into<OperationRef<'c, 'e>>,
         operation: impl Into<Operation<'c>>,
     ) -> Result<OperationRef<'c, 'e>> {
-        let (anchor, operation) = (self.own(anchor.into())?, operation.into());
+        let anchor = self.own(anchor.into())?;
+        let operation = operation.into();
         self.check_insertion(anchor, ir::borrow(&operation))?;
         Ok(edit::insert_before(anchor, operation))
     }

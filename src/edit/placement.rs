@@ -111,7 +111,8 @@ fn is_visible(value: Value, user: OperationRef) -> bool {
 }
 
 fn feeds(source: OperationRef, value: Value) -> bool {
-    let (mut pending, mut seen) = (vec![value], std::collections::HashSet::new());
+    let mut pending = vec![value];
+    let mut seen = std::collections::HashSet::new();
     while let Some(value) = pending.pop() {
         match ir::defining_operation(value) {
             Some(maker) if ir::is_same(maker, source) => return true,

@@ -184,7 +184,9 @@ fn check_value(cache: &Cache, field: &AttributeDefinition, value: &[u8]) -> Resu
 /// Up to the end of an entry of a dictionary.
 fn value_text(tokens: Tokens<'_>) -> &[u8] {
     const MOST_TOKENS: usize = 256;
-    let (text, start, mut depth) = (tokens.text, tokens.at, 0);
+    let text = tokens.text;
+    let start = tokens.at;
+    let mut depth = 0;
     let mut end = start;
     for (at, token) in tokens.take(MOST_TOKENS) {
         if depth == 0 && matches!(token, b"," | b"}") {

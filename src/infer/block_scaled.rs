@@ -23,8 +23,8 @@ pub fn cast_to(node: &dyn Node) -> Outcome {
 }
 
 pub fn matmul_t(node: &dyn Node) -> Outcome {
-    let ([batch, rows, depth], [other_batch, columns, other_depth]) =
-        (node.sizes_of(0, &scaled(node, 0)?)?, node.sizes_of(2, &scaled(node, 2)?)?);
+    let [batch, rows, depth] = node.sizes_of(0, &scaled(node, 0)?)?;
+    let [other_batch, columns, other_depth] = node.sizes_of(2, &scaled(node, 2)?)?;
     agree("the last sizes of a_data and b_data", depth, other_depth)?;
     let batch = if other_batch == 1 {
         batch

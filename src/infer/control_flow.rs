@@ -48,7 +48,8 @@ fn condition(node: &dyn Node, source: Source) -> Result<()> {
 
 /// Checks a region's arguments against the operands from `first` on, and counts what it yields.
 fn takes_operands(node: &dyn Node, region: usize, first: usize) -> Result<usize> {
-    let ((arguments, yielded), inputs) = (node.region_arity(region)?, node.operand_count() - first);
+    let (arguments, yielded) = node.region_arity(region)?;
+    let inputs = node.operand_count() - first;
     ensure!(arguments == inputs, "a region takes {arguments} arguments for {inputs} inputs");
     for index in 0..arguments {
         same_type(node, Source::Operand(first + index), Source::Argument { region, index })?;

@@ -15,8 +15,9 @@ pub fn gather(node: &dyn Node) -> Outcome {
 
 pub fn scatter(node: &dyn Node) -> Outcome {
     node.same_element((0, &node.tensor(0)?), (2, &node.tensor(2)?))?;
-    let ([batch, rows, channels], indices, input) =
-        (node.sizes(0)?, node.sizes::<2>(1)?, node.sizes::<3>(2)?);
+    let [batch, rows, channels] = node.sizes(0)?;
+    let indices = node.sizes::<2>(1)?;
+    let input = node.sizes::<3>(2)?;
     let batch = agree("the batch sizes of values_in and indices", batch, indices[0])?;
     let batch = agree("the batch sizes of values_in and input", batch, input[0])?;
     let updates = agree("the numbers of indices and of input rows", indices[1], input[1])?;

@@ -24,7 +24,8 @@ pub fn concat(node: &dyn Node) -> Outcome {
     let (mut joined, mut length) = (Tensor { element: None, shape: None }, 0);
     for operand in 0..node.operand_count() {
         let mut input = node.tensor(operand)?;
-        let (axis, whole) = (node.axis(&input)?, input.clone());
+        let axis = node.axis(&input)?;
+        let whole = input.clone();
         node.same_element((0, &first), (operand, &input))?;
         let size = input.shape.as_mut().map_or(DYNAMIC, |shape| std::mem::replace(&mut shape[axis], DYNAMIC));
         length =
@@ -112,7 +113,8 @@ pub fn slice(node: &dyn Node) -> Outcome {
 }
 
 pub fn reshape(node: &dyn Node) -> Outcome {
-    let (input, wanted) = (node.tensor(0)?, node.shape(1)?);
+    let input = node.tensor(0)?;
+    let wanted = node.shape(1)?;
     let valid = wanted.iter().all(|&size| size >= node.least_size() || size == -1 || size == DYNAMIC);
     ensure!(
         valid && wanted.iter().filter(|&&size| size == -1).count() < 2,

@@ -10,8 +10,8 @@ use crate::types::{DYNAMIC, ElementType};
 
 pub fn matmul(node: &dyn Node) -> Outcome {
     let (a, b) = (node.tensor(0)?, node.tensor(1)?);
-    let ([batch, rows, columns], [other_batch, depth, width]) =
-        (node.sizes_of(0, &a)?, node.sizes_of(1, &b)?);
+    let [batch, rows, columns] = node.sizes_of(0, &a)?;
+    let [other_batch, depth, width] = node.sizes_of(1, &b)?;
     node.same_family(&a, &b)?;
     let batch = agree("the batch sizes of a and b", batch, other_batch)?;
     ensure!(sizes::unify(columns, depth).is_some(), "a has {columns} columns, b has {depth} rows");

@@ -55,8 +55,9 @@ impl Axis {
 pub fn resize(node: &dyn Node) -> Outcome {
     let input = node.tensor(0)?;
     let mut shape = node.sizes_of::<4>(0, &input)?;
-    let (scale, offset, border) =
-        (node.shape_of_length(1, 4)?, node.shape_of_length(2, 2)?, node.shape_of_length(3, 2)?);
+    let scale = node.shape_of_length(1, 4)?;
+    let offset = node.shape_of_length(2, 2)?;
+    let border = node.shape_of_length(3, 2)?;
     for (index, size) in shape[1..3].iter_mut().enumerate() {
         let values @ [numerator, denominator, offset, border] =
             [scale[2 * index], scale[2 * index + 1], offset[index], border[index]];

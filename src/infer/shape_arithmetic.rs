@@ -77,7 +77,9 @@ fn concat(node: &dyn Node) -> Outcome {
 }
 
 fn slice(node: &dyn Node) -> Outcome {
-    let (input, start, size) = (node.shape(0)?, node.values(1)?, node.values(2)?);
+    let input = node.shape(0)?;
+    let start = node.values(1)?;
+    let size = node.values(2)?;
     let Some(&[size]) = size.as_deref() else { return Ok(None) };
     let known_start = start.and_then(|start| start.first().copied());
     let start = known_start.unwrap_or(0);

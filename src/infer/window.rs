@@ -45,10 +45,13 @@ pub fn transpose_conv2d(node: &dyn Node) -> Outcome {
     let (mut shape, weight) = input_and_weight::<4>(node)?;
     input_channels(shape[3], weight[3])?;
     shape[3] = output_channels(node, weight[0])?;
-    let (stride, pad) = (node.at_least("stride", 1)?, node.integers("out_pad"));
+    let stride = node.at_least("stride", 1)?;
+    let pad = node.integers("out_pad");
     for axis in 0..2 {
-        let (name, kernel, before, after) =
-            (AXES[axis + 1], weight[axis + 1], pad[2 * axis], pad[2 * axis + 1]);
+        let name = AXES[axis + 1];
+        let kernel = weight[axis + 1];
+        let before = pad[2 * axis];
+        let after = pad[2 * axis + 1];
         let size = &mut shape[axis + 1];
         if kernel == DYNAMIC {
             *size = DYNAMIC;
@@ -66,7 +69,9 @@ pub fn transpose_conv2d(node: &dyn Node) -> Outcome {
 }
 
 pub fn pool2d(node: &dyn Node) -> Outcome {
-    let (mut shape, kernel, pad) = (node.sizes::<4>(0)?, node.at_least("kernel", 1)?, node.integers("pad"));
+    let mut shape = node.sizes::<4>(0)?;
+    let kernel = node.at_least("kernel", 1)?;
+    let pad = node.integers("pad");
     let inside = pad.iter().enumerate().all(|(index, &pad)| pad < kernel[index / 2]);
     ensure!(inside, "pad {pad:?} must be smaller than the kernel {kernel:?}");
     let has_pixels = !shape[1..3].contains(&0);
@@ -109,7 +114,9 @@ fn slide(node: &dyn Node, spatial: &mut [i64], kernel: &[i64], dilation: &[i64])
             *size = DYNAMIC;
             continue;
         }
-        let (name, padded, stride) = (names[axis], *size + padding, stride[axis]);
+        let name = names[axis];
+        let padded = *size + padding;
+        let stride = stride[axis];
         ensure!(window <= padded, "the window's {name} of {window} exceeds the padded input's {padded}");
         ensure!(
             (padded - window) % stride == 0,

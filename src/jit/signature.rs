@@ -38,8 +38,8 @@ impl Signature {
             arrays.len()
         );
         let accept = |(index, (wanted, array)): (usize, (&TensorType, &Array))| {
-            let (element, given) =
-                (wanted.element_type(), TensorType::new(array.element_type(), array.shape())?);
+            let element = wanted.element_type();
+            let given = TensorType::new(array.element_type(), array.shape())?;
             let fits = wanted.admits(array.shape());
             // An unsigned input is signless in TOSA, so its bits may come as either.
             if !fits || ![element, element.signless(), element.container()].contains(&array.element_type()) {

@@ -26,7 +26,8 @@ macro_rules! to_attribute {
     ($($native:ty => |$value:ident, $context:ident| $make:expr;)*) => {$(
         impl<'c> ToAttribute<'c> for $native {
             fn to_attribute(&self, cache: &Cache<'c>) -> Attribute<'c> {
-                let ($value, $context) = (self, cache.raw());
+                let $value = self;
+                let $context = cache.raw();
                 // SAFETY: MLIR copies the value, and each length is that of the slice beside it.
                 unsafe { Attribute::from_raw($make) }
             }
@@ -50,7 +51,8 @@ to_attribute! {
     Type<'c> => |value, _context| mlirTypeAttrGet(value.to_raw());
     Attribute<'c> => |value, _context| value.to_raw();
     Indices<'_> => |values, context| {
-        let (length, index) = (values.0.len() as i64, mlirIndexTypeGet(context));
+        let length = values.0.len() as i64;
+        let index = mlirIndexTypeGet(context);
         let r#type = mlirRankedTensorTypeGet(1, &length, index, mlirAttributeGetNull());
         mlirDenseElementsAttrRawBufferGet(r#type, size_of_val(values.0), values.0.as_ptr().cast())
     };
@@ -138,8 +140,8 @@ pub fn integers(attribute: Attribute) -> Option<Integers> {
         } else if is_index_elements(attribute) {
             // A splat can claim any length at no cost; no shape comes near this one.
             let length = u16::try_from(mlirElementsAttrGetNumElements(raw)).ok()?;
-            let (data, splat) =
-                (mlirDenseElementsAttrGetRawData(raw).cast::<i64>(), mlirDenseElementsAttrIsSplat(raw));
+            let data = mlirDenseElementsAttrGetRawData(raw).cast::<i64>();
+            let splat = mlirDenseElementsAttrIsSplat(raw);
             Some(
                 (0..usize::from(length))
                     .map(|at| data.add(if splat { 0 } else { at }).read_unaligned())

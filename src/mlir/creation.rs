@@ -139,7 +139,8 @@ pub fn create<'c>(
 
 /// Verifies a detached terminator, which MLIR accepts only at the end of a block.
 pub fn verify_terminator(cache: &Cache, operation: &Operation) -> Result<()> {
-    let (block, operation) = (Block::new(&[]), ir::borrow(operation));
+    let block = Block::new(&[]);
+    let operation = ir::borrow(operation);
     // SAFETY: the op leaves the block again before the block is destroyed.
     unsafe {
         mlirBlockAppendOwnedOperation(block.to_raw(), operation.to_raw());

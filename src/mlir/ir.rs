@@ -111,7 +111,8 @@ pub fn children<'c, 'a>(
 
 /// Every op inside an op, each before those that it holds.
 pub fn descendants<'c, 'a>(operation: OperationRef<'c, 'a>) -> Vec<OperationRef<'c, 'a>> {
-    let (mut found, mut pending) = (Vec::new(), vec![children(operation)]);
+    let mut found = Vec::new();
+    let mut pending = vec![children(operation)];
     while let Some(siblings) = pending.last_mut() {
         match siblings.next() {
             Some(next) => {

@@ -65,7 +65,9 @@ pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Opt
         unsafe { Location::from_raw(mlirLocationUnknownGet(Cache::of_attribute(attribute).raw())) };
     let carrier = Module::new(location);
     creation::set_attribute(carrier.as_operation(), "tosa.resource", attribute);
-    let (mut head, mut read, mut outcome) = (Vec::new(), Some(read), None);
+    let mut head = Vec::new();
+    let mut read = Some(read);
+    let mut outcome = None;
     let sink = |piece: &[u8]| {
         if read.is_some() && !piece.is_empty() {
             match bytecode::length_of_next_resource(&head) {

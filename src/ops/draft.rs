@@ -96,8 +96,11 @@ impl<'c> Draft<'c> {
 
     #[track_caller]
     pub fn build(&mut self) -> Operation<'c> {
-        let (cache, operands, results) = (Cache::of(self.context), self.operands, self.results);
-        let (operands, results) = (self.all_operands(&operands), self.all_results(&results));
+        let cache = Cache::of(self.context);
+        let operands = self.operands;
+        let results = self.results;
+        let operands = self.all_operands(&operands);
+        let results = self.all_results(&results);
         if let Err(error) = self.check(&cache, &operands) {
             panic!("{}: {}", self.definition.name, error.message());
         }
@@ -113,7 +116,8 @@ impl<'c> Draft<'c> {
     #[inline]
     fn create_verified(&mut self, cache: &Cache<'c>) -> Result<Operation<'c>> {
         let (operands, results) = (self.operands, self.results);
-        let (operands, given) = (self.all_operands(&operands), self.all_results(&results));
+        let operands = self.all_operands(&operands);
+        let given = self.all_results(&results);
         self.check(cache, &operands)?;
         let results = version::result_types(cache, self, &operands, given.as_deref())?;
         let operation = self.create(cache, &results, &operands);

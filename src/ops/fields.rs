@@ -87,7 +87,8 @@ impl<'c, 'a> Fields<'c, 'a> {
     }
 
     fn unreadable(self, index: usize, found: Attribute) -> Error {
-        let (name, kind) = (self.attribute_name(index), self.definition.attributes[index].kind);
+        let name = self.attribute_name(index);
+        let kind = self.definition.attributes[index].kind;
         ir::blame(self.operation, error!(Invalid, "`{name}` cannot be read as {kind}: {}", excerpt(found)))
     }
 }

@@ -129,7 +129,8 @@ fn correct<'c: 'e, 'e>(
     mark: Attribute<'c>,
 ) -> Result<()> {
     let cursor = Cursor { editor, anchor: ir::next(operation).expect("a terminator follows") };
-    let (estimate, operands) = (ir::first_result(operation), ir::operands(operation).collect::<Vec<_>>());
+    let estimate = ir::first_result(operation);
+    let operands = ir::operands(operation).collect::<Vec<_>>();
     let rank = TensorType::try_from(estimate.r#type())?.shape().map_or(0, <[_]>::len);
     let number = |value: f32| cursor.constant(&Constant::splat(&vec![1; rank], value)?);
     let shift = cursor.constant(&Constant::splat(&[1], 0i8)?)?;
@@ -155,7 +156,8 @@ fn correct<'c: 'e, 'e>(
         let high = sub(spread, sub(spread, value)?)?;
         Ok([high, sub(value, high)?])
     };
-    let (mut residual, others) = (target, halves(factor)?);
+    let mut residual = target;
+    let others = halves(factor)?;
     for half in halves(estimate)? {
         for other in others {
             residual = sub(residual, mul(half, other)?)?;

@@ -58,7 +58,8 @@ pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Modu
 
 fn fix_inputs(editor: &Editor, sizes: &[(&str, i64)]) -> Result<()> {
     let cache = Cache::of_operation(editor.module().as_operation());
-    let (mut unused, mut known) = (sizes.to_vec(), Vec::new());
+    let mut unused = sizes.to_vec();
+    let mut known = Vec::new();
     for function in function::public(editor.module().as_operation()) {
         let signature = Signature::of_function(function)?;
         known.extend(signature.dynamic_sizes());

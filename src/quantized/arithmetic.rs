@@ -62,9 +62,11 @@ impl<'c> Quantized<'c> {
             if self.table.is_some() {
                 return self.map(|values| values.clamp(min, max));
             }
-            let (inner, bounded) = (self.clone(), |value: f64| value.max(min).min(max));
+            let inner = self.clone();
+            let bounded = |value: f64| value.max(min).min(max);
             let settle = move |target: super::Quantization| {
-                let (levels, bounds) = (inner.settled(target)?, [min, max].map(|bound| target.level(bound)));
+                let levels = inner.settled(target)?;
+                let bounds = [min, max].map(|bound| target.level(bound));
                 let is_open = bounds == [f64::NEG_INFINITY, f64::INFINITY].map(|end| target.level(end));
                 if is_open { Ok(levels) } else { levels.clamp(bounds[0], bounds[1]) }
             };

@@ -203,7 +203,8 @@ fn pooled<'c>(
     let (reduced, after): (Vec<_>, Vec<_>) = stored[first..].iter().partition(|axis| axes.contains(axis));
     let order = [&stored[..first], &reduced, &after].concat();
     let arranged = levels.transposed(&order)?;
-    let (outer, inner) = (&arranged.dimensions()[..first], &arranged.dimensions()[first + axes.len()..]);
+    let outer = &arranged.dimensions()[..first];
+    let inner = &arranged.dimensions()[first + axes.len()..];
     let image = arranged.reshaped(&sizes![product(outer), kernel[0], kernel[1], product(inner)])?;
     let kept: Shape = [outer, &vec![1.into(); axes.len()], inner].concat().into();
     pool(&image.channels_first()?, &kernel)?.channels_last()?.reshaped(&kept)?.transposed(&inverse(&order))

@@ -42,7 +42,8 @@ impl<'c> Output<'c> {
     /// An output of levels, whose scale and zero point the module records.
     #[track_caller]
     pub fn quantized(name: &str, value: &Quantized<'c>, origin: Origin) -> Result<Self> {
-        let (quantization, plain) = (value.quantization()?, Self::new(name, &value.levels()?));
+        let quantization = value.quantization()?;
+        let plain = Self::new(name, &value.levels()?);
         let levels = Some((quantization.scale(), quantization.zero_point()));
         Ok(Self {
             marks: Marks { levels, stands_for_floats: origin == Origin::Floats, ..plain.marks },

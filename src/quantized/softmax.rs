@@ -26,7 +26,8 @@ impl<'c> Quantized<'c> {
         self.call("softmax", &[], || {
             const LONGEST: i64 = 1 << 16;
             ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
-            let (own, length) = (self.operand()?, self.levels.size(axis)?);
+            let own = self.operand()?;
+            let length = self.levels.size(axis)?;
             ensure!(
                 kind = Limit,
                 length.least() <= LONGEST,
@@ -80,7 +81,8 @@ impl<'c> Quantized<'c> {
     /// `exp((x - max) / 2)`. Squared, its 15 bits keep small terms that a table of `exp` would lose.
     fn roots_of_exponentials(&self, axis: i64, beta: f64) -> Result<Tensor<'c>> {
         let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
-        let (below, step) = (self.widened(1.0)?.sub(peaks.widened(1.0)?)?, self.quantization.scale() * beta);
+        let below = self.widened(1.0)?.sub(peaks.widened(1.0)?)?;
+        let step = self.quantization.scale() * beta;
         // Each 8-bit level has an entry of its own.
         let factor =
             if self.levels.element_type() == ElementType::I8 { SEGMENT } else { step * 32768.0 / REACH };

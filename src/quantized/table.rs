@@ -37,7 +37,8 @@ impl Table<'_> {
         let values: Vec<_> = self.numbers().into_iter().map(|value| value.clamp(least, greatest)).collect();
         let levels_apart = if self.source.element_type() == ElementType::I16 { SEGMENT } else { 1.0 };
         let error = |segment: &[f64]| {
-            let (first, last) = (segment[0], segment[self.detail()]);
+            let first = segment[0];
+            let last = segment[self.detail()];
             let miss =
                 if let [_, middle, _] = segment { (middle - first / 2.0 - last / 2.0).abs() } else { 0.0 };
             miss + (last - first).abs() * (self.doubt / levels_apart).min(1e6)

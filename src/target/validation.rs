@@ -60,7 +60,9 @@ impl Target {
             passes::run(numbered_copy(module)?.as_operation(), &pipeline).err().unwrap_or_default()
         {
             let mut place = diagnostic.location.as_deref().unwrap_or_default().split(':');
-            let (file, line, column) = (place.next().unwrap_or_default(), place.next(), place.next());
+            let file = place.next().unwrap_or_default();
+            let line = place.next();
+            let column = place.next();
             let position = line
                 .filter(|_| [OPERATION, PAD_PROBE, INPUT_PROBE].contains(&file))
                 .and_then(|line| line.parse().ok());

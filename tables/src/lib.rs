@@ -94,8 +94,8 @@ impl<'a> File<'a> {
 
 impl<'a> Table<'a> {
     fn field<T: Follow<'a> + Verifiable + 'a>(self, number: u16) -> Result<Option<T::Inner>> {
-        let (File { bytes, options, .. }, slot) =
-            (self.file, flatbuffers::field_index_to_field_offset(number));
+        let File { bytes, options, .. } = self.file;
+        let slot = flatbuffers::field_index_to_field_offset(number);
         self.file.spend(1)?;
         let mut verifier = Verifier::new(options, bytes);
         let verified =
@@ -154,8 +154,8 @@ impl<'a> Table<'a> {
     /// The bytes in field `inside`, or those that a file of over 2 GB keeps after its tables, at
     /// the offset in field `outside` and with the length in the next.
     pub fn data(self, inside: u16, outside: u16) -> Result<&'a [u8]> {
-        let (offset, length) =
-            (self.scalar(outside, 0u64)? as usize, self.scalar(outside + 1, 0u64)? as usize);
+        let offset = self.scalar(outside, 0u64)? as usize;
+        let length = self.scalar(outside + 1, 0u64)? as usize;
         if offset <= 1 {
             return self.bytes(inside);
         }

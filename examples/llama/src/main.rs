@@ -55,7 +55,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     let empty = Array::new::<f32>(&[1, config.cached_heads, 0, config.head_size], Vec::new())?;
     let mut arrays = vec![empty; 1 + 2 * config.layers];
     let mut tokens: Vec<i32> = prompt.get_ids().iter().map(|&token| token as i32).collect();
-    let (mut text, mut stdout) = (tokenizer.decode_stream(true), io::stdout());
+    let mut text = tokenizer.decode_stream(true);
+    let mut stdout = io::stdout();
     write!(stdout, "{}", arguments.prompt)?;
     for _ in 0..arguments.tokens {
         // The outputs are the next inputs, with tokens in place of the logits.

@@ -66,7 +66,8 @@ fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<Ve
         "its external data {location:?} is not a file inside the model's folder"
     );
 
-    let (mut file, offset) = (File::open(path)?, number("offset")?.unwrap_or(0));
+    let mut file = File::open(path)?;
+    let offset = number("offset")?.unwrap_or(0);
     let length = number("length")?.unwrap_or(needed);
     ensure!(
         length <= file.metadata()?.len().saturating_sub(offset),

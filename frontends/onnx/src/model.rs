@@ -150,7 +150,8 @@ fn result<'c>(
     declared: &proto::Declaration,
 ) -> Result<Output<'c>> {
     if let Some(r#type) = declared.r#type.tensor.as_ref().filter(|r#type| r#type.element != 0) {
-        let (found, wanted) = (value.element_type(), constants::element_type(r#type.element.into())?);
+        let found = value.element_type();
+        let wanted = constants::element_type(r#type.element.into())?;
         ensure!(found == wanted, "it is declared as {wanted}, but is {found}");
     }
     ensure!(!value.tensor.shape().contains(&0), "it is empty, and TOSA has no empty tensors");

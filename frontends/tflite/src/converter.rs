@@ -50,7 +50,8 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
     if options.int64 {
         converter.graph.allow_int64();
     }
-    let (mut problems, mut sizes) = (Problems::default(), GivenSizes::new(&options.dimensions));
+    let mut problems = Problems::default();
+    let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, &index) in model.inputs.iter().enumerate() {
         let value = converter.declare(index, position, &mut sizes);
         let value = value.map_err(|error| problems.add("input", model.tensors[index].name, &cause(&error)));

@@ -40,8 +40,10 @@ pub struct Operator<'f> {
 
 impl<'f> Model<'f> {
     pub fn read(root: Table<'f>) -> Result<Self> {
-        let (version, codes, graphs, buffers) =
-            (root.scalar(0, 0u32)?, root.tables(1)?, root.tables(2)?, root.tables(4)?);
+        let version = root.scalar(0, 0u32)?;
+        let codes = root.tables(1)?;
+        let graphs = root.tables(2)?;
+        let buffers = root.tables(4)?;
         ensure!(version == 3, "the file has version {version} of the format, and 3 is the one in use");
         let main = graphs.first().context("the model has no graph")?;
         let tensors = main

@@ -271,7 +271,8 @@ pub unsafe fn look_up(table: *const u8, stored: Stored, operands: &Operands) {
         }
         map!(operands, i32, |a| {
             let entry = table.cast::<i16>().add(usize::from((a as u16 ^ 0x8000) >> 7));
-            let (base, next) = (i32::from(*entry), i32::from(*entry.add(1)));
+            let base = i32::from(*entry);
+            let next = i32::from(*entry.add(1));
             (base << 7) + (next - base) * (a & 0x7f)
         })
     }

@@ -15,7 +15,8 @@ pub fn widen(half: u16) -> f32 {
 /// To the nearest, and a tie to even.
 #[inline(always)]
 pub fn narrow(value: f32) -> u16 {
-    let (size, bits) = (value.abs(), value.abs().to_bits());
+    let size = value.abs();
+    let bits = value.abs().to_bits();
     let normal = (bits + 0xfff + (bits >> 13 & 1)).wrapping_sub(REBIAS) >> 13;
     // The last place of 0.5 is worth a subnormal f16's, so the addition does the rounding.
     let subnormal = (size + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
@@ -33,7 +34,8 @@ mod tests {
     #[test]
     fn conversions_are_those_of_the_half_crate() {
         for half in 0..=u16::MAX {
-            let (found, expected) = (widen(half), f16::from_bits(half).to_f32());
+            let found = widen(half);
+            let expected = f16::from_bits(half).to_f32();
             assert!(found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan(), "{half:x}");
         }
         // Every tie, and its neighbours.

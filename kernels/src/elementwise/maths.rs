@@ -62,13 +62,15 @@ pub fn sigmoid(x: f32, fused: Fused) -> f32 {
     // Both sides of the quotient are scaled up, so that only the division can underflow.
     const SCALE: i32 = 32;
     let (factor, power) = split_exp(-at_most(x.abs(), 104.0), fused);
-    let (small, one) = (factor * two_to_the(power.wrapping_add(SCALE)), two_to_the(SCALE));
+    let small = factor * two_to_the(power.wrapping_add(SCALE));
+    let one = two_to_the(SCALE);
     (if x < 0.0 { small } else { one }) / (one + small)
 }
 
 #[inline(always)]
 pub fn tanh(x: f32, fused: Fused) -> f32 {
-    let (size, square) = (x.abs(), x * x);
+    let size = x.abs();
+    let square = x * x;
     let series =
         polynomial(square, [-0.005717037, 0.020650579, -0.053743497, 0.13331491, -0.33333284], fused);
     let near = fused.multiply_add(series * square, size, size);
@@ -98,7 +100,8 @@ mod tests {
         let inputs =
             (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain([f32::INFINITY, f32::NEG_INFINITY]);
         let error = |x: f32, fused| {
-            let (found, wanted) = (function(x, Fused(fused)), exact(x.into()));
+            let found = function(x, Fused(fused));
+            let wanted = exact(x.into());
             let rounded = (wanted as f32).abs();
             assert_eq!(
                 (found.is_nan(), found.is_infinite()),

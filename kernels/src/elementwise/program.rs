@@ -158,8 +158,8 @@ impl Program {
             let strips = worker.scratch.add(self.slots * self.slot_size()).cast::<Strip>();
             for line in &self.lines {
                 next.advance(self.chunks_ahead);
-                let (memory, output) =
-                    (worker.scratch.add(line.slot * self.slot_size()), strips.add(line.slot));
+                let memory = worker.scratch.add(line.slot * self.slot_size());
+                let output = strips.add(line.slot);
                 let input = |index: usize| &*strips.add(line.inputs[index]);
                 let operands = |place: Strip| {
                     *output = place;

@@ -57,9 +57,12 @@ unsafe fn fold<T: Scalar>(operands: &Operands, start: T, combine: impl Fn(T, T) 
         operands.instructions.enable(
             #[inline(always)]
             |_| {
-                let (input, output, start) = (*operands.inputs[0], *operands.output, start);
+                let input = *operands.inputs[0];
+                let output = *operands.output;
+                let start = start;
                 let Patch { rows, columns, .. } = *operands.patch;
-                let (whole, last) = (columns - columns % CHUNK, columns.saturating_sub(CHUNK));
+                let whole = columns - columns % CHUNK;
+                let last = columns.saturating_sub(CHUNK);
                 // The lanes of the last chunk that no whole one has.
                 let (least, beyond) = ((whole - last) as u32, (columns - last) as u32);
                 for row in 0..rows {

@@ -89,7 +89,10 @@ impl Operands<'_> {
             self.instructions.enable(
                 #[inline(always)]
                 |fused| {
-                    let (a, b, c, output) = (*self.inputs[0], *self.inputs[1], *self.inputs[2], *self.output);
+                    let a = *self.inputs[0];
+                    let b = *self.inputs[1];
+                    let c = *self.inputs[2];
+                    let output = *self.output;
                     let mut columns = if output.step == 0 { CHUNK } else { self.patch.columns.max(CHUNK) };
                     let mut rows = if output.pitch == 0 { 1 } else { self.patch.rows };
                     // Rows that follow each other everywhere are one long row.
@@ -103,8 +106,9 @@ impl Operands<'_> {
                         for row in 0..rows {
                             let mut column = first;
                             while column < end {
-                                let (a, b, c) =
-                                    (*a.chunk(row, column), *b.chunk(row, column), *c.chunk(row, column));
+                                let a = *a.chunk(row, column);
+                                let b = *b.chunk(row, column);
+                                let c = *c.chunk(row, column);
                                 let mut result = [R::default(); CHUNK];
                                 for lane in 0..CHUNK {
                                     result[lane] = function(a[lane], b[lane], c[lane], fused);

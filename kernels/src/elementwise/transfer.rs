@@ -16,7 +16,8 @@ struct Grid {
 
 #[inline(always)]
 fn grid(access: &Access, patch: Patch) -> Option<Grid> {
-    let (place, inner) = (access.locate(patch.first), access.inner());
+    let place = access.locate(patch.first);
+    let inner = access.inner();
     let below = patch.rows - 1;
     let pitch = if below * patch.pitch + patch.columns <= place.left[0] {
         patch.pitch as isize * inner.stride
@@ -122,10 +123,13 @@ unsafe fn convert_rows<A: Copy, B: Copy + Default>(
             #[inline(always)]
             move |_| {
                 // Copies, since what a closure holds is read again after every store.
-                let (source, target, Patch { rows, columns, .. }) = (source, target, patch);
+                let source = source;
+                let target = target;
+                let Patch { rows, columns, .. } = patch;
                 let last = columns - CHUNK;
                 for row in 0..rows {
-                    let (source, target) = (source.row::<A>(row), target.row::<B>(row).cast_mut());
+                    let source = source.row::<A>(row);
+                    let target = target.row::<B>(row).cast_mut();
                     let mut start = 0;
                     while start < last {
                         convert_chunk(*source.add(start).cast(), target.add(start), &convert);
@@ -157,7 +161,8 @@ unsafe fn read<A: Copy, B: Copy + Default>(
         unsafe { convert_rows(worker, source, strip, patch, convert) };
         return strip;
     }
-    let (base, grid) = (worker.memory.at::<A>(access.address), grid(access, patch));
+    let base = worker.memory.at::<A>(access.address);
+    let grid = grid(access, patch);
     let varies = Varies {
         by_row: grid.is_none_or(|grid| grid.pitch != 0),
         by_column: grid.is_none_or(|grid| grid.step != 0),
@@ -205,7 +210,8 @@ unsafe fn write<A: Copy, B: Copy + Default>(
         }
         return;
     }
-    let (base, step) = (worker.memory.at::<B>(access.address), access.inner().stride);
+    let base = worker.memory.at::<B>(access.address);
+    let step = access.inner().stride;
     let grid = grid(access, patch);
     // SAFETY: the runs are elements of the strip, and of the tensor.
     unsafe {

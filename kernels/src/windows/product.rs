@@ -102,7 +102,8 @@ impl Product {
             spans
         });
 
-        let (pixels, panels) = (left.pixels(), right.columns.div_ceil(PANEL));
+        let pixels = left.pixels();
+        let panels = right.columns.div_ceil(PANEL);
         let is_shallow = left.taps().saturating_mul(left.channels) < SHALLOW;
         // Wide bands share the listing and the epilogue's calls, and write memory in longer runs.
         let bands = match pixels {

@@ -121,7 +121,8 @@ impl Slide {
 
     /// Spans that cover each output once, in order, with all its taps. Not for a transposed slide.
     pub(super) fn spans_by_output(&self) -> Vec<Span> {
-        let (mut spans, mut output) = (Vec::<Span>::new(), 0);
+        let mut spans = Vec::<Span>::new();
+        let mut output = 0;
         while output < self.outputs {
             let span = self.span_from(output);
             output += span.count;

@@ -44,7 +44,8 @@ pub unsafe fn multiply<V: Vector>(
     stretch: &Stretch<V::Word>,
     lookahead: &mut Lookahead,
 ) {
-    let (tiles, vectors) = (rows.len().div_ceil(TILE_ROWS), stretch.columns.div_ceil(V::LANES));
+    let tiles = rows.len().div_ceil(TILE_ROWS);
+    let vectors = stretch.columns.div_ceil(V::LANES);
     let (each, extra) = (rows.len() / tiles, rows.len() % tiles);
     // Weights come from main memory, so the next stretch is fetched while this one is used.
     let length = stretch.depth as isize * stretch.pitch;
@@ -101,7 +102,9 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
                     }
                 }
                 let Stretch { pitch, depth, taps: [high, wide], .. } = *stretch;
-                let (mut ahead, mut down, mut along) = (ahead, 0, 0);
+                let mut ahead = ahead;
+                let mut down = 0;
+                let mut along = 0;
                 while down < high.count as isize {
                     let first = down * high.left + along * wide.left;
                     let mut right = stretch.right.add(column).offset(down * high.right + along * wide.right);

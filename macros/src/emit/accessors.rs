@@ -41,7 +41,8 @@ pub fn getters(operation: &Operation, items: &Items, lifetime: TokenStream) -> T
         let output = quote!(Result<Attribute<'c>, Error>);
         getter(&attribute.name, "attribute", &docs::attribute(attribute), output, quote!(attribute(#index)));
     }
-    let (name, properties) = (&items.properties, properties::r#type(operation, items));
+    let name = &items.properties;
+    let properties = properties::r#type(operation, items);
     quote! {
         #tokens
         /// Returns every attribute as a Rust value, with defaults applied.

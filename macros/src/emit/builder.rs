@@ -30,7 +30,8 @@ fn fields(operation: &Operation) -> Vec<Field<'_>> {
     ] {
         let mut states = states(letter);
         for (index, value) in values.iter().enumerate() {
-            let (name, variadic) = (names::value(&value.name), value.arity == Arity::Variadic);
+            let name = names::value(&value.name);
+            let variadic = value.arity == Arity::Variadic;
             let noun = if role == "result" { "result type" } else { role };
             fields.push(Field {
                 doc: format!("Sets the `{name}` {noun}: {}.", docs::escape(&value.constraint)),
@@ -90,8 +91,8 @@ pub fn gates(operation: &Operation) -> TokenStream {
     for field in fields(operation).iter().filter(|field| field.state.is_some()) {
         let (op, name) = (&operation.name, &field.name);
         let (is_set, is_unset) = (gate(operation, field, "Set"), gate(operation, field, "Unset"));
-        let (missing, repeated) =
-            (format!("`{op}` is missing `{name}`"), format!("`{op}` already has `{name}`"));
+        let missing = format!("`{op}` is missing `{name}`");
+        let repeated = format!("`{op}` already has `{name}`");
         let remedy = match field.attribute {
             Some(_) => format!("call `.with_{name}(..)` or `.{name}(..)` before this"),
             None => format!("call `.{name}(..)` before this"),
@@ -125,7 +126,8 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
     let bounds = |with_results: bool| {
         let fields = fields.iter().filter(move |field| with_results || !field.is_result);
         fields.filter_map(|field| {
-            let (state, gate) = (field.state.as_ref()?, gate(operation, field, "Set"));
+            let state = field.state.as_ref()?;
+            let gate = gate(operation, field, "Set");
             Some(quote!(#state: state::#gate))
         })
     };

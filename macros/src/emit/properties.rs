@@ -19,7 +19,8 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
     let doc = format!("The attributes of a [`{}`] as Rust values.", items.wrapper);
     let (mut fields, mut reads) = (Vec::new(), Vec::new());
     for (index, attribute) in operation.attributes.iter().enumerate() {
-        let (name, native) = (names::member(&attribute.name), native::property(&attribute.kind));
+        let name = names::member(&attribute.name);
+        let native = native::property(&attribute.kind);
         let (field, read) = match &attribute.presence {
             Presence::Required => (native, quote!(fields.property(#index)?)),
             Presence::Optional => (quote!(Option<#native>), quote!(fields.optional_property(#index)?)),

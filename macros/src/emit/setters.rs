@@ -10,7 +10,8 @@ use crate::names::{self, Items};
 
 /// The crate's `editable!` keeps them if it has an editor.
 pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
-    let (definition, value) = (&items.definition, format_ident!("value"));
+    let definition = &items.definition;
+    let value = format_ident!("value");
     let mut tokens = TokenStream::new();
     let mut setter = |name: &str, role: &str, constraint: &str, parameter, call| {
         let doc = format!("Replaces the `{name}` {role}: {constraint}.");

@@ -27,7 +27,8 @@ pub fn place(tenants: &[Tenant]) -> (Vec<usize>, usize) {
         while let Some(gone) =
             leaving.next_if(|&other| tenants[other].life.end() < tenants[index].life.start())
         {
-            let (start, end) = (offsets[gone], offsets[gone] + length(gone));
+            let start = offsets[gone];
+            let end = offsets[gone] + length(gone);
             let end = gaps.remove(&end).unwrap_or(end);
             let before = gaps.range(..start).next_back().filter(|&(_, &reach)| reach == start);
             gaps.insert(before.map_or(start, |(&first, _)| first), end);

@@ -43,7 +43,9 @@ impl Planner<'_> {
             remaining[index] = steps.len();
         }
         steps.reverse();
-        let (total, mut scratch, mut cost) = (steps.len(), 0, 0usize);
+        let total = steps.len();
+        let mut scratch = 0;
+        let mut cost = 0usize;
         for step in &mut steps {
             match step {
                 Step::Jump(jump) => jump.target = total - remaining[jump.target],

@@ -46,7 +46,8 @@ impl Planner<'_> {
         }
         let last = view.axes.len() - 1;
         let halves = self.centred(&view.shrunk(|axis| axis != last), ElementType::I16, zero_point)?;
-        let (channels, mut shape) = (view.axes[last].size, halves.shape());
+        let channels = view.axes[last].size;
+        let mut shape = halves.shape();
         shape[last] = channels.next_multiple_of(2);
         let pairs = if channels == shape[last] && self.is_whole(&halves) {
             halves

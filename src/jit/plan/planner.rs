@@ -199,7 +199,8 @@ impl<'p> Planner<'p> {
     }
 
     fn assert_within(&self, view: &View) {
-        let ([first, last], bytes) = (view.extent(), self.buffers[view.buffer].r#type.byte_size());
+        let [first, last] = view.extent();
+        let bytes = self.buffers[view.buffer].r#type.byte_size();
         assert!(view.count() == 0 || first >= 0 && (last as usize + 1) * view.element.width() <= bytes);
     }
 

@@ -173,7 +173,8 @@ impl View {
                 Some(axis) if axis.size == own.size => *axis = *own,
                 _ if own.size == 1 => {}
                 _ => {
-                    let (own, wanted) = (to_sizes(&self.shape()), to_sizes(shape));
+                    let own = to_sizes(&self.shape());
+                    let wanted = to_sizes(shape);
                     return Err(error!(
                         Invalid,
                         "an operand is {}, and the result is {}",

@@ -51,7 +51,8 @@ impl<'c> Tensor<'c> {
 impl<'c> Tensor<'c> {
     /// Each round doubles the stretch that every element has combined.
     fn running(&self, axis: usize, reduction: Reduction) -> Result<Self> {
-        let (graph, size) = (self.graph(), self.dimensions()[axis]);
+        let graph = self.graph();
+        let size = self.dimensions()[axis];
         if let Some(size) = size.known() {
             let reaches = (0..).map(|round| 1i64 << round).take_while(|&reach| reach < size);
             return reaches.into_iter().try_fold(self.clone(), |totals, reach| {

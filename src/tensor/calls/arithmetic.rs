@@ -54,7 +54,8 @@ impl<'c> Tensor<'c> {
             sizes: |left, right| Some(left * right),
         };
         self.call("mul", &[], || {
-            let (other, element) = (other.to_tensor(self)?, self.element_type());
+            let other = other.to_tensor(self)?;
+            let element = self.element_type();
             self.require_like("the other operand", &other)?;
             if element.is_float()
                 && let Some(sizes) =
@@ -81,7 +82,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn div(&self, other: impl Operand<'c>) -> Result<Self> {
         self.call("div", &[], || {
-            let (other, element) = (other.to_tensor(self)?, self.element_type());
+            let other = other.to_tensor(self)?;
+            let element = self.element_type();
             self.require_like("the other operand", &other)?;
             let mut fold =
                 Fold { integers: i64::checked_div, floats: |left, right| left / right, sizes: |_, _| None };
@@ -213,7 +215,8 @@ impl<'c> Tensor<'c> {
 /// operands that are not finite. Those are worked out apart.
 fn any_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>> {
     let number = |value: f64| base.filled(&[], value);
-    let (one, magnitude) = (number(1.0)?, base.abs()?);
+    let one = number(1.0)?;
+    let magnitude = base.abs()?;
     let is_plain = magnitude
         .greater(0)?
         .and(magnitude.less(f64::INFINITY)?)?

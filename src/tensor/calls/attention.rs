@@ -129,7 +129,8 @@ impl<'c> Tensor<'c> {
 
     /// The heads that share one of `other` become more rows, so that it need not be repeated.
     fn grouped_product(&self, other: &Self) -> Result<Self> {
-        let ([batch, heads, rows, depth], shared) = (self.image_sizes()?, other.size(1)?);
+        let [batch, heads, rows, depth] = self.image_sizes()?;
+        let shared = other.size(1)?;
         let group = self.graph().resolved(heads) / shared;
         ensure!(
             group.is_defined() && self.graph().agreed(heads, group * shared).is_some(),

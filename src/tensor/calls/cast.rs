@@ -109,7 +109,8 @@ impl<'c> Tensor<'c> {
 
     /// TOSA casts `i64` only to `i32`, so it goes in three parts that an `f32` holds exactly.
     fn wide_as_float(&self) -> Result<Self> {
-        let (mut rest, mut total) = (self.clone(), self.graph().constant(&[], &[0.0f32])?);
+        let mut rest = self.clone();
+        let mut total = self.graph().constant(&[], &[0.0f32])?;
         for unit in PARTS_OF_I64 {
             let part = rest.div(unit)?;
             rest = rest.sub(part.mul(unit)?)?;
@@ -119,7 +120,8 @@ impl<'c> Tensor<'c> {
     }
 
     fn float_as_wide(&self) -> Result<Self> {
-        let (mut rest, mut total) = (self.clone(), self.graph().constant(&[], &[0i64])?);
+        let mut rest = self.clone();
+        let mut total = self.graph().constant(&[], &[0i64])?;
         for unit in PARTS_OF_I64 {
             let part = rest.div(unit)?.truncated()?;
             rest = rest.sub(part.mul(unit)?)?;

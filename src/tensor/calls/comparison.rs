@@ -149,7 +149,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn select(&self, if_true: &Self, if_false: impl Operand<'c>) -> Result<Self> {
         self.call("select", &[Some(if_true)], || {
-            let (if_false, element) = (if_false.to_tensor(if_true)?, if_true.element_type());
+            let if_false = if_false.to_tensor(if_true)?;
+            let element = if_true.element_type();
             ensure!(
                 self.element_type() == ElementType::Bool,
                 "the condition must hold bools, not {}",

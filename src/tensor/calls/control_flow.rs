@@ -78,7 +78,8 @@ impl<'c> Graph<'c> {
         condition: impl FnOnce(&[Tensor<'c>]) -> Result<Tensor<'c>>,
         body: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
     ) -> Result<Vec<Tensor<'c>>> {
-        let (location, name) = (self.location(), "while_loop");
+        let location = self.location();
+        let name = "while_loop";
         let blame =
             |error: crate::Error| error.in_operation(name).at(crate::mlir::diagnostics::describe(location));
         let test = |state: &[Tensor<'c>]| {

@@ -78,7 +78,8 @@ impl<'c> Product<'c> {
             (input, weight) = (input.unsqueeze(&[1])?, weight.unsqueeze(&[1])?);
         }
         let (input, pad) = input.trimmed(all, self.zero_points[0])?;
-        let (last, [input_zero, weight_zero]) = (all.len() + 1, self.zero_point_tensors()?);
+        let last = all.len() + 1;
+        let [input_zero, weight_zero] = self.zero_point_tensors()?;
         let (inputs, outputs) = (weight.shape()[last], weight.shape()[0] / groups);
         macro_rules! convolution {
             ($operation:ident, $input:expr, $weight:expr, $bias:expr, $channels:expr) => {
@@ -107,10 +108,8 @@ impl<'c> Product<'c> {
             convolution!(DepthwiseConv2DOperation, input, filter, bias, groups * outputs)?
         } else {
             let group = |index| {
-                let (input, weight) = (
-                    input.narrowed(last, index * inputs, inputs)?,
-                    weight.narrowed(0, index * outputs, outputs)?,
-                );
+                let input = input.narrowed(last, index * inputs, inputs)?;
+                let weight = weight.narrowed(0, index * outputs, outputs)?;
                 let bias = if bias.shape() == [1] {
                     bias.clone()
                 } else {

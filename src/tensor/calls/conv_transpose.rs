@@ -132,7 +132,8 @@ fn place_output(axis: &mut Axis, auto_pad: AutoPad, extra: i64, wanted: Option<i
 
 fn transpose_conv2d<'c>(product: &Product<'c>, bias: &Tensor<'c>, axes: &[Axis]) -> Result<Tensor<'c>> {
     let order: Vec<_> = (1..product.weight.rank()).chain([0]).collect();
-    let (mut input, mut weight) = (product.input.channels_last()?, product.weight.transposed(&order)?);
+    let mut input = product.input.channels_last()?;
+    let mut weight = product.weight.transposed(&order)?;
     let all = if axes.len() == 1 { &[Axis::unit(), axes[0]] } else { axes };
     if axes.len() == 1 {
         (input, weight) = (input.unsqueeze(&[1])?, weight.unsqueeze(&[1])?);
@@ -164,7 +165,8 @@ fn over_spread_input<'c>(
     axes: &[Axis],
     groups: i64,
 ) -> Result<Tensor<'c>> {
-    let (shape, mut sliding) = (product.weight.shape().to_vec(), Vec::new());
+    let shape = product.weight.shape().to_vec();
+    let mut sliding = Vec::new();
     let grouped =
         product.weight.reshaped(&sizes![groups, shape[0] / groups, shape[1], sizes::product(&shape[2..])])?;
     // Mirroring the flattened kernel mirrors each of its axes.
@@ -175,8 +177,8 @@ fn over_spread_input<'c>(
     product.input = product.input.channels_last()?;
     for (index, axis) in axes.iter().enumerate() {
         product.input = product.input.spread(index + 1, axis.stride, product.zero_points[0])?;
-        let (size, pads) =
-            (product.input.dimensions()[index + 1], axis.pads.map(|crop| axis.window() - 1 - crop));
+        let size = product.input.dimensions()[index + 1];
+        let pads = axis.pads.map(|crop| axis.window() - 1 - crop);
         sliding.push(Axis {
             size,
             stride: 1,

@@ -14,7 +14,8 @@ impl Tensor<'_> {
     #[track_caller]
     pub fn determinant(&self) -> Result<Self> {
         self.call("determinant", &[], || {
-            let (size, graph) = (self.size(-2)?, self.graph());
+            let size = self.size(-2)?;
+            let graph = self.graph();
             ensure!(
                 graph.agreed(size, self.size(-1)?).is_some(),
                 "the matrices of {} are not square",

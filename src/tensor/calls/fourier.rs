@@ -98,7 +98,8 @@ impl Tensor<'_> {
     #[track_caller]
     pub fn frames(&self, axis: i64, length: usize, step: usize) -> Result<Self> {
         self.call("frames", &[], || {
-            let (graph, size) = (self.graph(), self.size(axis)?);
+            let graph = self.graph();
+            let size = self.size(axis)?;
             ensure!(
                 step > 0 && (size - length).greatest() >= 0,
                 "size {size} has no windows of {length}, every {step}"
@@ -110,7 +111,8 @@ impl Tensor<'_> {
 
     /// Of `[..., length, 2]`, without the inverse's division.
     fn transformed(&self, length: i64, inverse: bool) -> Result<Self> {
-        let (graph, count) = (self.graph(), product(&self.dimensions()[..self.rank() - 2]));
+        let graph = self.graph();
+        let count = product(&self.dimensions()[..self.rank() - 2]);
         let parts = self.reshaped(&sizes![count, 1, length, 2])?.split_evenly(3, 2)?;
         let (real, imaginary) = (parts[0].squeeze(&[3])?, parts[1].squeeze(&[3])?);
         let results = if length > LONGEST_SHORT && length.count_ones() == 1 {

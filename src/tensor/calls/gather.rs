@@ -85,9 +85,10 @@ impl<'c> Tensor<'c> {
     /// The slices of `axis` at a vector of positions.
     pub(crate) fn looked_up(&self, axis: usize, positions: &Self) -> Result<Self> {
         self.beneath(axis, &|base, axis| {
-            let ([outer, size, inner], count) = (base.around(axis), positions.dimensions()[0]);
-            let (values, positions) =
-                (base.reshaped(&[outer, size, inner])?, positions.reshaped(&sizes![1, count])?);
+            let [outer, size, inner] = base.around(axis);
+            let count = positions.dimensions()[0];
+            let values = base.reshaped(&[outer, size, inner])?;
+            let positions = positions.reshaped(&sizes![1, count])?;
             let result = if outer.is_symbolic() {
                 // Moving the batch inwards needs no shape ops, unlike repeating the positions.
                 let rows = values.transposed(&[1, 0, 2])?.reshaped(&sizes![1, size, outer * inner])?;

@@ -62,7 +62,8 @@ impl<'c> Tensor<'c> {
                 && grid.shape()[axes + 1] == axes as i64
                 && self.graph().agreed(self.dimensions()[0], grid.dimensions()[0]).is_some();
             ensure!(fits, "the grid is {}, and the input {}", grid.shown(), self.shown());
-            let (outer, points) = (&grid.dimensions()[..=axes], grid.cast(ElementType::F32)?);
+            let outer = &grid.dimensions()[..=axes];
+            let points = grid.cast(ElementType::F32)?;
             let place = |axis: usize| {
                 let share =
                     points.narrowed(axes + 1, axes - 1 - axis, 1)?.reshaped(outer)?.add(1)?.mul(0.5)?;
@@ -118,11 +119,12 @@ impl<'c> Tensor<'c> {
 
     /// The values of `[N, C, ...]` at `places`, one `[N, ...]` for each axis, with the channels last.
     pub(super) fn sampled_at(&self, places: &[Self], sampler: Sampler) -> Result<Self> {
-        let (batch, channels, spatial) =
-            (self.dimensions()[0], self.dimensions()[1], &self.dimensions()[2..]);
+        let batch = self.dimensions()[0];
+        let channels = self.dimensions()[1];
+        let spatial = &self.dimensions()[2..];
         let shape = Self::common_shape(&places.iter().collect::<Vec<_>>())?;
-        let (count, rows) =
-            (product(&shape[1..]), self.channels_last()?.reshaped(&[batch, product(spatial), channels])?);
+        let count = product(&shape[1..]);
+        let rows = self.channels_last()?.reshaped(&[batch, product(spatial), channels])?;
         let mut corners = vec![[self.graph().constant(&[], &[0])?, self.filled(&[], 1.0)?]];
         for (place, &size) in places.iter().zip(spatial) {
             let taps = sampler.taps(&place.expanded(&shape)?.reshaped(&[shape[0], count])?, size)?;

@@ -222,7 +222,8 @@ impl<'c> Tensor<'c> {
 
     /// These matrices broadcast to `batch`, as `[count, rows, columns]`.
     fn with_batch(&self, batch: &[Size], other: &Self) -> Result<Self> {
-        let (rank, matrix) = (batch.len() + 2, &self.dimensions()[self.rank() - 2..]);
+        let rank = batch.len() + 2;
+        let matrix = &self.dimensions()[self.rank() - 2..];
         let (own, other) = (self.with_rank(rank)?, other.with_rank(rank)?);
         let shape = [batch, matrix].concat();
         let symbolic = shape.iter().filter(|size| size.is_symbolic()).count();

@@ -163,7 +163,9 @@ impl<'c> Tensor<'c> {
     /// See [`exp`](Self::exp).
     #[track_caller]
     pub fn clamp(&self, min: impl Into<f64>, max: impl Into<f64>) -> Result<Self> {
-        let (min, max, element) = (min.into(), max.into(), self.element_type());
+        let min = min.into();
+        let max = max.into();
+        let element = self.element_type();
         self.call("clamp", &[], || {
             self.require_number()?;
             ensure!(!min.is_nan() && !max.is_nan(), "a bound is NaN");

@@ -180,8 +180,8 @@ impl<'c> Tensor<'c> {
             self.in_f32(&|x| {
                 let [batch, channels, rest] = x.around(x.axis(1)?);
                 let squares = x.pow(2)?.reshaped(&sizes![batch, 1, channels, rest])?;
-                let (kernel, pads) =
-                    ([size, 1], [size.saturating_sub(1) / 2, 0, size / 2, 0].map(|pad| pad as i64));
+                let kernel = [size, 1];
+                let pads = [size.saturating_sub(1) / 2, 0, size / 2, 0].map(|pad| pad as i64);
                 let means =
                     squares.avg_pool().kernel_shape(&kernel).pads(&pads).count_include_pad(true).call()?;
                 x.mul(means.reshaped(x.dimensions())?.mul(alpha)?.add(bias)?.pow(-beta)?)

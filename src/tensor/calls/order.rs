@@ -51,7 +51,8 @@ impl<'c> Tensor<'c> {
                 keys = keys.in_reverse_order()?;
                 keys = keys.equal(&keys)?.select(&keys, keys.filled(&[], f64::NEG_INFINITY)?)?;
             }
-            let (coordinates, worst) = (self.coordinates(position)?, keys.filled(&[], f64::NEG_INFINITY)?);
+            let coordinates = self.coordinates(position)?;
+            let worst = keys.filled(&[], f64::NEG_INFINITY)?;
             let next = |_: &Self, state: &[Self]| {
                 let is_left = &state[0];
                 let best = is_left.select(&keys, &worst)?.reduce_max().axes(&[axis]).call()?;
@@ -81,8 +82,8 @@ impl<'c> Tensor<'c> {
         self.call("reverse_sequence", &[Some(lengths)], || {
             let axes = self.axes(Some(&[time_axis, batch_axis]))?;
             let shape: Shape = along(self.rank(), axes[1], self.size(batch_axis)?);
-            let (lengths, steps) =
-                (lengths.cast(ElementType::I32)?.reshape_to(&shape)?, self.coordinates(axes[0])?);
+            let lengths = lengths.cast(ElementType::I32)?.reshape_to(&shape)?;
+            let steps = self.coordinates(axes[0])?;
             let sources = steps.less(&lengths)?.select(&lengths.sub(&steps)?.sub(1)?, &steps)?;
             self.gather_elements(&sources.expanded(self.dimensions())?, time_axis)
         })

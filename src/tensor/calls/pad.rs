@@ -85,7 +85,8 @@ impl<'c> Tensor<'c> {
         axes: Option<&'a [i64]>,
     ) -> Result<Self> {
         self.call("pad_by", &[constant_value], || {
-            let (axes, pads) = (self.axes(axes)?, self.graph().admit_sizes(pads)?);
+            let axes = self.axes(axes)?;
+            let pads = self.graph().admit_sizes(pads)?;
             ensure!(
                 pads.len() == 2 * axes.len(),
                 "pads has {} values, and {} axes need twice as many",

@@ -134,8 +134,10 @@ impl<'c> Tensor<'c> {
                 "there are {} activations, and the cell has {functions}",
                 activations.len()
             );
-            let (graph, steps, batch, hidden) =
-                (self.graph(), self.size(0)?, self.size(1)?, recurrence.size(-1)?);
+            let graph = self.graph();
+            let steps = self.size(0)?;
+            let batch = self.size(1)?;
+            let hidden = recurrence.size(-1)?;
             let width = hidden * cell.gates();
             let shaped = |name: &str, tensor: &Self, wanted: &[crate::Size]| {
                 ensure!(
@@ -245,8 +247,8 @@ impl<'c> Layer<'_, 'c> {
 
     fn gru(&self, drive: &Tensor<'c>, hidden: &Tensor<'c>) -> Result<Tensor<'c>> {
         let count = if self.linear_before_reset { 3 } else { 2 };
-        let (drives, feedbacks) =
-            (drive.split_evenly(1, 3)?, self.feedback(hidden, 0, count)?.split_evenly(1, count as usize)?);
+        let drives = drive.split_evenly(1, 3)?;
+        let feedbacks = self.feedback(hidden, 0, count)?.split_evenly(1, count as usize)?;
         let gate = |index: usize| self.activate(0, Tensor::sigmoid, &drives[index].add(&feedbacks[index])?);
         let (update, reset) = (gate(0)?, gate(1)?);
         let recalled = feedbacks

@@ -118,7 +118,8 @@ impl<'c> Tensor<'c> {
             return self.in_order(&|input| collapse(input, reduction));
         }
         self.require_number()?;
-        let (x, sum) = (self.widened()?.at_least_f32()?, |terms: Self| collapse(&terms, Reduction::Sum));
+        let x = self.widened()?.at_least_f32()?;
+        let sum = |terms: Self| collapse(&terms, Reduction::Sum);
         let floats = || if x.element_type().is_float() { Ok(x.clone()) } else { x.cast(ElementType::F32) };
         match reduction {
             Reduction::Mean => {
@@ -158,14 +159,16 @@ impl<'c> Tensor<'c> {
             const RUN: i64 = 4096;
             if reduction == Reduction::Sum && !integer && base.shape()[axis] > RUN && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
                 let [outer, size, inner] = base.around(axis);
-                let (runs, padding) = (size.div_ceil(RUN), -size % RUN);
+                let runs = size.div_ceil(RUN);
+                let padding = -size % RUN;
                 let sums = base
                     .padded_along(axis, sizes![0, padding], 0.0)?
                     .reshaped(&sizes![outer, runs, RUN, inner])?
                     .collapsed(2, reduction)?;
                 return sums.collapsed(1, reduction)?.reshaped(&with_size(base.dimensions(), axis, 1));
             }
-            let (input, sizes) = (base.value(), with_size(base.dimensions(), axis, 1));
+            let input = base.value();
+            let sizes = with_size(base.dimensions(), axis, 1);
             macro_rules! reduce {
                 ($operation:ident) => { emit!(base => sizes.clone(), $operation.input(input).with_axis(axis as i32)) };
             }

@@ -54,7 +54,8 @@ impl<'c> Tensor<'c> {
                 boxes.cast(ElementType::F32)?.mul(spatial_scale)?.sub(if half_pixel { 0.5 } else { 0.0 })?;
             let corners = corners.reshaped(&sizes![1, count, 4, 1])?.split_evenly(2, 4)?;
             let along_axis = |axis: usize, size: Size| -> Result<_> {
-                let (start, samples) = (&corners[1 - axis], Size::from(cells[axis]) * sampling_ratio);
+                let start = &corners[1 - axis];
+                let samples = Size::from(cells[axis]) * sampling_ratio;
                 let extent = corners[3 - axis].sub(start)?.maximum(if half_pixel {
                     f64::NEG_INFINITY
                 } else {
@@ -126,8 +127,12 @@ impl<'c> Tensor<'c> {
             let options = Options { auto_pad: AutoPad::NotSet, pads, strides, dilations };
             let axes = options.sliding(self, &weight.shape()[2..], false)?;
             let outputs: Shape = axes.iter().map(|axis| axis.output).collect();
-            let (batch, channels, kernel) = (self.size(0)?, self.size(1)?, &weight.dimensions()[2..]);
-            let (stacked, taps, count) = (batch * offset_group, product(kernel), product(&outputs));
+            let batch = self.size(0)?;
+            let channels = self.size(1)?;
+            let kernel = &weight.dimensions()[2..];
+            let stacked = batch * offset_group;
+            let taps = product(kernel);
+            let count = product(&outputs);
             for (name, given, each) in [("offset", Some(offset), axes.len()), ("mask", mask, 1)] {
                 let wanted = [&[batch, taps * offset_group * each], &outputs[..]].concat();
                 if let Some(given) = given {
@@ -142,7 +147,8 @@ impl<'c> Tensor<'c> {
                     let positions = self.filled(sizes, 0.0)?.coordinates(index)?.mul(Size::from(step))?;
                     positions.expanded(sizes)?.reshaped(&[product(sizes)])?.cast(ElementType::F32)
                 };
-                let (axis, moved) = (axes[index], offsets.narrowed(2, index, 1)?.squeeze(&[2])?);
+                let axis = axes[index];
+                let moved = offsets.narrowed(2, index, 1)?.squeeze(&[2])?;
                 moved
                     .add(spread(kernel, axis.dilation)?.unsqueeze(&[1])?)?
                     .add(spread(&outputs, axis.stride)?.sub(axis.pads[0])?)

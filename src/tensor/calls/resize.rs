@@ -146,7 +146,8 @@ impl<'c> Tensor<'c> {
                     continue;
                 }
                 require_output(output)?;
-                let (size, coordinates) = (self.size(axis as i64)?, coordinate_transformation_mode);
+                let size = self.size(axis as i64)?;
+                let coordinates = coordinate_transformation_mode;
                 changed.push(Samples { axis, size, output, scale, region, coordinates });
             }
             let is_short = matches!(self.element_type(), ElementType::I8 | ElementType::I16);

@@ -72,7 +72,9 @@ impl Scale {
 impl Samples {
     /// None for symbolic sizes. `round` is applied after each step.
     fn places(&self, round: fn(f64) -> f64) -> Option<Vec<f64>> {
-        let (size, count, scale) = (self.size.known()? as f64, self.output.known()?, self.scale.factor()?);
+        let size = self.size.known()? as f64;
+        let count = self.output.known()?;
+        let scale = self.scale.factor()?;
         let (output, [start, end]) = (count as f64, self.region);
         let place = |index: f64| {
             let centre = round((index + 0.5) / scale);
@@ -150,7 +152,8 @@ impl Samples {
             return probe.fit(graph, filter).filter(|_| self.coordinates != CoordinateMode::AlignCorners);
         };
         let places = self.places(|value| value)?;
-        let (first, last) = (places[0], places.len() as i64 - 1);
+        let first = places[0];
+        let last = places.len() as i64 - 1;
         let step = places.get(1).map_or(1.0, |second| second - first);
         let whole = |value: f64| ((value - value.round()).abs() < 1e-9).then_some(value.round() as i64);
         let (numerator, denominator, exact) = (1..=2048i64)
@@ -215,7 +218,8 @@ impl Samples {
             "a filter of {} taps is beyond the limit of {MOST_TAPS}",
             2.0 * reach
         );
-        let (below, mut taps) = (places.floor()?, Vec::new());
+        let below = places.floor()?;
+        let mut taps = Vec::new();
         let mut total = places.filled(&[], 0.0)?;
         for offset in 1 - reach as i32..=reach as i32 {
             let place = below.add(offset)?;
@@ -312,7 +316,8 @@ impl<'c> Tensor<'c> {
     }
 
     fn resized_natively(&self, changed: &[Samples], filter: &Filter) -> Result<Option<Self>> {
-        let (graph, element) = (self.graph(), self.element_type());
+        let graph = self.graph();
+        let element = self.element_type();
         let has_type = element.is_float() || matches!(element.signless(), ElementType::I8 | ElementType::I16);
         let is_plain = |samples: &Samples| {
             samples.axis >= 2

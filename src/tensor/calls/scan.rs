@@ -99,7 +99,8 @@ impl<'c> Graph<'c> {
             let limit = self.call("scan", || self.scalar_of_size(count, ElementType::I32))?;
             let body = |all: &[Tensor<'c>]| {
                 let all = labelled(all, &first);
-                let (index, state) = (&all[0], &all[1..counted.len()]);
+                let index = &all[0];
+                let state = &all[1..counted.len()];
                 let (next, outputs) = step(index, state)?;
                 self.call("scan", || {
                     let mut next = [vec![index.add(1)?], same_sizes(next, state)?].concat();

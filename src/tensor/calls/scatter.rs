@@ -143,7 +143,8 @@ impl<'c> Tensor<'c> {
         updates: &Self,
         reduction: Option<Reduction>,
     ) -> Result<Self> {
-        let (graph, (outer, inner)) = (self.graph(), self.dimensions().split_at(depth));
+        let graph = self.graph();
+        let (outer, inner) = self.dimensions().split_at(depth);
         self.require_like("updates", updates)?;
         let wanted = [positions.dimensions(), inner].concat();
         graph

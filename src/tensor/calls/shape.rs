@@ -137,7 +137,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn squeeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("squeeze", &[], || {
-            let (named, mut shape) = (self.axes(Some(axes))?, Shape::new());
+            let named = self.axes(Some(axes))?;
+            let mut shape = Shape::new();
             for (axis, &size) in self.dimensions().iter().enumerate() {
                 if named.contains(&axis) {
                     ensure!(
@@ -156,8 +157,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn unsqueeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("unsqueeze", &[], || {
-            let (mut added, mut shape) =
-                (axes_within(axes, self.rank() + axes.len())?, Shape::from_slice(self.dimensions()));
+            let mut added = axes_within(axes, self.rank() + axes.len())?;
+            let mut shape = Shape::from_slice(self.dimensions());
             added.sort_unstable();
             added.into_iter().for_each(|axis| shape.insert(axis, 1.into()));
             self.reshaped(&shape)
@@ -194,8 +195,10 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn split_by(&self, axis: i64, sizes: &[Size]) -> Result<Vec<Self>> {
         self.call("split_by", &[], || {
-            let (graph, size) = (self.graph(), self.size(axis)?);
-            let (axis, sizes) = (self.axis(axis)?, graph.admit_sizes(sizes)?);
+            let graph = self.graph();
+            let size = self.size(axis)?;
+            let axis = self.axis(axis)?;
+            let sizes = graph.admit_sizes(sizes)?;
             let total: Size = sizes.iter().copied().sum();
             ensure!(
                 total.is_defined()
@@ -283,7 +286,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn depth_to_space(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
         self.call("depth_to_space", &[], || {
-            let ([batch, _, height, width], block) = (self.image_sizes()?, blocksize as i64);
+            let [batch, _, height, width] = self.image_sizes()?;
+            let block = blocksize as i64;
             let depth = self.known_size(1)?;
             let area = block.checked_mul(block).filter(|&area| block > 0 && depth > 0 && depth % area == 0);
             let channels = depth
@@ -312,7 +316,8 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn space_to_depth(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
         self.call("space_to_depth", &[], || {
-            let ([batch, channels, height, width], block) = (self.image_sizes()?, Size::from(blocksize));
+            let [batch, channels, height, width] = self.image_sizes()?;
+            let block = Size::from(blocksize);
             let blocks = sizes![batch, height / block, block, width / block, block, channels];
             let fitted =
                 if blocksize > 0 { self.channels_last()?.fitted(Shape::from_slice(&blocks))? } else { None };

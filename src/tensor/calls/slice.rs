@@ -70,7 +70,8 @@ impl Tensor<'_> {
     pub fn narrow(&self, axis: i64, start: impl Into<Size>, length: impl Into<Size>) -> Result<Self> {
         self.call("narrow", &[], || {
             let range = self.graph().admit_sizes(&[start.into(), length.into()])?;
-            let (size, length) = (self.size(axis)?, range[1]);
+            let size = self.size(axis)?;
+            let length = range[1];
             let start = from_front(range[0], size);
             ensure!(
                 [start, length, size - start - length]

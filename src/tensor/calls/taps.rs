@@ -54,8 +54,8 @@ impl<'c> Tensor<'c> {
             let stored: Shape = order.iter().map(|&axis| self.dimensions()[axis]).collect();
             let positions =
                 self.graph().positions_up_to(self.count())?.reshaped(&stored)?.transposed(&order)?;
-            let (values, positions) =
-                (self.widened()?.taps(&axes, f64::NEG_INFINITY)?, positions.taps(&axes, -1.0)?);
+            let values = self.widened()?.taps(&axes, f64::NEG_INFINITY)?;
+            let positions = positions.taps(&axes, -1.0)?;
             let is_best =
                 values.equal(values.reduce_max().axes(&[0]).call()?)?.or(values.equal(&values)?.not()?)?;
             let first =
@@ -92,7 +92,8 @@ impl<'c> Tensor<'c> {
             )?;
             let (kernel, outputs): (Vec<_>, Shape) =
                 axes.iter().map(|axis| (axis.kernel, axis.output)).unzip();
-            let (kernel, taps) = (numbers(&kernel), count_taps(&axes)?);
+            let kernel = numbers(&kernel);
+            let taps = count_taps(&axes)?;
             let (batch, channels) = (self.size(0)?, self.size(1)? / taps);
             let blocks = self
                 .at_least_f32()?

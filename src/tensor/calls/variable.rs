@@ -34,7 +34,9 @@ impl<'c> Graph<'c> {
     #[track_caller]
     pub fn variable(&self, name: &str, initial: Constant) -> Result<Variable<'c>> {
         self.call("variable", || {
-            let (context, element, shape) = (self.context(), initial.element_type(), initial.shape());
+            let context = self.context();
+            let element = initial.element_type();
+            let shape = initial.shape();
             self.require_tosa_type(element)?;
             ensure!(
                 kind = Unsupported,

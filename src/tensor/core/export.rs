@@ -74,7 +74,8 @@ impl<'c> Graph<'c> {
         let copy = function::all(editor.module().as_operation()).last().expect("the module has the function");
         editor.remove_dead();
         exact::correct_quotients(editor)?;
-        let (mut inputs, mut has_new_types) = (Vec::new(), false);
+        let mut inputs = Vec::new();
+        let mut has_new_types = false;
         for (input, argument) in self.0.inputs.borrow().iter().zip(ir::arguments(function::body(copy))) {
             let sizes = self.resolved_all(&input.sizes);
             if projected(&sizes) != projected(&input.sizes) {

@@ -160,7 +160,8 @@ impl<'c> Graph<'c> {
     #[track_caller]
     pub fn constant_from(&self, constant: Constant) -> Result<Tensor<'c>> {
         self.call("constant", || {
-            let (element, shape) = (constant.element_type(), numbers(constant.shape()));
+            let element = constant.element_type();
+            let shape = numbers(constant.shape());
             ensure!(
                 kind = Unsupported,
                 !matches!(element, ElementType::MxInt8 | ElementType::Index),
@@ -185,7 +186,8 @@ impl<'c> Graph<'c> {
     #[track_caller]
     pub fn push(&self, operation: impl Into<Operation<'c>>) -> Result<Vec<Tensor<'c>>> {
         self.call("push", || {
-            let (operation, cache) = (operation.into(), Cache::of(self.context()));
+            let operation = operation.into();
+            let cache = Cache::of(self.context());
             let view = ir::borrow(&operation);
             ensure!(ir::location(view).belongs_to(&cache), "the op belongs to another context");
             ensure!(ir::name_of(view) != YieldOperation::NAME, "a body ends by returning its tensors");
@@ -284,7 +286,8 @@ impl<'c> Graph<'c> {
         r#type: &TensorType,
         sizes: &[Size],
     ) -> Result<Tensor<'c>> {
-        let (element, declared) = (r#type.element_type(), r#type.shape().unwrap_or_default());
+        let element = r#type.element_type();
+        let declared = r#type.shape().unwrap_or_default();
         let size = |(axis, &size): (usize, &i64)| {
             let origin = || Origin { scope: scope.clone(), value, axis };
             match sizes.get(axis) {

@@ -179,7 +179,8 @@ impl<'c> Tensor<'c> {
 
     fn reshape_from(&self, input: Value<'c, 'c>) -> Result<Value<'c, 'c>> {
         let Node { graph, scope, sizes, location, .. } = &*self.0;
-        let (r#type, is_determined) = (self.mlir_type()?, self.symbolic_axes() < 2);
+        let r#type = self.mlir_type()?;
+        let is_determined = self.symbolic_axes() < 2;
         if is_determined && ir::type_of(input) == r#type {
             return Ok(input);
         }

@@ -33,7 +33,8 @@ impl<'c> Graph<'c> {
         if let Some(values) = all_known(sizes) {
             return self.known_shape(values);
         }
-        let (context, location) = (self.context(), self.location());
+        let context = self.context();
+        let location = self.location();
         self.share(Key::ComputedShape(sizes.into()), scope, || {
             let &[size] = sizes else {
                 // MLIR joins only shapes of one length.

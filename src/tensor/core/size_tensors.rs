@@ -124,7 +124,8 @@ impl<'c> Graph<'c> {
 
     /// `size` as a vector of one number that ops compute.
     fn value_of(&self, size: Size, element: ElementType) -> Result<Tensor<'c>> {
-        let (scope, key) = (self.scope(), Key::SizeValue(size, element));
+        let scope = self.scope();
+        let key = Key::SizeValue(size, element);
         if let Some(value) = self.shared(&key, &scope) {
             return Ok(Tensor::new(self, &scope, element, &sizes![1], Source::Emitted(value)));
         }
@@ -257,7 +258,8 @@ impl<'c> Tensor<'c> {
     }
 
     pub(crate) fn compute_sizes(&self, values: &Rc<[Fraction]>) -> Result<Value<'c, 'c>> {
-        let (graph, element) = (self.graph(), self.element_type());
+        let graph = self.graph();
+        let element = self.element_type();
         let working =
             if matches!(element, ElementType::I64 | ElementType::F32) { element } else { ElementType::I32 };
         let one = |value: &Fraction| {

@@ -21,7 +21,8 @@ impl<'c> Editor<'c, '_> {
         inputs: &[Value<'c, 'e>],
         build: impl FnOnce(&Graph<'c>, &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
     ) -> Result<Vec<Value<'c, 'e>>> {
-        let (anchor, graph) = (anchor.into(), Graph::new(self.context(), "main"));
+        let anchor = anchor.into();
+        let graph = Graph::new(self.context(), "main");
         self.require_place(anchor, inputs)?;
         let (mut tensors, mut arguments) = (Vec::new(), Vec::new());
         for &input in inputs {

@@ -100,11 +100,9 @@ impl Options<'_> {
     pub fn axes(&self, input: &Tensor, kernel: &[i64]) -> Result<Vec<Axis>> {
         let count = input.spatial_rank()?;
         let kernel = list("kernel_shape", Some(kernel), count, 1)?;
-        let (pads, strides, dilations) = (
-            list("pads", self.pads, 2 * count, 0)?,
-            list("strides", self.strides, count, 1)?,
-            list("dilations", self.dilations, count, 1)?,
-        );
+        let pads = list("pads", self.pads, 2 * count, 0)?;
+        let strides = list("strides", self.strides, count, 1)?;
+        let dilations = list("dilations", self.dilations, count, 1)?;
         ensure!(
             self.auto_pad == AutoPad::NotSet || pads.iter().all(|&pad| pad == 0),
             "pads and auto_pad exclude each other"
@@ -174,7 +172,8 @@ impl<'c> Tensor<'c> {
     pub(crate) fn trimmed(&self, axes: &[Axis], fill: f64) -> Result<(Self, Vec<i64>)> {
         let (mut explicit, mut implicit) = (vec![sizes![0, 0]; self.rank()], Vec::new());
         for (index, axis) in axes.iter().enumerate() {
-            let (before, after) = (axis.pads[0], axis.exact_end());
+            let before = axis.pads[0];
+            let after = axis.exact_end();
             let only_padding = (axis.size + after).greatest() <= 0;
             let own =
                 [before.known().filter(|_| !only_padding).unwrap_or(0), after.known().unwrap_or(0).max(0)];

@@ -265,7 +265,8 @@ fn reduced<'c>(
 }
 
 fn pad<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<'c>> {
-    let (given, rank) = (node.size_list("pads", 1)?.context("pads is missing")?, input.sizes().len());
+    let given = node.size_list("pads", 1)?.context("pads is missing")?;
+    let rank = input.sizes().len();
     let axes = node.known::<i64>(3)?.unwrap_or_else(|| (0..rank as i64).collect());
     ensure!(given.len() == 2 * axes.len(), "pads has {} values for {} axes", given.len(), axes.len());
     let mut pads = vec![Size::from(0); 2 * rank];

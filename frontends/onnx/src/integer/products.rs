@@ -51,7 +51,8 @@ fn bias<'c>(node: &Node<'c, '_>) -> Result<Option<Tensor<'c>>> {
 }
 
 pub fn conv<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<'c>> {
-    let (weight, bias) = (stored(node, 0)?.weight()?, bias(node)?);
+    let weight = stored(node, 0)?.weight()?;
+    let bias = bias(node)?;
     Ok(windowed!(node, input.conv())
         .weight(&weight)
         .maybe_bias(bias.as_ref())
@@ -60,7 +61,8 @@ pub fn conv<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<
 }
 
 pub fn conv_transpose<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<'c>> {
-    let (mut stored, group) = (stored(node, 1)?, node.count("group")?.unwrap_or(1));
+    let mut stored = stored(node, 1)?;
+    let group = node.count("group")?.unwrap_or(1);
     if stored.scales.len() > 1
         && stored.levels.size(0)?.known().is_some_and(|channels| group <= channels as usize)
     {

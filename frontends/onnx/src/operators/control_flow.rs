@@ -47,7 +47,9 @@ fn known_truth(tensor: &Tensor) -> Option<bool> {
 }
 
 pub fn choose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (condition, first, second) = (node.input(0)?, node.body("then_branch")?, node.body("else_branch")?);
+    let condition = node.input(0)?;
+    let first = node.body("then_branch")?;
+    let second = node.body("else_branch")?;
     let convert = |branch| node.converter.convert_graph(branch, node, Vec::new());
     if let Some(holds) = known_truth(&condition) {
         return convert(if holds { first } else { second });
@@ -81,8 +83,11 @@ fn counted<'c>(
 }
 
 pub fn repeat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (body, initial, converter) = (node.body("body")?, node.values_from(2)?, node.converter);
-    let (condition, always) = (node.optional_input(1)?, node.graph().constant(&[], &[true])?);
+    let body = node.body("body")?;
+    let initial = node.values_from(2)?;
+    let converter = node.converter;
+    let condition = node.optional_input(1)?;
+    let always = node.graph().constant(&[], &[true])?;
     let step = |index: &Tensor<'c>, goes_on: &Tensor<'c>, state: Vec<Value<'c>>| {
         let counters = vec![converter.as_int64(index.clone(), Range::POSITIONS)?, goes_on.clone().into()];
         let mut results = converter.convert_graph(body, node, [counters, state].concat())?;
@@ -138,7 +143,8 @@ pub fn scan<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     }
     // Opset 8 has a batch axis before everything.
     ensure!(node.value(0).is_none(), "sequence_lens is not supported");
-    let (values, directions) = (node.values_from(1)?, node.ints("directions")?.unwrap_or_default());
+    let values = node.values_from(1)?;
+    let directions = node.ints("directions")?.unwrap_or_default();
     counted(node, node.input(1)?.size(0)?, &[], &|index, _| {
         scan_over(
             node,
@@ -156,7 +162,8 @@ fn slice_of<'c>(node: &Node<'c, '_>, value: &Value<'c>, index: &Tensor<'c>, axis
 }
 
 fn scan_over<'c>(node: &Node<'c, '_>, mut values: Vec<Value<'c>>, directions: &[i64]) -> Outputs<'c> {
-    let (body, count) = (node.body("body")?, node.required_count("num_scan_inputs")?);
+    let body = node.body("body")?;
+    let count = node.required_count("num_scan_inputs")?;
     ensure!(
         (1..=values.len()).contains(&count),
         "num_scan_inputs is {count}, and it has {} inputs",
@@ -184,7 +191,8 @@ fn scan_over<'c>(node: &Node<'c, '_>, mut values: Vec<Value<'c>>, directions: &[
         if option("scan_output_directions", index)? == 1 {
             *tensor = tensor.slice().starts(&[-1]).ends(&[i64::MIN]).steps(&[-1]).call()?;
         }
-        let (axis, rank) = (option("scan_output_axes", index)?, tensor.rank() as i64);
+        let axis = option("scan_output_axes", index)?;
+        let rank = tensor.rank() as i64;
         tensor.size(axis)?;
         let mut order: Vec<_> = (1..rank).collect();
         order.insert(axis.rem_euclid(rank) as usize, 0);

@@ -47,8 +47,11 @@ pub fn along(rank: usize, axis: i64, size: Size) -> Vec<Size> {
 }
 
 pub fn tensor_scatter<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (cache, update, axis) = (node.input(0)?, node.input(1)?, node.int_or("axis", -2)?);
-    let (rank, length) = (update.rank(), update.size(axis)?);
+    let cache = node.input(0)?;
+    let update = node.input(1)?;
+    let axis = node.int_or("axis", -2)?;
+    let rank = update.rank();
+    let length = update.size(axis)?;
     let mut positions = node.graph().range(0, length, 1)?.reshape_to(&along(rank, axis, length))?;
     if let Some(starts) = node.optional_input(2)? {
         positions =

@@ -15,7 +15,8 @@ fn split_heads<'c>(packed: &Tensor<'c>, heads: usize) -> Result<Tensor<'c>> {
 }
 
 fn heads_first<'c>(node: &Node<'c, '_>, index: usize, heads: &str) -> Result<Tensor<'c>> {
-    let (input, count) = (node.input(index)?, node.count(heads)?);
+    let input = node.input(index)?;
+    let count = node.count(heads)?;
     if input.rank() != 3 {
         return Ok(input);
     }
@@ -35,14 +36,17 @@ fn like_input<'c>(node: &Node<'c, '_>, result: Tensor<'c>) -> Result<Tensor<'c>>
 pub fn attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     // The softmax is in f32, whichever is asked for.
     node.ignore(&["softmax_precision"]);
-    let (graph, query) = (node.graph(), heads_first(node, 0, "q_num_heads")?);
+    let graph = node.graph();
+    let query = heads_first(node, 0, "q_num_heads")?;
     let with_past = |index: usize| -> Result<_> {
         let new = heads_first(node, index, "kv_num_heads")?;
         Ok(node
             .optional_input(index + 3)?
             .map_or(Ok(new.clone()), |past| Tensor::concat(&[&past, &new], 2))?)
     };
-    let (key, value, lengths) = (with_past(1)?, with_past(2)?, node.optional_input(6)?);
+    let key = with_past(1)?;
+    let value = with_past(2)?;
+    let lengths = node.optional_input(6)?;
     let offset = match (node.optional_input(4)?, &lengths) {
         (Some(past), _) => Some(graph.tensor_of_sizes(&[past.size(2)?])?),
         (_, Some(lengths)) => Some(lengths.sub(query.size(2)?)?),
@@ -118,15 +122,17 @@ pub fn grouped_matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn causal_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, weight, dilation) = (node.input(0)?, node.input(1)?, node.int_or("dilation", 1)?);
-    let (channels, history) =
-        (weight.size(0)?.known().context("its channels must be known")?, (weight.size(-1)? - 1) * dilation);
+    let input = node.input(0)?;
+    let weight = node.input(1)?;
+    let dilation = node.int_or("dilation", 1)?;
+    let channels = weight.size(0)?.known().context("its channels must be known")?;
+    let history = (weight.size(-1)? - 1) * dilation;
     let whole = match node.optional_input(3)? {
         Some(past) => Tensor::concat(&[&past, &input], 2)?,
         None => input.pad_by().pads(&sizes![history, 0]).axes(&[2]).call()?,
     };
-    let (bias, filters) =
-        (node.optional_input(2)?.as_ref().map(at_least_f32).transpose()?, at_least_f32(&weight)?);
+    let bias = node.optional_input(2)?.as_ref().map(at_least_f32).transpose()?;
+    let filters = at_least_f32(&weight)?;
     let sums = at_least_f32(&whole)?
         .conv()
         .weight(&filters)
@@ -151,8 +157,8 @@ pub fn linear_attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         ("gated_delta", [true, true]),
     ];
     let [is_gated, is_delta] = node.choice("update_rule", &rules)?.unwrap_or([true, true]);
-    let (query_heads, key_heads) =
-        (node.required_count("q_num_heads")?, node.required_count("kv_num_heads")?);
+    let query_heads = node.required_count("q_num_heads")?;
+    let key_heads = node.required_count("kv_num_heads")?;
     let heads = node.count("v_num_heads")?.filter(|&heads| heads > 0).unwrap_or(key_heads);
     let packed = |index, heads| split_heads(&at_least_f32(&node.input(index)?)?, heads);
     let (query, key, value) = (packed(0, query_heads)?, packed(1, key_heads)?, packed(2, heads)?);
@@ -162,8 +168,9 @@ pub fn linear_attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         let repeated = tensor.unsqueeze(&[3])?.tile_by(&sizes![1, 1, 1, (heads / own).max(1), 1])?;
         repeated.reshape_to(&sizes![batch, length, heads, (own / heads).max(1), tensor.size(3)?])
     };
-    let (query, key, value) =
-        (for_each_head(&query, query_heads)?, for_each_head(&key, key_heads)?, for_each_head(&value, heads)?);
+    let query = for_each_head(&query, query_heads)?;
+    let key = for_each_head(&key, key_heads)?;
+    let value = for_each_head(&value, heads)?;
     let decay =
         is_gated.then(|| -> Result<_> { Ok(packed(4, heads)?.exp()?.unsqueeze(&[4])?) }).transpose()?;
     let rate = is_delta

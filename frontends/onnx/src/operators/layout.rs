@@ -8,7 +8,8 @@ use super::{Outputs, one, several};
 use crate::node::Node;
 
 pub fn reshape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, mut sizes) = (node.input(0)?, node.required_sizes(1)?);
+    let input = node.input(0)?;
+    let mut sizes = node.required_sizes(1)?;
     if !node.is_set("allowzero")? {
         for (axis, size) in (0..).zip(&mut sizes).filter(|(_, size)| **size == 0) {
             *size = input.size(axis)?;
@@ -38,7 +39,9 @@ pub fn concat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, axis, count) = (node.input(0)?, node.int_or("axis", 0)?, node.count("num_outputs")?);
+    let input = node.input(0)?;
+    let axis = node.int_or("axis", 0)?;
+    let count = node.count("num_outputs")?;
     several(match node.size_list("split", 1)?.filter(|sizes| !sizes.is_empty()) {
         Some(sizes) => input.split_by(axis, &sizes)?,
         None => input.split_evenly(axis, count.unwrap_or(node.proto.outputs.len()))?,
@@ -48,7 +51,8 @@ pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 pub fn slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let starts = node.size_list("starts", 1)?.context("starts is missing")?;
     let ends = node.size_list("ends", 2)?.context("ends is missing")?;
-    let (axes, steps) = (node.list("axes", 3)?, node.known(4)?);
+    let axes = node.list("axes", 3)?;
+    let steps = node.known(4)?;
     one(node
         .input(0)?
         .slice_by()
@@ -67,7 +71,8 @@ pub const PAD_MODES: [(&str, PadMode); 4] = [
 ];
 
 pub fn pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, axes) = (node.input(0)?, node.known(3)?);
+    let input = node.input(0)?;
+    let axes = node.known(3)?;
     let value = match node.float("value")? {
         Some(value) => Some(node.graph().constant(&[], &[value])?.cast(input.element_type())?),
         None => node.optional_input(2)?.filter(|value| !value.shape().contains(&0)),
@@ -82,7 +87,8 @@ pub fn pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn center_crop_pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, sizes) = (node.input(0)?, node.required_sizes(1)?);
+    let input = node.input(0)?;
+    let sizes = node.required_sizes(1)?;
     let axes = node.ints("axes")?.map_or_else(|| (0..input.rank() as i64).collect(), <[i64]>::to_vec);
     ensure!(axes.len() == sizes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
     let growth = axes.iter().zip(sizes).map(|(&axis, size)| Ok(size - input.size(axis)?));

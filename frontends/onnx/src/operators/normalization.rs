@@ -43,8 +43,10 @@ fn stash_type(node: &Node) -> Result<ElementType> {
 }
 
 pub fn layer<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, stash) = (node.input(0)?, stash_type(node)?);
-    let (axis, epsilon) = (node.int_or("axis", -1)?, node.float_or("epsilon", 1e-5)?);
+    let input = node.input(0)?;
+    let stash = stash_type(node)?;
+    let axis = node.int_or("axis", -1)?;
+    let epsilon = node.float_or("epsilon", 1e-5)?;
     let bias = node.optional_input(2)?;
     let mut outputs = vec![
         input
@@ -75,7 +77,8 @@ pub fn root_mean_square<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn group<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     stash_type(node)?;
-    let (input, groups) = (node.input(0)?, node.required_count("num_groups")?);
+    let input = node.input(0)?;
+    let groups = node.required_count("num_groups")?;
     // Before opset 21, there is one value for each group.
     let for_channels = |values: Tensor<'c>| match node.opset() {
         21.. => Ok(values),
@@ -112,7 +115,8 @@ pub fn lp<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn mean_variance<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, axes) = (node.input(0)?, node.ints("axes")?.unwrap_or(&[0, 2, 3]));
+    let input = node.input(0)?;
+    let axes = node.ints("axes")?.unwrap_or(&[0, 2, 3]);
     let mean = |tensor: &Tensor<'c>| {
         tensor.reduce_mean().maybe_axes(Some(axes).filter(|axes| !axes.is_empty())).call()
     };

@@ -36,7 +36,8 @@ pub fn pack<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn unpack<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (Format { radix, digits, bits }, count) = (Format::of(node)?, node.size(1)?);
+    let Format { radix, digits, bits } = Format::of(node)?;
+    let count = node.size(1)?;
     along_last_axis(node, &|bytes| {
         let used = parted(bytes, 2, 8)?.narrow(-1, 0, count.div_ceil(i64::from(digits)) * i64::from(bits))?;
         parted(&joined(&used, 2, bits)?, radix, digits)?.narrow(-1, 0, count)
@@ -47,7 +48,8 @@ fn along_last_axis<'c>(
     node: &Node<'c, '_>,
     work: &dyn Fn(&Tensor<'c>) -> melior_tosa::Result<Tensor<'c>>,
 ) -> Outputs<'c> {
-    let (input, axis) = (node.input(0)?, node.int_or("axis", -1)?);
+    let input = node.input(0)?;
+    let axis = node.int_or("axis", -1)?;
     input.size(axis)?;
     let mut order: Vec<_> = (0..input.rank() as i64).collect();
     order.swap(axis.rem_euclid(input.rank() as i64) as usize, input.rank() - 1);
@@ -66,7 +68,8 @@ fn with_last<'c>(tensor: &Tensor<'c>, dropped: usize, last: &[Size]) -> melior_t
 
 /// Every `count` digits as one number, the lowest first.
 fn joined<'c>(digits: &Tensor<'c>, radix: i32, count: u32) -> melior_tosa::Result<Tensor<'c>> {
-    let (length, width) = (digits.size(-1)?, Size::from(i64::from(count)));
+    let length = digits.size(-1)?;
+    let width = Size::from(i64::from(count));
     let padded = digits.pad_by().pads(&[0.into(), -length % width]).axes(&[-1]).call()?;
     let groups = with_last(&padded, 1, &[length.div_ceil(width), width])?;
     groups.mul(powers(digits, radix, count)?)?.reduce_sum().axes(&[-1]).keepdims(false).call()

@@ -14,7 +14,9 @@ pub fn layer<'c>(node: &Node<'c, '_>, cell: Cell) -> Outputs<'c> {
     let directions = node.choice("direction", &directions)?.unwrap_or(&[false]);
     let is_batch_first = node.is_set("layout")?;
     let swapped = |tensor: Tensor<'c>| if is_batch_first { tensor.transpose(&[1, 0, 2]) } else { Ok(tensor) };
-    let (input, weight, recurrence) = (swapped(node.input(0)?)?, node.input(1)?, node.input(2)?);
+    let input = swapped(node.input(0)?)?;
+    let weight = node.input(1)?;
+    let recurrence = node.input(2)?;
     ensure!(
         weight.size(0)? == directions.len() as i64,
         "its weights are {weight:?}, for {} directions",

@@ -53,8 +53,9 @@ pub fn hamming_window<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn mel_weight_matrix<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     const MOST_WEIGHTS: usize = 1 << 26;
-    let (bands, length, rate) =
-        (required_length(node, 0)?, required_length(node, 1)?, node.required_scalar::<f64>(2)?);
+    let bands = required_length(node, 0)?;
+    let length = required_length(node, 1)?;
+    let rate = node.required_scalar::<f64>(2)?;
     let bins = length / 2 + 1;
     ensure!(bins * bands <= MOST_WEIGHTS, "{bins} x {bands} weights are beyond the limit of {MOST_WEIGHTS}");
     let mel = |index| -> Result<f64> { Ok((1.0 + node.required_scalar::<f64>(index)? / 700.0).log10()) };
@@ -65,8 +66,8 @@ pub fn mel_weight_matrix<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         ((length + 1) as f64 * hertz / rate).floor()
     };
     let weight = |at: usize| {
-        let (bin, [low, centre, high]) =
-            ((at / bands) as f64, [0, 1, 2].map(|offset| edge(at % bands + offset)));
+        let bin = (at / bands) as f64;
+        let [low, centre, high] = [0, 1, 2].map(|offset| edge(at % bands + offset));
         match bin.total_cmp(&centre) {
             std::cmp::Ordering::Less => ((bin - low) / (centre - low)).max(0.0),
             std::cmp::Ordering::Equal => 1.0,
@@ -89,7 +90,8 @@ pub fn dft<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn stft<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (signal, window) = (node.input(0)?, node.optional_input(2)?);
+    let signal = node.input(0)?;
+    let window = node.optional_input(2)?;
     let whole = window.as_ref().map_or(signal.size(1), |window| window.size(0))?;
     let length = length(node, 3)?
         .or(whole.known().map(|size| size as usize))

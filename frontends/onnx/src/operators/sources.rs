@@ -52,7 +52,8 @@ pub fn range<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let element = node.input(0)?.element_type();
     let working = if element.is_float() && element.bits() < 32 { ElementType::F32 } else { element };
     let scalar = |index| -> anyhow::Result<_> { Ok(node.input(index)?.cast(working)?.reshape(&[])?) };
-    let (start, step) = (scalar(0)?, node.required_scalar::<f64>(2)?);
+    let start = scalar(0)?;
+    let step = node.required_scalar::<f64>(2)?;
     ensure!(step != 0.0, "its step is 0");
     let count = if element.is_float() {
         let steps = scalar(1)?.sub(&start)?.div(scalar(2)?)?.ceil()?;

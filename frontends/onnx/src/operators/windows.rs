@@ -47,8 +47,9 @@ pub fn conv<'c>(
     bias: Option<Tensor<'c>>,
     zero_points: Option<[usize; 2]>,
 ) -> Result<Tensor<'c>> {
-    let (input, weight, kernel) =
-        (node.input(operands[0])?, node.input(operands[1])?, node.counts("kernel_shape")?);
+    let input = node.input(operands[0])?;
+    let weight = node.input(operands[1])?;
+    let kernel = node.counts("kernel_shape")?;
     let zero = |operand: usize| {
         zero_points.map_or(Ok(ZeroPoint::default()), |inputs| ZeroPoint::of(node, inputs[operand]))
     };
@@ -66,8 +67,9 @@ pub fn conv<'c>(
 }
 
 pub fn conv_transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, kernel, extra) =
-        (node.input(0)?, node.counts("kernel_shape")?, node.counts("output_padding")?);
+    let input = node.input(0)?;
+    let kernel = node.counts("kernel_shape")?;
+    let extra = node.counts("output_padding")?;
     one(windowed!(node, input.conv_transpose())
         .weight(&node.input(1)?)
         .maybe_bias(node.optional_input(2)?.as_ref())
@@ -79,7 +81,8 @@ pub fn conv_transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, column_major) = (node.input(0)?, node.is_set("storage_order")?);
+    let input = node.input(0)?;
+    let column_major = node.is_set("storage_order")?;
     let mut outputs = vec![pooling!(node, input.max_pool()).call()?];
     if node.wanted > 1 {
         outputs.push(pooling!(node, input.max_pool_indices()).column_major(column_major).call()?);
@@ -98,7 +101,8 @@ pub fn lp_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn max_unpool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, kernel) = (node.input(0)?, node.ints("kernel_shape")?.context("kernel_shape is missing")?);
+    let input = node.input(0)?;
+    let kernel = node.ints("kernel_shape")?.context("kernel_shape is missing")?;
     ensure!(
         kernel.len() + 2 == input.rank(),
         "kernel_shape has {} values, and the input is {input:?}",
@@ -116,7 +120,8 @@ pub fn max_unpool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .constant(&[], &[0])?
         .cast(input.element_type())?
         .expand_to(&[sizes.iter().copied().product()])?;
-    let (positions, values) = (node.input(1)?.reshape(&[-1])?, input.reshape(&[-1])?);
+    let positions = node.input(1)?.reshape(&[-1])?;
+    let values = input.reshape(&[-1])?;
     let overlaps =
         kernel.iter().enumerate().any(|(axis, &size)| size > strides.get(axis).copied().unwrap_or(1));
     let written = if overlaps {

@@ -117,7 +117,8 @@ pub fn compared<'c>(node: &Node<'c, '_>, compare: Binary<Tensor<'c>>) -> Outputs
 }
 
 pub fn select<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (mut condition, rank) = (node.tensor(0)?, node.sizes(1)?.len() as i64);
+    let mut condition = node.tensor(0)?;
+    let rank = node.sizes(1)?.len() as i64;
     if node.operator.name == "SELECT" && condition.rank() == 1 {
         condition = condition.unsqueeze(&(1..rank).collect::<Vec<_>>())?;
     }

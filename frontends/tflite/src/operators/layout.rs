@@ -104,7 +104,9 @@ pub fn mirror_pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         ensure!(pads.len() == 2 * x.rank(), "it has {} amounts for {} axes", pads.len(), x.rank());
         // This mirror repeats the outermost element.
         (0..x.rank()).try_fold(x.clone(), |inner, axis| {
-            let (before, after, axis) = (pads[axis], pads[x.rank() + axis], axis as i64);
+            let before = pads[axis];
+            let after = pads[x.rank() + axis];
+            let axis = axis as i64;
             let mirrored = super::slices::reversed(&inner, &[axis])?;
             let parts = [
                 mirrored.narrow(axis, inner.size(axis)? - before, before)?,
@@ -128,7 +130,8 @@ pub fn blocks<'c>(
 
 /// The block along each spatial axis, and the order that puts a block's axes before the batch.
 fn block_layout(node: &Node) -> Result<(Vec<i64>, Vec<i64>)> {
-    let (block, rank) = (node.integers(1)?, node.sizes(0)?.len());
+    let block = node.integers(1)?;
+    let rank = node.sizes(0)?.len();
     ensure!(
         block.len() + 2 == rank && block.iter().all(|&size| size > 0),
         "a block of {block:?} does not fit rank {rank}"
@@ -145,7 +148,8 @@ fn block_layout(node: &Node) -> Result<(Vec<i64>, Vec<i64>)> {
 }
 
 pub fn space_to_batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let ((block, order), pads) = (block_layout(node)?, amounts(node, 2)?);
+    let (block, order) = block_layout(node)?;
+    let pads = amounts(node, 2)?;
     Ok(vec![rearranged(node, 0, &|x, zero| {
         let padded = x
             .pad()
@@ -153,7 +157,8 @@ pub fn space_to_batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
             .axes(&(1..=block.len() as i64).collect::<Vec<_>>())
             .zero_point(zero)
             .call()?;
-        let (own, channels) = (padded.sizes(), padded.size(-1)?);
+        let own = padded.sizes();
+        let channels = padded.size(-1)?;
         let cells = own[1..].iter().zip(&block).map(|(&size, &step)| size / step);
         let split = cells.clone().zip(&block).flat_map(|(count, &step)| [count, step.into()]);
         let blocks =
@@ -165,7 +170,8 @@ pub fn space_to_batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn batch_to_space<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let ((block, order), crops) = (block_layout(node)?, amounts(node, 2)?);
+    let (block, order) = block_layout(node)?;
+    let crops = amounts(node, 2)?;
     moved(node, 0, &|x| {
         let own = x.sizes();
         let mut back: Vec<_> = (0..order.len() as i64).collect();

@@ -40,7 +40,8 @@ pub fn sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .transpose()?;
     let is_time_major = node.flag(3)?;
     let swapped = |tensor: Tensor<'c>| if is_time_major { Ok(tensor) } else { tensor.transpose(&[1, 0, 2]) };
-    let (input, recurrence) = (swapped(node.tensor(0)?)?, gates(RECURRENCES)?);
+    let input = swapped(node.tensor(0)?)?;
+    let recurrence = gates(RECURRENCES)?;
     let shape = [input.size(1)?, recurrence.size(-1)?].map(|size| size.known().unwrap_or(1));
     let (hidden, cell) = (state(node, HIDDEN, &shape)?, state(node, CELL, &shape)?);
     let squash = match node.option(0, 0u8)? {

@@ -40,7 +40,8 @@ fn input_channels(node: &Node) -> Result<i64> {
 
 /// `first` is the field of the activation, which the dilations follow.
 fn convolved<'c>(node: &Node<'c, '_>, channels: i64, order: [i64; 4], group: i64, first: u16) -> Outputs<'c> {
-    let ((padding, strides), bias) = (padding_and_strides(node)?, node.bias(2)?);
+    let (padding, strides) = padding_and_strides(node)?;
+    let bias = node.bias(2)?;
     let dilations = [node.option(first + 2, 1i32)?, node.option(first + 1, 1i32)?].map(i64::from);
     let sums = product!(node, 0, channels, order, |x, weight| channels_first!(x, |image| {
         image
@@ -64,9 +65,10 @@ pub fn depthwise_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn conv_3d<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (input, weight) =
-        (node.tensor(0)?.transpose(&[0, 4, 1, 2, 3])?, node.floats(1)?.transpose(&[4, 3, 0, 1, 2])?);
-    let (bias, strides) = (node.bias(2)?, [node.int(1)?, node.int(3)?, node.int(2)?]);
+    let input = node.tensor(0)?.transpose(&[0, 4, 1, 2, 3])?;
+    let weight = node.floats(1)?.transpose(&[4, 3, 0, 1, 2])?;
+    let bias = node.bias(2)?;
+    let strides = [node.int(1)?, node.int(3)?, node.int(2)?];
     let dilations = [node.option(5, 1i32)?, node.option(7, 1i32)?, node.option(6, 1i32)?].map(i64::from);
     let padding = if node.flag(0)? { AutoPad::Valid } else { AutoPad::SameUpper };
     let sums = input
@@ -81,7 +83,9 @@ pub fn conv_3d<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let ((_, strides), bias, shape) = (padding_and_strides(node)?, node.bias(3)?, node.integers(0)?);
+    let (_, strides) = padding_and_strides(node)?;
+    let bias = node.bias(3)?;
+    let shape = node.integers(0)?;
     let spatial = shape.get(1..3).context("its output shape must have 4 sizes")?;
     // The output's shape says how much is cut, which is nothing for `VALID`.
     let sums = product!(node, 2, 0, [3, 0, 1, 2], |x, weight| channels_first!(x, |image| {
@@ -98,7 +102,8 @@ pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn fully_connected<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     ensure!(!node.flag(1)?, "shuffled weights are not supported");
-    let (bias, flat) = (node.bias(2)?, [Size::from(-1), weight_size(node, 1)?.into()]);
+    let bias = node.bias(2)?;
+    let flat = [Size::from(-1), weight_size(node, 1)?.into()];
     let sizes = if node.flag(2)? { node.sizes(0)? } else { flat.to_vec() };
     let sums = match node.value(0)? {
         Value::Plain(x) => Value::Plain(

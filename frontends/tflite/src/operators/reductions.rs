@@ -8,7 +8,8 @@ use crate::converter::Value;
 use crate::node::Node;
 
 pub fn reduce<'c>(node: &Node<'c, '_>, reduction: Reduction) -> Outputs<'c> {
-    let (rank, keeps_axes) = (node.sizes(0)?.len() as i64, node.flag(0)?);
+    let rank = node.sizes(0)?.len() as i64;
+    let keeps_axes = node.flag(0)?;
     let mut axes: Vec<_> =
         node.integers(1)?.into_iter().map(|axis| if axis < 0 { axis + rank } else { axis }).collect();
     axes.sort_unstable();

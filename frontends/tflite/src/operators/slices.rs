@@ -31,7 +31,8 @@ pub fn range<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn one_hot<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (indices, depth) = (node.tensor(0)?, Size::from(node.integer(1)?));
+    let indices = node.tensor(0)?;
+    let depth = Size::from(node.integer(1)?);
     let is_hot = indices.greater_or_equal(0)?.select(&indices, depth)?.one_hot(depth, node.int(0)?)?;
     plain(is_hot.select(&node.tensor(2)?, node.tensor(3)?))
 }
@@ -84,7 +85,8 @@ pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         [node.int(0)?, node.int(1)?, node.int(2)?, node.int(3)?, node.int(4)?];
     let are_lengths = node.flag(5)?;
     moved(node, 0, &|x| {
-        let (mut part, mut axis) = (x.clone(), 0);
+        let mut part = x.clone();
+        let mut axis = 0;
         for (index, (&start, &step)) in starts.iter().zip(&steps).enumerate() {
             let has = |mask: i64, index: usize| mask >> index & 1 == 1;
             if has(ellipses, index) {
@@ -132,7 +134,8 @@ fn parts<'c>(
 }
 
 pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (axis, count) = (node.integer(0)?, node.operator.outputs.len());
+    let axis = node.integer(0)?;
+    let count = node.operator.outputs.len();
     parts(node, 1, &|x, index| {
         let size = x.size(axis)?;
         ensure!(size % count == 0, "size {size} cannot be cut into {count} equal parts");
@@ -141,7 +144,8 @@ pub fn split<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn split_by_sizes<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (given, axis) = (node.integers(1)?, node.integer(2)?);
+    let given = node.integers(1)?;
+    let axis = node.integer(2)?;
     ensure!(given.len() == node.operator.outputs.len(), "it has {} sizes for its outputs", given.len());
     parts(node, 0, &|x, index| {
         let rest = x.size(axis)? - given.iter().map(|&size| Size::from(size.max(0))).sum::<Size>();

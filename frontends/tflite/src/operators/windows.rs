@@ -26,7 +26,8 @@ macro_rules! channels_first {
 pub(super) use channels_first;
 
 pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let ((padding, strides), kernel) = (padding_and_strides(node)?, [node.count(4)?, node.count(3)?]);
+    let (padding, strides) = padding_and_strides(node)?;
+    let kernel = [node.count(4)?, node.count(3)?];
     let maxima = rearranged(node, 0, &|x, _| {
         Ok(channels_first!(x, |image| image
             .max_pool()
@@ -38,7 +39,8 @@ pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn average_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let ((padding, strides), kernel) = (padding_and_strides(node)?, [node.count(4)?, node.count(3)?]);
+    let (padding, strides) = padding_and_strides(node)?;
+    let kernel = [node.count(4)?, node.count(3)?];
     let means = match node.value(0)? {
         Value::Plain(x) => Value::Plain(channels_first!(x, |image| image
             .avg_pool()
@@ -70,7 +72,8 @@ pub fn resize<'c>(node: &Node<'c, '_>, mode: Interpolation, first: u16) -> Outpu
     };
     let rounding = if aligns_corners { NearestMode::RoundPreferCeil } else { NearestMode::Floor };
     moved(node, 0, &|x| {
-        let (image, sizes) = (x.transpose(&TO_CHANNELS_FIRST)?, node.integers(1)?);
+        let image = x.transpose(&TO_CHANNELS_FIRST)?;
+        let sizes = node.integers(1)?;
         let builder =
             image.resize().sizes(&sizes).axes(&[2, 3]).mode(mode).coordinate_transformation_mode(coordinates);
         Ok(builder.nearest_mode(rounding).call()?.transpose(&TO_CHANNELS_LAST)?)

@@ -38,7 +38,8 @@ pub fn read<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
         "the file is of TOSA {major}.{minor}, and this library reads TOSA 1"
     );
 
-    let (mut blocks, mut first) = (HashMap::new(), None);
+    let mut blocks = HashMap::new();
+    let mut first = None;
     for own in root.tables(graph::REGIONS)? {
         // An op names a body by its region or by its block, depending on the writer.
         for body in own.tables(region::BLOCKS)? {
@@ -100,7 +101,8 @@ fn tensor_type(declaration: Table) -> Result<TensorType> {
 
 /// None if it has no data.
 fn stored_values(declaration: Table) -> Result<Option<Constant>> {
-    let (r#type, bytes) = (tensor_type(declaration)?, declaration.data(tensor::DATA, tensor::OFFSET)?);
+    let r#type = tensor_type(declaration)?;
+    let bytes = declaration.data(tensor::DATA, tensor::OFFSET)?;
     (!bytes.is_empty())
         .then(|| data::unpacked(r#type.element_type(), r#type.shape().unwrap_or_default(), bytes))
         .transpose()
@@ -120,8 +122,10 @@ impl<'c, 'f> Reader<'c, 'f> {
     }
 
     fn module(&self, main: Table<'f>) -> Result<Module<'c>> {
-        let (context, unknown) = (self.context(), Location::unknown(self.context()));
-        let (module, body) = (Module::new(unknown), self.region(main, 0)?);
+        let context = self.context();
+        let unknown = Location::unknown(self.context());
+        let module = Module::new(unknown);
+        let body = self.region(main, 0)?;
         for (&name, &declaration) in self.variables.borrow().iter() {
             ensure!(kind = Unsupported, name != "main", "a variable cannot be called `main`");
             let r#type = tensor_type(declaration)?;
@@ -167,7 +171,8 @@ impl<'c, 'f> Reader<'c, 'f> {
                 .map(|own| Ok((own.text(tensor::NAME)?, own)))
                 .collect::<Result<_>>()
         };
-        let (region, unknown) = (Region::new(), Location::unknown(self.context()));
+        let region = Region::new();
+        let unknown = Location::unknown(self.context());
         let block = edit::unbind_block(region.append_block(Block::new(&[])));
         let mut scope = Scope {
             block,
@@ -226,7 +231,8 @@ impl<'c, 'f> Reader<'c, 'f> {
         name: &'f str,
         location: Location<'c>,
     ) -> Result<Value<'c, 'c>> {
-        let (context, block) = (self.context(), scope.block);
+        let context = self.context();
+        let block = scope.block;
         let add = |operation: Operation<'c>| {
             Value::from(ir::results(edit::append(block, operation)).next().expect("the op has a result"))
         };

@@ -18,7 +18,8 @@ use crate::types::TensorType;
 
 impl<'c, 'f> Reader<'c, 'f> {
     pub(super) fn operator(&self, scope: &mut Scope<'c, 'f>, own: Table<'f>) -> Result<()> {
-        let (context, number) = (self.context(), own.scalar(operator::NUMBER, 0u32)?);
+        let context = self.context();
+        let number = own.scalar(operator::NUMBER, 0u32)?;
         let layout = self.layouts.get((number as usize).wrapping_sub(1));
         let layout = *layout.ok_or_else(|| error!(Unsupported, "MLIR 22 has no op for operator {number}"))?;
         let outputs = own.texts(operator::OUTPUTS)?;
@@ -76,8 +77,9 @@ impl<'c, 'f> Reader<'c, 'f> {
     ) -> Result<Operation<'c>> {
         let definition =
             ops::definition(&format!("tosa.{}", layout.name)).expect("MLIR has each op of the list");
-        let (fields, mut attributes, mut regions) =
-            (own.table(operator::ATTRIBUTES)?, Vec::new(), Vec::new());
+        let fields = own.table(operator::ATTRIBUTES)?;
+        let mut attributes = Vec::new();
+        let mut regions = Vec::new();
         if let Some(fields) = fields.filter(|_| layout.name == "cast") {
             ensure!(
                 kind = Unsupported,

@@ -12,7 +12,8 @@ use crate::{ElementType, Result};
 pub fn lower(editor: &Editor) -> Result<()> {
     editor.context().get_or_load_dialect("scf");
     for view in editor.operations().into_iter().filter(|view| matches!(view, If(_) | While(_))) {
-        let (old, is_loop) = (view.as_operation(), matches!(view, While(_)));
+        let old = view.as_operation();
+        let is_loop = matches!(view, While(_));
         let inputs: Vec<_> = ir::operands(old).collect();
         let (name, operands) = if is_loop {
             ("scf.while", inputs.clone())

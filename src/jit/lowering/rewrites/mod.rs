@@ -54,7 +54,8 @@ fn scalar_condition<'c, 'a>(editor: &'a Editor<'c, 'a>, user: OperationRef<'c, '
 
 /// MLIR's search starts at index 0 and `-inf`, so an ignored NaN there beats a real `-inf`.
 fn argmax_past_nan<'c, 'a>(cursor: Cursor<'c, 'a>, search: ArgMaxOperationRef<'c, 'a>) -> Result<()> {
-    let (input, properties) = (search.input()?, search.properties()?);
+    let input = search.input()?;
+    let properties = search.properties()?;
     if properties.nan_mode == NanPropagationMode::Ignore && element_of(input)?.is_float() {
         let maximum = add!(
             cursor,
@@ -94,7 +95,9 @@ fn dense_multiplier(cursor: Cursor, multiplier: Value) -> Result<()> {
 
 /// MLIR sums 16-bit floats in their own type, where 2048 + 1 is 2048, and `sigmoid` overflows there.
 fn accumulate_in_f32(cursor: Cursor) -> Result<()> {
-    let (operation, result, context) = (cursor.anchor, cursor.result(), cursor.context());
+    let operation = cursor.anchor;
+    let result = cursor.result();
+    let context = cursor.context();
     if !ir::operands(operation).take(1).all(is_narrow) {
         return Ok(());
     }

@@ -15,12 +15,12 @@ pub fn lower<'c, 'a>(
     cache: &Cache<'c>,
     resize: ResizeOperationRef<'c, 'a>,
 ) -> Result<()> {
-    let (source, target) = (tensor_type(resize.input()?)?, tensor_type(cursor.result())?);
-    let (input, output) = (shape_of(resize.input()?)?, shape_of(cursor.result())?);
-    let (scale, offset) = (
-        known_values(cache, resize.scale()?)?.unwrap_or_default(),
-        known_values(cache, resize.offset()?)?.unwrap_or_default(),
-    );
+    let source = tensor_type(resize.input()?)?;
+    let target = tensor_type(cursor.result())?;
+    let input = shape_of(resize.input()?)?;
+    let output = shape_of(cursor.result())?;
+    let scale = known_values(cache, resize.scale()?)?.unwrap_or_default();
+    let offset = known_values(cache, resize.offset()?)?.unwrap_or_default();
     let known = scale.len() + offset.len() == 6
         && [&input[1..], &output[1..], &scale, &offset].into_iter().all(sizes::is_static);
     ensure!(kind = Unsupported, known, "only the batch size can be dynamic in this lowering");

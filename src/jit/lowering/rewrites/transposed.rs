@@ -62,10 +62,8 @@ pub fn lower<'c, 'a>(cursor: Cursor<'c, 'a>, conv: TransposeConv2DOperationRef<'
     let beyond = [wanted[0] - pad[0] - height * rows, wanted[1] - pad[2] - width * columns];
     output =
         cursor.pad(output, &[0, 0, pad[0], beyond[0], pad[2], beyond[1], 0, 0].map(|pad| pad.max(0)), 0)?;
-    let (start, size) = (
-        cursor.shape(&[0, (-pad[0]).max(0), (-pad[2]).max(0), 0])?,
-        cursor.shape(&[batch, wanted[0], wanted[1], outputs])?,
-    );
+    let start = cursor.shape(&[0, (-pad[0]).max(0), (-pad[2]).max(0), 0])?;
+    let size = cursor.shape(&[batch, wanted[0], wanted[1], outputs])?;
     output = add!(cursor, SliceOperation.input_1(output).start(start).size(size))?;
     let bias = cursor.reshape(conv.bias()?, &[1, 1, 1, shape_of(conv.bias()?)?[0]])?;
     output = add!(

@@ -23,7 +23,8 @@ pub fn lower(editor: &Editor) -> Result<()> {
             TosaOperationRef::VariableWrite(write) => (write.properties()?.name, write.input_1()?),
             _ => continue,
         };
-        let (cursor, r#type) = (Cursor::before(editor, view.as_operation()), tensor_type(value)?);
+        let cursor = Cursor::before(editor, view.as_operation());
+        let r#type = tensor_type(value)?;
         let fits = |index: &usize| {
             TensorType::new(values[*index].element_type(), values[*index].shape())
                 .is_ok_and(|own| own == r#type)
@@ -35,7 +36,8 @@ pub fn lower(editor: &Editor) -> Result<()> {
         let index = index.ok_or_else(|| {
             ir::blame(view.as_operation(), error!(Invalid, "there is no variable {name:?} of type {type}"))
         })?;
-        let (global, buffer) = (&names[index], memref(&r#type));
+        let global = &names[index];
+        let buffer = memref(&r#type);
         let text = format!("memref.global @{global} : {buffer}");
         let declaration = Some(Declaration { text: &text, is_new: declared.insert(index) });
         let address = format!("%global = memref.get_global @{global} : {buffer}");

@@ -9,7 +9,8 @@ use crate::{ElementType, Result};
 
 pub fn transform(planner: &mut Planner, site: &Site) -> Result<Vec<View>> {
     let inputs = site.views()?;
-    let (shape, zero) = (inputs[0].shape(), planner.scalar(ElementType::F64, 0.0)?);
+    let shape = inputs[0].shape();
+    let zero = planner.scalar(ElementType::F64, 0.0)?;
     let mut widen = |part: &View| {
         let wide = planner.cast(&part.broadcast(&shape)?, ElementType::F64)?;
         planner.copy_of(&wide)

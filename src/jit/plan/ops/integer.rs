@@ -65,7 +65,8 @@ pub fn divide(planner: &mut Planner, site: &Site) -> Result<View> {
 }
 
 pub fn shift(planner: &mut Planner, site: &Site, function: Function) -> Result<View> {
-    let (element, bits) = (site.element(), site.element().bits());
+    let element = site.element();
+    let bits = site.element().bits();
     require_within(
         planner,
         site.view(1)?,
@@ -99,7 +100,8 @@ pub fn table(planner: &mut Planner, site: &Site) -> Result<View> {
 }
 
 pub fn rescale(planner: &mut Planner, site: &Site) -> Result<View> {
-    let (from, to) = (site.view(0)?.element, site.element());
+    let from = site.view(0)?.element;
+    let to = site.element();
     let [input_unsigned, output_unsigned] = ["input_unsigned", "output_unsigned"].map(|name| site.flag(name));
     let all_bits = |element: ElementType| (1i64 << element.bits().min(32)) - 1;
     let zero_point = |operand, element, is_unsigned| match is_unsigned {

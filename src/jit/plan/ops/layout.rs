@@ -13,7 +13,8 @@ pub fn transpose(site: &Site) -> Result<View> {
 }
 
 pub fn reshape(planner: &mut Planner, site: &Site) -> Result<View> {
-    let (input, operand) = (site.view(0)?, site.operation.operands[0]);
+    let input = site.view(0)?;
+    let operand = site.operation.operands[0];
     let buffer = &planner.buffers[input.buffer];
     // With no jump since the operand was made, its later users can all read this op's copy.
     let is_recent = !buffer.is_state && buffer.writer.is_some_and(|step| step >= planner.barrier);
@@ -54,12 +55,14 @@ pub fn tile(planner: &mut Planner, site: &Site) -> Result<View> {
 }
 
 pub fn concat(planner: &mut Planner, site: &Site) -> Result<View> {
-    let (axis, mut parts) = (site.axis(), site.views()?);
+    let axis = site.axis();
+    let mut parts = site.views()?;
     parts.retain(|part| part.count() > 0);
     if let [only] = parts[..] {
         return Ok(only.clone());
     }
-    let (joined, mut start) = (planner.allocate(site.element(), &site.shape())?, 0);
+    let joined = planner.allocate(site.element(), &site.shape())?;
+    let mut start = 0;
     for part in parts {
         planner.assign(&joined.sliced(axis, start, part.axes[axis].size), part);
         start += part.axes[axis].size;
@@ -68,12 +71,14 @@ pub fn concat(planner: &mut Planner, site: &Site) -> Result<View> {
 }
 
 pub fn pad(planner: &mut Planner, site: &Site) -> Result<View> {
-    let (input, padding) = (site.view(0)?, to_shape(site.sizes_at(1)));
+    let input = site.view(0)?;
+    let padding = to_shape(site.sizes_at(1));
     if padding.iter().all(|&pad| pad == 0) {
         return Ok(input.clone());
     }
     let padded = planner.allocate(site.element(), &site.shape())?;
-    let (mut inside, mut borders) = (padded.clone(), Vec::new());
+    let mut inside = padded.clone();
+    let mut borders = Vec::new();
     for (axis, pads) in padding.chunks(2).enumerate() {
         let size = input.axes[axis].size;
         borders.extend([inside.sliced(axis, 0, pads[0]), inside.sliced(axis, pads[0] + size, pads[1])]);

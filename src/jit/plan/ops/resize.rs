@@ -23,7 +23,8 @@ fn resize_axis(planner: &mut Planner, site: &Site, image: &View, axis: usize) ->
     let (scale, offset) = (&site.sizes_at(1)[2 * (axis - 1)..], site.sizes_at(2)[axis - 1]);
     let (numerator, denominator) = (scale[0], scale[1]);
     let mut shape = image.shape();
-    let (inputs, outputs) = (shape[axis], site.shape()[axis]);
+    let inputs = shape[axis];
+    let outputs = site.shape()[axis];
     shape[axis] = outputs;
     let (outer, inner) = (shape[..axis].iter().product(), shape[axis + 1..].iter().product());
     let table = planner.reshape(image, &[outer, inputs, inner])?;

@@ -46,7 +46,9 @@ pub fn channelwise(
 }
 
 pub fn depthwise(planner: &mut Planner, site: &Site) -> Result<View> {
-    let (input, weight, shape) = (site.view(0)?, site.view(1)?, site.shape());
+    let input = site.view(0)?;
+    let weight = site.view(1)?;
+    let shape = site.shape();
     let element = element_of(words(input.element, weight.element, site.element()).sum());
     // Each input channel is repeated for its outputs.
     let mut input = planner.centred(input, element, site.zero_point(3))?;
@@ -88,7 +90,9 @@ pub fn average_pool(planner: &mut Planner, site: &Site) -> Result<View> {
     };
     let (heights, widths) = (counts(slides[1])?, counts(slides[2])?);
     let heights = View::dense(heights.buffer, heights.element, &[heights.count(), 1, 1]);
-    let (widths, number, element) = (widths.split(0, widths.count()), sums.number(), site.element());
+    let widths = widths.split(0, widths.count());
+    let number = sums.number();
+    let element = site.element();
     planner.map(&site.shape(), element, &[&heights, &widths, &sums], |chain, lanes| {
         let count = chain.apply(Function::Multiply, &lanes[..2]);
         let count = chain.convert(count, number);

@@ -63,7 +63,8 @@ fn least_together(polynomial: &Polynomial, steps: &mut u32) -> Option<i128> {
     });
     let (index, operator, left, right) =
         openable.max_by_key(|&(.., left, right)| Size(left).weight() + Size(right).weight())?;
-    let (rest, coefficient) = (polynomial.without(index), polynomial.0[index].coefficient);
+    let rest = polynomial.without(index);
+    let coefficient = polynomial.0[index].coefficient;
     let with = |rest: &Polynomial, form| rest.plus(&Polynomial::of(Size(form))?.scaled(coefficient)?);
     if operator == Operator::Div {
         let divisor = Size(right).known()?;

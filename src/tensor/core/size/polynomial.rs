@@ -184,7 +184,8 @@ impl Polynomial {
     }
 
     fn exactly_over(&self, divisor: &Self) -> Option<Self> {
-        let (mut rest, mut quotient) = (self.clone(), Self::default());
+        let mut rest = self.clone();
+        let mut quotient = Self::default();
         let lead = &divisor.0[0];
         while let Some(term) = rest.0.first() {
             let mut factors = term.factors.clone();
@@ -213,7 +214,8 @@ impl Polynomial {
         }
         let symbolic = rest.0.iter().filter(|term| !term.factors.is_empty());
         let common = symbolic.fold(divisor, |common, term| gcd(common, term.coefficient));
-        let (rest, divisor) = (part(&rest, &|coefficient| coefficient / common)?, divisor / common);
+        let rest = part(&rest, &|coefficient| coefficient / common)?;
+        let divisor = divisor / common;
         // A quotient of a quotient is one quotient, as after two strided convolutions.
         for (index, term) in rest.0.iter().enumerate() {
             if let [Atom::Binary(Operator::Div, inner, Form::Known(first))] = term.factors[..]
