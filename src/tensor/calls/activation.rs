@@ -25,19 +25,25 @@ impl<'c> Tensor<'c> {
         self.call("relu", &[], || self.clamp(0.0, f64::INFINITY))
     }
 
-    /// Scales negative values by `alpha`. See [`relu`](Self::relu).
+    /// Scales negative values by `alpha`.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn leaky_relu(&self, alpha: f32) -> Result<Self> {
         self.unary("leaky_relu", None, &|input| input.prelu(&input.filled(&[], alpha.into())?))
     }
 
-    /// Scales negative values by `slope`, which broadcasts. See [`relu`](Self::relu).
+    /// Scales negative values by `slope`, which broadcasts.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn prelu(&self, slope: &Self) -> Result<Self> {
         self.call("prelu", &[Some(slope)], || self.is_below(0.0)?.select(&self.mul(slope)?, self))
     }
 
-    /// Takes the exact GELU. See [`relu`](Self::relu).
+    /// Takes the exact GELU.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn gelu(&self) -> Result<Self> {
         self.unary("gelu", None, &|input| {
@@ -45,7 +51,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes GELU's `tanh` approximation. See [`relu`](Self::relu).
+    /// Takes GELU's `tanh` approximation.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn gelu_tanh(&self) -> Result<Self> {
         self.unary("gelu_tanh", None, &|input| {
@@ -55,13 +63,17 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Clamps `alpha * x + beta` to `0..=1`. See [`relu`](Self::relu).
+    /// Clamps `alpha * x + beta` to `0..=1`.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn hard_sigmoid(&self, alpha: f32, beta: f32) -> Result<Self> {
         self.unary("hard_sigmoid", None, &|input| input.in_f32(&|x| x.mul(alpha)?.add(beta)?.clamp(0, 1)))
     }
 
-    /// Takes `x * hard_sigmoid(x)` with an alpha of 1/6. See [`relu`](Self::relu).
+    /// Takes `x * hard_sigmoid(x)` with an alpha of 1/6.
+    ///
+    /// The example of [`relu`](Self::relu) shows it.
     #[track_caller]
     pub fn hard_swish(&self) -> Result<Self> {
         self.unary("hard_swish", None, &|input| input.in_f32(&|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
@@ -95,7 +107,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes `alpha * (exp(x / alpha) - 1)` below 0. See [`elu`](Self::elu).
+    /// Takes `alpha * (exp(x / alpha) - 1)` below 0.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn celu(&self, alpha: f32) -> Result<Self> {
         self.unary("celu", None, &|input| {
@@ -103,7 +117,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes `log(1 + exp(x))`. See [`elu`](Self::elu).
+    /// Takes `log(1 + exp(x))`.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn softplus(&self) -> Result<Self> {
         self.unary("softplus", None, &|input| {
@@ -111,25 +127,33 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes `x / (1 + |x|)`. See [`elu`](Self::elu).
+    /// Takes `x / (1 + |x|)`.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn softsign(&self) -> Result<Self> {
         self.unary("softsign", None, &|input| input.in_f32(&|x| x.div(x.abs()?.add(1)?)))
     }
 
-    /// Takes `x * tanh(softplus(x))`. See [`elu`](Self::elu).
+    /// Takes `x * tanh(softplus(x))`.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn mish(&self) -> Result<Self> {
         self.unary("mish", None, &|input| input.in_f32(&|x| x.softplus()?.tanh()?.mul(x)))
     }
 
-    /// Takes `x * sigmoid(alpha * x)`, which is SiLU for an alpha of 1. See [`elu`](Self::elu).
+    /// Takes `x * sigmoid(alpha * x)`, which is SiLU for an alpha of 1.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn swish(&self, alpha: f32) -> Result<Self> {
         self.unary("swish", None, &|input| input.in_f32(&|x| x.mul(alpha)?.sigmoid()?.mul(x)))
     }
 
-    /// Zeroes what is not above `threshold`. See [`elu`](Self::elu).
+    /// Zeroes what is not above `threshold`.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn thresholded_relu(&self, threshold: f32) -> Result<Self> {
         self.unary("thresholded_relu", None, &|input| {
@@ -137,7 +161,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Zeroes what is within `threshold` of 0, and moves the rest towards it by `bias`. See [`elu`](Self::elu).
+    /// Zeroes what is within `threshold` of 0, and moves the rest towards it by `bias`.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn shrink(&self, threshold: f32, bias: f32) -> Result<Self> {
         self.call("shrink", &[], || {
@@ -147,7 +173,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Gives 1 for the first maximum along `axis`, and 0 elsewhere. See [`elu`](Self::elu).
+    /// Gives 1 for the first maximum along `axis`, and 0 elsewhere.
+    ///
+    /// The example of [`elu`](Self::elu) shows it.
     #[track_caller]
     pub fn hardmax(&self, axis: i64) -> Result<Self> {
         self.call("hardmax", &[], || {

@@ -32,7 +32,7 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Subtracts. See [`add`](Self::add).
+    /// Subtracts.
     #[track_caller]
     pub fn sub(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -45,7 +45,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Multiplies. See [`add`](Self::add).
+    /// Multiplies.
+    ///
+    /// The example of [`add`](Self::add) shows it.
     #[track_caller]
     pub fn mul(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -75,7 +77,9 @@ impl<'c> Tensor<'c> {
         emit!([self, other], MulOperation.input_1(self.value()).input_2(other.value()).shift(shift.value()))
     }
 
-    /// Divides; integers towards zero. See [`add`](Self::add).
+    /// Divides; integers towards zero.
+    ///
+    /// The example of [`add`](Self::add) shows it.
     ///
     /// TOSA multiplies floats by the reciprocal, so the last bit can differ from a true division.
     /// Where the result reaches a rounding, a cast to integers or a comparison, it is corrected.
@@ -121,7 +125,9 @@ impl<'c> Tensor<'c> {
         Ok(quotient)
     }
 
-    /// Takes the larger of each pair; a NaN wins. See [`add`](Self::add).
+    /// Takes the larger of each pair; a NaN wins.
+    ///
+    /// The example of [`add`](Self::add) shows it.
     #[track_caller]
     pub fn maximum(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -134,7 +140,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes the smaller of each pair; a NaN wins. See [`add`](Self::add).
+    /// Takes the smaller of each pair; a NaN wins.
+    ///
+    /// The example of [`add`](Self::add) shows it.
     #[track_caller]
     pub fn minimum(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -147,7 +155,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Raises to a power, which may be a tensor of another type. See [`add`](Self::add).
+    /// Raises to a power, which may be a tensor of another type.
+    ///
+    /// The example of [`add`](Self::add) shows it.
     ///
     /// The result has the base's type, so a power of integers is cut towards zero.
     #[track_caller]

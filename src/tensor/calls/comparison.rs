@@ -65,22 +65,34 @@ impl<'c> Tensor<'c> {
             "assert_eq!(values(&x.less(2.0)?.or(false)?.select(&x, -1.0)?), [1.0, -1.0, -1.0]);"
         }]
         equal == |left, right| EqualOperation(left, right), (left - right + 1).min(right - left + 1);
-        /// Compares with `>`. See [`equal`](Self::equal).
+        /// Compares with `>`.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         greater > |left, right| GreaterOperation(left, right), left - right;
-        /// Compares with `>=`. See [`equal`](Self::equal).
+        /// Compares with `>=`.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         greater_or_equal >= |left, right| GreaterEqualOperation(left, right), left - right + 1;
-        /// Compares with `<`. See [`equal`](Self::equal).
+        /// Compares with `<`.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         less < |left, right| GreaterOperation(right, left), right - left;
-        /// Compares with `<=`. See [`equal`](Self::equal).
+        /// Compares with `<=`.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         less_or_equal <= |left, right| GreaterEqualOperation(right, left), right - left + 1;
     }
 
     logic! {
-        /// And, of bools or of the bits of integers. See [`equal`](Self::equal).
+        /// And, of bools or of the bits of integers.
         and & LogicalAndOperation BitwiseAndOperation |left, right| Some(left.min(right));
-        /// Or, of bools or of the bits of integers. See [`equal`](Self::equal).
+        /// Or, of bools or of the bits of integers.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         or | LogicalOrOperation BitwiseOrOperation |left, right| Some(left.max(right));
-        /// Exclusive or, of bools or of the bits of integers. See [`equal`](Self::equal).
+        /// Exclusive or, of bools or of the bits of integers.
+        ///
+        /// The example of [`equal`](Self::equal) shows it.
         xor ^ LogicalXorOperation BitwiseXorOperation |left, right| Some((left + right) % 2);
     }
 
@@ -111,7 +123,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Tells which elements are infinite. See [`is_nan`](Self::is_nan).
+    /// Tells which elements are infinite.
+    ///
+    /// The example of [`is_nan`](Self::is_nan) shows it.
     #[track_caller]
     pub fn is_infinite(&self) -> Result<Self> {
         self.call("is_infinite", &[], || {
@@ -133,7 +147,9 @@ impl<'c> Tensor<'c> {
         self
     }
 
-    /// Not, of bools or of the bits of integers. See [`equal`](Self::equal).
+    /// Not, of bools or of the bits of integers.
+    ///
+    /// The example of [`equal`](Self::equal) shows it.
     #[track_caller]
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
@@ -145,7 +161,8 @@ impl<'c> Tensor<'c> {
     }
 
     /// ONNX's `Where`: `if_true` where this tensor of bools is true, else `if_false`.
-    /// See [`equal`](Self::equal).
+    ///
+    /// The example of [`equal`](Self::equal) shows it.
     #[track_caller]
     pub fn select(&self, if_true: &Self, if_false: impl Operand<'c>) -> Result<Self> {
         self.call("select", &[Some(if_true)], || {

@@ -70,7 +70,9 @@ impl<'c> Graph<'c> {
     }
 
     /// Replaces the state by what `body` makes of it, for as long as `condition` gives true.
-    /// The state keeps its types and shapes. See [`cond`](Self::cond).
+    /// The state keeps its types and shapes.
+    ///
+    /// The example of [`cond`](Self::cond) shows it.
     #[track_caller]
     pub fn while_loop(
         &self,

@@ -80,8 +80,9 @@ impl<'c> Tensor<'c> {
 }
 
 impl<'c> Tensor<'c> {
-    /// Makes a grid of these spatial sizes from affine maps, `[N, axes, axes + 1]`. See
-    /// [`grid_sample`](Self::grid_sample).
+    /// Makes a grid of these spatial sizes from affine maps, `[N, axes, axes + 1]`.
+    ///
+    /// The example of [`grid_sample`](Self::grid_sample) shows it.
     #[track_caller]
     pub fn affine_grid(&self, sizes: &[Size], align_corners: bool) -> Result<Self> {
         self.call("affine_grid", &[], || {

@@ -28,7 +28,9 @@ impl<'c> Tensor<'c> {
         self.call("matmul", &[Some(b)], || self.multiplied(b, [0, 0]))
     }
 
-    /// Multiplies 8-bit matrices less their zero points, into `I32`. See [`matmul`](Self::matmul).
+    /// Multiplies 8-bit matrices less their zero points, into `I32`.
+    ///
+    /// The example of [`matmul`](Self::matmul) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn matmul_integer<'a>(
@@ -69,7 +71,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Computes `x * transpose(weight) + bias` over the last axis. See [`matmul`](Self::matmul).
+    /// Computes `x * transpose(weight) + bias` over the last axis.
+    ///
+    /// The example of [`matmul`](Self::matmul) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn fully_connected<'a>(
@@ -109,7 +113,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Computes `alpha * a * b + beta * c`, where `b` is a matrix. See [`matmul`](Self::matmul).
+    /// Computes `alpha * a * b + beta * c`, where `b` is a matrix.
+    ///
+    /// The example of [`matmul`](Self::matmul) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn gemm<'a>(

@@ -31,25 +31,43 @@ impl<'c> Tensor<'c> {
             "assert_eq!(values(&x.erf()?.clamp(0.0, 0.5)?), [0.276, 0.5]);"
         }]
         exp ExpOperation.input_1 Some(f64::exp);
-        /// Takes the natural logarithm. See [`exp`](Self::exp).
+        /// Takes the natural logarithm.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         log LogOperation.input_1 Some(f64::ln);
-        /// Takes `1 / x`. See [`exp`](Self::exp).
+        /// Takes `1 / x`.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         reciprocal ReciprocalOperation.input_1 Some(f64::recip);
-        /// Takes `1 / sqrt(x)`. See [`exp`](Self::exp).
+        /// Takes `1 / sqrt(x)`.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         rsqrt RsqrtOperation.input_1 Some(|value| value.sqrt().recip());
-        /// Takes the sine. See [`exp`](Self::exp).
+        /// Takes the sine.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         sin SinOperation.input_1 Some(f64::sin);
-        /// Takes the cosine. See [`exp`](Self::exp).
+        /// Takes the cosine.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         cos CosOperation.input_1 Some(f64::cos);
-        /// Takes the error function. See [`exp`](Self::exp).
+        /// Takes the error function.
+        ///
+        /// The example of [`exp`](Self::exp) shows it.
         erf ErfOperation.input Some(libm::erf);
-        /// Takes the logistic function. See [`relu`](Self::relu).
+        /// Takes the logistic function.
+        ///
+        /// The example of [`relu`](Self::relu) shows it.
         sigmoid SigmoidOperation.input Some(|value| 1.0 / (1.0 + (-value).exp()));
-        /// Takes the hyperbolic tangent. See [`relu`](Self::relu).
+        /// Takes the hyperbolic tangent.
+        ///
+        /// The example of [`relu`](Self::relu) shows it.
         tanh TanhOperation.input Some(f64::tanh);
     }
 
-    /// Takes the square root. See [`exp`](Self::exp).
+    /// Takes the square root.
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn sqrt(&self) -> Result<Self> {
         self.unary("sqrt", Some(f64::sqrt), &|input| {
@@ -62,7 +80,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Rounds up. See [`exp`](Self::exp).
+    /// Rounds up.
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn ceil(&self) -> Result<Self> {
         self.call("ceil", &[], || {
@@ -77,7 +97,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Rounds down. See [`exp`](Self::exp).
+    /// Rounds down.
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn floor(&self) -> Result<Self> {
         self.call("floor", &[], || {
@@ -113,7 +135,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Gives -1, 0 or 1, and keeps a NaN. See [`round`](Self::round).
+    /// Gives -1, 0 or 1, and keeps a NaN.
+    ///
+    /// The example of [`round`](Self::round) shows it.
     #[track_caller]
     pub fn sign(&self) -> Result<Self> {
         self.call("sign", &[], || {
@@ -130,7 +154,9 @@ impl<'c> Tensor<'c> {
         self.less(0.0)?.select(&self.ceil()?, self.floor()?)
     }
 
-    /// Takes the absolute value. See [`exp`](Self::exp).
+    /// Takes the absolute value.
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn abs(&self) -> Result<Self> {
         self.call("abs", &[], || match self.element_type() {
@@ -142,7 +168,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Changes the sign; the least integer wraps. See [`exp`](Self::exp).
+    /// Changes the sign; the least integer wraps.
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn neg(&self) -> Result<Self> {
         self.call("neg", &[], || {
@@ -160,7 +188,8 @@ impl<'c> Tensor<'c> {
     }
 
     /// ONNX's `Clip`. An infinite bound is no bound, and `max` wins over a greater `min`.
-    /// See [`exp`](Self::exp).
+    ///
+    /// The example of [`exp`](Self::exp) shows it.
     #[track_caller]
     pub fn clamp(&self, min: impl Into<f64>, max: impl Into<f64>) -> Result<Self> {
         let min = min.into();

@@ -49,7 +49,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Normalises each channel of each sample of `[N, C, ...]`. See [`batch_norm`](Self::batch_norm).
+    /// Normalises each channel of each sample of `[N, C, ...]`.
+    ///
+    /// The example of [`batch_norm`](Self::batch_norm) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn instance_norm<'a>(
@@ -69,7 +71,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Normalises over `axis` and all after it. See [`batch_norm`](Self::batch_norm).
+    /// Normalises over `axis` and all after it.
+    ///
+    /// The example of [`batch_norm`](Self::batch_norm) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn layer_norm<'a>(
@@ -127,7 +131,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Normalises groups of channels of each sample of `[N, C, ...]`. See [`rms_norm`](Self::rms_norm).
+    /// Normalises groups of channels of each sample of `[N, C, ...]`.
+    ///
+    /// The example of [`rms_norm`](Self::rms_norm) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn group_norm<'a>(
@@ -159,7 +165,9 @@ impl<'c> Tensor<'c> {
     }
 
     /// Divides each element of `[N, C, ...]` by `(bias + alpha * mean square)^beta`, over the
-    /// channels around it. See [`rms_norm`](Self::rms_norm).
+    /// channels around it.
+    ///
+    /// The example of [`rms_norm`](Self::rms_norm) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn local_response_norm(
@@ -190,7 +198,8 @@ impl<'c> Tensor<'c> {
     }
 
     /// Divides by a norm along `axis`, such as [`Reduction::L2`]. Where that is 0, so is the result.
-    /// See [`rms_norm`](Self::rms_norm).
+    ///
+    /// The example of [`rms_norm`](Self::rms_norm) shows it.
     #[track_caller]
     pub fn normalize(&self, axis: i64, norm: Reduction) -> Result<Self> {
         self.call("normalize", &[], || {
@@ -202,7 +211,8 @@ impl<'c> Tensor<'c> {
     }
 
     /// Returns the mean and `1 / sqrt(variance + epsilon)` that `layer_norm` uses, in f32.
-    /// See [`batch_norm`](Self::batch_norm).
+    ///
+    /// The example of [`batch_norm`](Self::batch_norm) shows it.
     #[track_caller]
     pub fn layer_norm_statistics(&self, axis: i64, epsilon: f32) -> Result<(Self, Self)> {
         self.call("layer_norm_statistics", &[], || {

@@ -56,7 +56,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes the mean of each window of `[N, C, ...]`. See [`max_pool`](Self::max_pool).
+    /// Takes the mean of each window of `[N, C, ...]`.
+    ///
+    /// The example of [`max_pool`](Self::max_pool) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn avg_pool<'a>(
@@ -137,13 +139,17 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes the maximum over all spatial axes, which stay. See [`max_pool`](Self::max_pool).
+    /// Takes the maximum over all spatial axes, which stay.
+    ///
+    /// The example of [`max_pool`](Self::max_pool) shows it.
     #[track_caller]
     pub fn global_max_pool(&self) -> Result<Self> {
         self.call("global_max_pool", &[], || self.reduce_max().axes(&self.spatial_axes()?).call())
     }
 
-    /// Takes the mean over all spatial axes, which stay. See [`max_pool`](Self::max_pool).
+    /// Takes the mean over all spatial axes, which stay.
+    ///
+    /// The example of [`max_pool`](Self::max_pool) shows it.
     #[track_caller]
     pub fn global_avg_pool(&self) -> Result<Self> {
         self.call("global_avg_pool", &[], || self.reduce_mean().axes(&self.spatial_axes()?).call())

@@ -101,7 +101,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// ONNX's `DequantizeLinear`: `(x - zero_point) * scale`. See [`quantize`](Self::quantize).
+    /// ONNX's `DequantizeLinear`: `(x - zero_point) * scale`.
+    ///
+    /// The example of [`quantize`](Self::quantize) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn dequantize<'a>(
@@ -139,7 +141,9 @@ impl<'c> Tensor<'c> {
     }
 
     /// Computes `(x - input_zero_point) * scale + output_zero_point` in integers alone, saturated.
-    /// Halves round upwards. See [`quantize`](Self::quantize).
+    /// Halves round upwards.
+    ///
+    /// The example of [`quantize`](Self::quantize) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn rescale<'a>(

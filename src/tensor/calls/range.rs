@@ -71,14 +71,18 @@ impl<'c> Tensor<'c> {
         self.call("triu", &[], || self.diagonals()?.greater_or_equal(k)?.select(self, self.filled(&[], 0.0)?))
     }
 
-    /// Keeps what is on and below diagonal `k`. See [`triu`](Self::triu).
+    /// Keeps what is on and below diagonal `k`.
+    ///
+    /// The example of [`triu`](Self::triu) shows it.
     #[track_caller]
     pub fn tril(&self, k: impl Operand<'c>) -> Result<Self> {
         self.call("tril", &[], || self.diagonals()?.less_or_equal(k)?.select(self, self.filled(&[], 0.0)?))
     }
 
     /// Adds an axis of `depth` bools, of which the one at each index is true. A negative index
-    /// counts from the end, and one out of range gives none. See [`triu`](Self::triu).
+    /// counts from the end, and one out of range gives none.
+    ///
+    /// The example of [`triu`](Self::triu) shows it.
     #[track_caller]
     pub fn one_hot(&self, depth: impl Into<Size>, axis: i64) -> Result<Self> {
         self.call("one_hot", &[], || {

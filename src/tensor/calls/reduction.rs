@@ -99,13 +99,21 @@ impl<'c> Tensor<'c> {
             "assert_eq!(values(&x.argmin().axis(1).call()?), [0.0, 1.0]);"
         }]
         reduce_sum Sum;
-        /// Averages over some axes. See [`reduce_sum`](Self::reduce_sum).
+        /// Averages over some axes.
+        ///
+        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
         reduce_mean Mean;
-        /// Multiplies over some axes. See [`reduce_sum`](Self::reduce_sum).
+        /// Multiplies over some axes.
+        ///
+        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
         reduce_prod Product;
-        /// Takes the maximum over some axes. See [`reduce_sum`](Self::reduce_sum).
+        /// Takes the maximum over some axes.
+        ///
+        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
         reduce_max Max;
-        /// Takes the minimum over some axes. See [`reduce_sum`](Self::reduce_sum).
+        /// Takes the minimum over some axes.
+        ///
+        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
         reduce_min Min;
     }
 
@@ -197,7 +205,7 @@ impl<'c> Tensor<'c> {
 
 #[bon]
 impl<'c> Tensor<'c> {
-    /// Combines the elements along some axes. See [`reduce_sum`](Self::reduce_sum).
+    /// Combines the elements along some axes.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn reduce<'a>(
@@ -223,7 +231,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Finds where the maximum is, as `I32`. See [`reduce_sum`](Self::reduce_sum).
+    /// Finds where the maximum is, as `I32`.
+    ///
+    /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn argmax(
@@ -260,7 +270,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Finds where the minimum is, as `I32`. See [`reduce_sum`](Self::reduce_sum).
+    /// Finds where the minimum is, as `I32`.
+    ///
+    /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn argmin(

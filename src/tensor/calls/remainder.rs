@@ -34,7 +34,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Takes the remainder that has the divisor's sign, as Python's `%` does. See [`fmod`](Self::fmod).
+    /// Takes the remainder that has the divisor's sign, as Python's `%` does.
+    ///
+    /// The example of [`fmod`](Self::fmod) shows it.
     #[track_caller]
     pub fn modulo(&self, divisor: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -86,7 +88,9 @@ impl<'c> Tensor<'c> {
         Ok([high.clone(), self.sub(high)?])
     }
 
-    /// Moves the bits of integers up. An amount outside their width gives 0. See [`fmod`](Self::fmod).
+    /// Moves the bits of integers up. An amount outside their width gives 0.
+    ///
+    /// The example of [`fmod`](Self::fmod) shows it.
     #[track_caller]
     pub fn shift_left(&self, amount: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -105,7 +109,9 @@ impl<'c> Tensor<'c> {
     }
 
     /// Moves the bits of integers down, and keeps the sign. An amount outside their width leaves
-    /// only that. See [`fmod`](Self::fmod).
+    /// only that.
+    ///
+    /// The example of [`fmod`](Self::fmod) shows it.
     #[track_caller]
     pub fn shift_right(&self, amount: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {

@@ -40,8 +40,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Writes each of `updates` where [`gather_nd`](Self::gather_nd) would read. See
-    /// [`scatter_elements`](Self::scatter_elements).
+    /// Writes each of `updates` where [`gather_nd`](Self::gather_nd) would read.
+    ///
+    /// The example of [`scatter_elements`](Self::scatter_elements) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn scatter_nd<'a>(
@@ -76,7 +77,9 @@ impl<'c> Tensor<'c> {
     }
 
     /// Picks what each list of coordinates along the last axis of `indices` leads to. The first
-    /// `batch_dims` axes are shared by both. See [`gather_elements`](Self::gather_elements).
+    /// `batch_dims` axes are shared by both.
+    ///
+    /// The example of [`gather_elements`](Self::gather_elements) shows it.
     #[track_caller]
     pub fn gather_nd(&self, indices: &Self, batch_dims: usize) -> Result<Self> {
         self.call("gather_nd", &[Some(indices)], || {

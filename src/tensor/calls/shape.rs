@@ -111,7 +111,9 @@ impl<'c> Tensor<'c> {
         self.reshaped_if_it_fits(&wanted).map(Some)
     }
 
-    /// Makes a matrix of the axes before `axis` and the rest. See [`reshape`](Self::reshape).
+    /// Makes a matrix of the axes before `axis` and the rest.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn flatten(&self, axis: i64) -> Result<Self> {
         self.call("flatten", &[], || {
@@ -124,7 +126,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Makes axis `perm[i]` axis `i`. See [`reshape`](Self::reshape).
+    /// Makes axis `perm[i]` axis `i`.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn transpose(&self, perm: &[i64]) -> Result<Self> {
         self.call("transpose", &[], || {
@@ -133,7 +137,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Removes these axes of size 1, or all such for an empty list. See [`reshape`](Self::reshape).
+    /// Removes these axes of size 1, or all such for an empty list.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn squeeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("squeeze", &[], || {
@@ -153,7 +159,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Adds axes of size 1 at these places of the result. See [`reshape`](Self::reshape).
+    /// Adds axes of size 1 at these places of the result.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn unsqueeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("unsqueeze", &[], || {
@@ -165,7 +173,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Joins tensors along `axis`. See [`reshape`](Self::reshape).
+    /// Joins tensors along `axis`.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn concat(inputs: &[&Self], axis: i64) -> Result<Self> {
         Self::call_on_all("concat", inputs, |first| {
@@ -185,13 +195,17 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Cuts `axis` into parts of these sizes. See [`reshape`](Self::reshape).
+    /// Cuts `axis` into parts of these sizes.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn split(&self, axis: i64, sizes: &[i64]) -> Result<Vec<Self>> {
         self.call("split", &[], || self.split_by(axis, &numbers(sizes)))
     }
 
-    /// Like [`split`](Self::split), into sizes that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    /// Like [`split`](Self::split), into sizes that may be symbolic.
+    ///
+    /// The example of [`reshape_to`](Self::reshape_to) shows it.
     #[track_caller]
     pub fn split_by(&self, axis: i64, sizes: &[Size]) -> Result<Vec<Self>> {
         self.call("split_by", &[], || {
@@ -219,7 +233,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Cuts `axis` into `count` equal parts; the last may be smaller. See [`reshape`](Self::reshape).
+    /// Cuts `axis` into `count` equal parts; the last may be smaller.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn split_evenly(&self, axis: i64, count: usize) -> Result<Vec<Self>> {
         const MOST_SYMBOLIC_PARTS: i64 = 1 << 16;
@@ -233,13 +249,17 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Repeats the tensor along each axis. See [`reshape`](Self::reshape).
+    /// Repeats the tensor along each axis.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn tile(&self, repeats: &[i64]) -> Result<Self> {
         self.call("tile", &[], || self.tile_by(&numbers(repeats)))
     }
 
-    /// Like [`tile`](Self::tile), with counts that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    /// Like [`tile`](Self::tile), with counts that may be symbolic.
+    ///
+    /// The example of [`reshape_to`](Self::reshape_to) shows it.
     #[track_caller]
     pub fn tile_by(&self, repeats: &[Size]) -> Result<Self> {
         self.call("tile_by", &[], || {
@@ -252,7 +272,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Broadcasts the tensor together with `shape`. See [`reshape`](Self::reshape).
+    /// Broadcasts the tensor together with `shape`.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn expand(&self, shape: &[i64]) -> Result<Self> {
         self.call("expand", &[], || {
@@ -272,7 +294,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Like [`expand`](Self::expand), with sizes that may be symbolic. See [`reshape_to`](Self::reshape_to).
+    /// Like [`expand`](Self::expand), with sizes that may be symbolic.
+    ///
+    /// The example of [`reshape_to`](Self::reshape_to) shows it.
     #[track_caller]
     pub fn expand_to(&self, sizes: &[Size]) -> Result<Self> {
         self.call("expand_to", &[], || {
@@ -282,7 +306,9 @@ impl<'c> Tensor<'c> {
         })
     }
 
-    /// Moves channels of `[N, C, H, W]` into blocks of pixels. See [`reshape`](Self::reshape).
+    /// Moves channels of `[N, C, H, W]` into blocks of pixels.
+    ///
+    /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
     pub fn depth_to_space(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
         self.call("depth_to_space", &[], || {

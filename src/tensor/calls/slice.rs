@@ -64,8 +64,9 @@ impl<'c> Tensor<'c> {
 }
 
 impl Tensor<'_> {
-    /// Takes `length` elements of `axis` from `start`, which must all exist. See
-    /// [`slice_by`](Self::slice_by).
+    /// Takes `length` elements of `axis` from `start`, which must all exist.
+    ///
+    /// The example of [`slice_by`](Self::slice_by) shows it.
     #[track_caller]
     pub fn narrow(&self, axis: i64, start: impl Into<Size>, length: impl Into<Size>) -> Result<Self> {
         self.call("narrow", &[], || {

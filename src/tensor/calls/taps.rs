@@ -65,7 +65,9 @@ impl<'c> Tensor<'c> {
     }
 
     /// Adds up blocks, `[N, C * block's elements, blocks]`, where a sliding window would have taken
-    /// them from an image. See [`max_pool_indices`](Self::max_pool_indices).
+    /// them from an image.
+    ///
+    /// The example of [`max_pool_indices`](Self::max_pool_indices) shows it.
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn col2im<'a>(

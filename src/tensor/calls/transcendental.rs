@@ -31,42 +31,62 @@ impl Tensor<'_> {
             "assert_eq!(values(&x.mul(1e-9)?.expm1()?.log1p()?.mul(1e9)?), [-0.25, 0.75]);"
         }]
         tan tan |x| x.sin()?.div(x.cos()?);
-        /// Takes the inverse of the sine. See [`tan`](Self::tan).
+        /// Takes the inverse of the sine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         asin asin |x| x.mul((1.0 - x)?.mul(x.add(1)?)?.rsqrt()?)?.atan();
-        /// Takes the inverse of the cosine. See [`tan`](Self::tan).
+        /// Takes the inverse of the cosine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         acos acos |x| (1.0 - x)?.div(x.add(1)?)?.sqrt()?.atan()?.mul(2);
-        /// Takes the inverse of the tangent. See [`tan`](Self::tan).
+        /// Takes the inverse of the tangent.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         atan atan |x| x.odd(&Self::arctangent);
-        /// Takes the hyperbolic sine. See [`tan`](Self::tan).
+        /// Takes the hyperbolic sine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         sinh sinh |x| x.odd(&|x| {
             let [rising, falling] = x.half_exponentials()?;
             let series = x.pow(2)?.polynomial(&[1.0, 1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0])?.mul(x)?;
             x.is_below(0.5)?.select(&series, rising.sub(falling)?)
         });
-        /// Takes the hyperbolic cosine. See [`tan`](Self::tan).
+        /// Takes the hyperbolic cosine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         cosh cosh |x| x.abs()?.half_exponentials().and_then(|[rising, falling]| rising.add(falling));
-        /// Takes the inverse of the hyperbolic sine. See [`tan`](Self::tan).
+        /// Takes the inverse of the hyperbolic sine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         asinh asinh |x| x.odd(&|x| {
             let square = x.pow(2)?;
             let near = x.add(square.div(square.add(1)?.sqrt()?.add(1)?)?)?.log1p()?;
             x.is_below(LARGE)?.select(&near, x.log()?.add(LN_2)?)
         });
-        /// Takes the inverse of the hyperbolic cosine. See [`tan`](Self::tan).
+        /// Takes the inverse of the hyperbolic cosine.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         acosh acosh |x| {
             let excess = x.sub(1)?;
             let near = excess.add(excess.sqrt()?.mul(x.add(1)?.sqrt()?)?)?.log1p()?;
             x.is_below(LARGE)?.select(&near, x.log()?.add(LN_2)?)
         };
-        /// Takes the inverse of the hyperbolic tangent. See [`tan`](Self::tan).
+        /// Takes the inverse of the hyperbolic tangent.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         atanh atanh |x| x.log1p()?.sub(x.neg()?.log1p()?)?.mul(0.5);
-        /// Takes `log(1 + x)`, without the loss of a small `x`. See [`tan`](Self::tan).
+        /// Takes `log(1 + x)`, without the loss of a small `x`.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         log1p ln_1p |x| {
             // It is twice the inverse hyperbolic tangent of this ratio.
             let ratio = x.div(x.add(2)?)?;
             let series = ratio.pow(2)?.polynomial(&[2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0])?.mul(ratio)?;
             x.abs()?.is_below(0.3)?.select(&series, x.add(1)?.log()?)
         };
-        /// Takes `exp(x) - 1`, without the loss of a small `x`. See [`tan`](Self::tan).
+        /// Takes `exp(x) - 1`, without the loss of a small `x`.
+        ///
+        /// The example of [`tan`](Self::tan) shows it.
         expm1 exp_m1 |x| {
             let series = x.polynomial(&[1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0])?;
             x.abs()?.is_below(0.3)?.select(&series.mul(x)?, x.exp()?.sub(1)?)
