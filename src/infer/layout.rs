@@ -92,8 +92,8 @@ pub fn slice(node: &dyn Node) -> Outcome {
     let mut shape = node.shape_of_length(2, input.len())?;
     for (axis, size) in shape.iter_mut().enumerate() {
         let (available, start) = (input[axis], starts[axis]);
-        // MLIR's way to say "to the end" of an axis whose size is unknown.
-        if *size == -1 && (available == DYNAMIC || start == DYNAMIC && node.has_real_sizes()) {
+        // MLIR's way to say "to the end" where that is an unknown way off.
+        if *size == -1 && (available == DYNAMIC || start == DYNAMIC) {
             *size = DYNAMIC;
         } else if *size == -1 && node.has_real_sizes() {
             *size = available.saturating_sub(start).max(0);

@@ -153,20 +153,30 @@ impl<'c> Quantized<'c> {
         mean(&high)?.mul(256)?.add(mean(&levels.sub(high.mul(256)?)?)?)
     }
 
-    /// `pool` rounds to the levels that it gets. For other levels it gets 16 bits, so that only
-    /// the second rounding counts.
+    /// `pool` rounds to the levels that it gets. For other levels it gets 16 bits.
     fn averaged(&self, pool: impl Fn(&Tensor<'c>, i32) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
         let own = self.operand()?;
         let error = own.error;
+        let input = self.clone();
         let means = self.deferred(self.known_range(), move |target| {
             if own.quantization.matches(target) {
                 return pool(&own.levels, own.zero());
             }
-            let finer = if own.levels.element_type() == ElementType::I8 { 128.0 } else { 1.0 };
-            let wide = Quantization::new(ElementType::I16, own.quantization.scale() / finer, 0)?;
-            rescaled(&pool(&own.settled(wide)?, 0)?, 0, &[wide.scale()], 0, target)
+            let wide = input.fine_levels_for(target)?;
+            rescaled(&pool(&input.settled(wide)?, 0)?, 0, &[wide.scale()], 0, target)
         });
         Ok(means?.with_error(error))
+    }
+
+    /// 16-bit levels for a pool on the way to `target`. With an odd number of them in each of the
+    /// target's, both have the same halfway points, and rounding twice equals rounding once.
+    fn fine_levels_for(&self, target: Quantization) -> Result<Quantization> {
+        if self.waiting.is_none() && self.element() == ElementType::I16 {
+            return Ok(self.quantization);
+        }
+        let finest = Quantization::covering(ElementType::I16, self.range()?)?.scale();
+        let parts = ((target.scale() / finest - 1.0) / 2.0).floor() * 2.0 + 1.0;
+        Quantization::new(ElementType::I16, if parts < 1.0 { finest } else { target.scale() / parts }, 0)
     }
 }
 
