@@ -13,11 +13,12 @@ from measure import BENCH, CONVERTER, ROUNDS, call, peak_memory, race, report, s
 ALLOWED_RESNET_RUNS = 40
 DECODED_TOKENS = 64
 LARGE = 50e6
+STATIC_INT8 = ("_qdq", "_qop")
 TRANSLATOR = Path(sys.executable).with_name("tosa-translate")
 
 
 def is_quantized(folder: Path) -> bool:
-    return folder.name.endswith(("_qdq", "_qop", "_quantized"))
+    return folder.name.endswith((*STATIC_INT8, "_quantized"))
 
 
 def folders(exports: Path) -> list[Path]:
@@ -38,6 +39,16 @@ def feed(folder: Path) -> dict[str, Any]:
     stored = {weight.name for weight in graph.initializer}
     names = [value.name for value in graph.input if value.name not in stored]
     return {name: np.load(folder / f"set_0/input_{index}.npy") for index, name in enumerate(names)}
+
+
+def best_of_three(output: Path, *command: object) -> float:
+    """Each run writes a new file, since freeing an old one is no part of the work."""
+
+    def one_run() -> float:
+        output.unlink(missing_ok=True)
+        return seconds(lambda: call(*command))
+
+    return min(one_run() for _ in range(3))
 
 
 def running(scratch: Path, exports: Path) -> None:
@@ -70,13 +81,13 @@ def running(scratch: Path, exports: Path) -> None:
 def integer(scratch: Path, exports: Path) -> None:
     module, flatbuffer = scratch / "export.mlirbc", scratch / "export.tosa"
     for folder in folders(exports):
-        if folder.name.endswith(("_qdq", "_qop")):
+        if folder.name.endswith(STATIC_INT8):
             call(CONVERTER, *converting_arguments(folder, module), "--integer")
             ours, peer = race(module, folder / "model.onnx", feed(folder))
             report(f"{folder.name}: run / onnxruntime", ours.best * 1e3, peer.best * 1e3, "ms")
 
     def best(*command: object) -> float:
-        return min(seconds(lambda: call(*command, module, "-o", flatbuffer)) for _ in range(3))
+        return best_of_three(flatbuffer, *command, module, "-o", flatbuffer)
 
     for name in ("resnet18_qdq", "resnet50"):
         flags = ["--integer"] if is_quantized(exports / name) else []
@@ -120,7 +131,7 @@ def converting(scratch: Path, exports: Path) -> None:
 
 def convert_one(folder: Path, module: Path) -> None:
     model, arguments = folder / "model.onnx", converting_arguments(folder, module)
-    ours = min(seconds(lambda: call(CONVERTER, *arguments)) for _ in range(3))
+    ours = best_of_three(module, CONVERTER, *arguments)
     peer = min(seconds(lambda: session(model)) for _ in range(3))
     report(f"{folder.name}: convert / onnxruntime opens it", ours, peer, "s")
     size = model.stat().st_size
