@@ -135,4 +135,6 @@ def convert_one(folder: Path, module: Path) -> None:
     peer = min(seconds(lambda: session(model)) for _ in range(3))
     report(f"{folder.name}: convert / onnxruntime opens it", ours, peer, "s")
     size = model.stat().st_size
+    copy = best_of_three(module, "dd", f"if={model}", f"of={module}", f"bs={size}")
+    report(f"{folder.name}: convert / dd reads and writes it", ours, copy, "s")
     report(f"{folder.name}: memory / its file", peak_memory(*arguments) / 1e6, size / 1e6, "MB")
