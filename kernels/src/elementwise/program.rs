@@ -4,8 +4,8 @@ use super::strip::{CHUNK, Operands, Patch, Strip, Varies};
 use super::{Instruction, Lookahead, PATCH, Register, functions, reduction, transfer};
 use crate::{Access, Fault, LINE, Number, Stored, Worker};
 
-/// The bytes from which a tensor is likely to be in main memory. Nearer ones gain nothing by a fetch.
-const FAR: usize = 12 << 20;
+/// The bytes from which a tensor is beyond the second-level cache. Nearer ones only lose by a fetch.
+const FAR: usize = 2 << 20;
 
 #[derive(Debug)]
 pub struct Program {

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::slide::{Images, Line, Span};
-use crate::elementwise::{
-    CHUNK, Patch, Program, Reduction, Strip, Varies, first_fault, keep_rolled, with_reduction,
-};
+use super::window::Window;
+use crate::elementwise::{CHUNK, Patch, Program, Reduction, Strip, Varies, first_fault, with_reduction};
 use crate::instructions::Fused;
 use crate::numbers::{Scalar, with_number};
 use crate::{Address, Fault, Kernel, Number, Worker};
@@ -37,21 +36,6 @@ pub struct Channelwise {
     spans: Vec<Span>,
     columns: usize,
     rows: usize,
-}
-
-/// The taps that some pixels of a line share, and where their results go.
-#[derive(Clone, Copy)]
-struct Window<T> {
-    input: *const T,
-    weights: *const T,
-    /// Null where the results start from one value.
-    bias: *const T,
-    results: *mut T,
-    taps: [usize; 2],
-    input_pitches: [isize; 2],
-    weight_pitches: [usize; 2],
-    pixel_pitch: isize,
-    result_pitch: usize,
 }
 
 impl Channelwise {
@@ -127,14 +111,7 @@ impl Channelwise {
                         #[inline(always)]
                         |fused| {
                             let combine = |total, value, weight| combine(total, value, weight, fused);
-                            match (count, columns) {
-                                (4.., ..CHUNK) => window.cover::<4, 1>(count, columns, start, combine),
-                                (_, ..CHUNK) => window.cover::<1, 1>(count, columns, start, combine),
-                                (6.., _) => window.cover::<6, CHUNK>(count, columns, start, combine),
-                                (3.., 32..) => window.cover::<3, 32>(count, columns, start, combine),
-                                (_, 64..) => window.cover::<1, 64>(count, columns, start, combine),
-                                _ => window.cover::<1, CHUNK>(count, columns, start, combine),
-                            }
+                            window.cover(count, columns, start, combine)
                         },
                     )
                 }
@@ -143,74 +120,6 @@ impl Channelwise {
         // SAFETY: the results are complete.
         unsafe { self.epilogue.finish(worker, block, source) }
     }
-}
-
-impl<T: Scalar> Window<T> {
-    /// Computes `count` pixels of `columns` channels in tiles. The last tiles overlap earlier ones.
-    #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
-    unsafe fn cover<const PIXELS: usize, const LANES: usize>(
-        self,
-        count: usize,
-        columns: usize,
-        start: T,
-        combine: impl Fn(T, T, *const T) -> T,
-    ) {
-        for first in (0..count).step_by(PIXELS).map(|first| first.min(count - PIXELS)) {
-            for column in (0..columns).step_by(LANES).map(|column| column.min(columns - LANES)) {
-                // SAFETY: the tile is within the pixels and the channels.
-                unsafe {
-                    let start =
-                        if self.bias.is_null() { [start; LANES] } else { *self.bias.add(column).cast() };
-                    let mut totals: [[T; LANES]; PIXELS] = [start; PIXELS];
-                    let corner = self
-                        .input
-                        .wrapping_offset((first as isize).wrapping_mul(self.pixel_pitch))
-                        .wrapping_add(column);
-                    for down in 0..self.taps[0] {
-                        let mut input =
-                            corner.wrapping_offset((down as isize).wrapping_mul(self.input_pitches[0]));
-                        let mut weights = self.weights.wrapping_add(down * self.weight_pitches[0] + column);
-                        for _ in 0..self.taps[1] {
-                            unrolled::<PIXELS>(
-                                #[inline(always)]
-                                |pixel| {
-                                    let values = input.offset(pixel as isize * self.pixel_pitch);
-                                    for lane in 0..LANES {
-                                        totals[pixel][lane] = combine(
-                                            totals[pixel][lane],
-                                            *values.add(lane),
-                                            weights.wrapping_add(lane),
-                                        );
-                                    }
-                                },
-                            );
-                            input = input.wrapping_offset(self.input_pitches[1]);
-                            weights = weights.wrapping_add(self.weight_pitches[1]);
-                            keep_rolled();
-                        }
-                    }
-                    unrolled::<PIXELS>(
-                        #[inline(always)]
-                        |pixel| {
-                            *self.results.add((first + pixel) * self.result_pitch + column).cast() =
-                                totals[pixel];
-                        },
-                    );
-                }
-            }
-        }
-    }
-}
-
-/// LLVM would leave a loop of this size rolled, with the sums in memory and not in vectors.
-#[inline(always)]
-fn unrolled<const COUNT: usize>(mut turn: impl FnMut(usize)) {
-    const { assert!(COUNT <= 6) };
-    macro_rules! turns {
-        ($($index:literal)*) => { $(if $index < COUNT { turn($index) })* };
-    }
-    turns!(0 1 2 3 4 5);
 }
 
 impl Kernel for Channelwise {

@@ -10,6 +10,7 @@ mod slide;
 mod tests;
 mod tile;
 mod vectors;
+mod window;
 
 pub use channelwise::{Channelwise, Combination};
 pub use product::{Matrix, Product, Words};
