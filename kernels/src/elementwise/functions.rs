@@ -14,6 +14,8 @@ pub enum Function {
     Add,
     Subtract,
     Multiply,
+    /// A product and then a sum, each rounded.
+    MultiplyAdd,
     /// Of integers, towards zero.
     Divide,
     Maximum {
@@ -47,6 +49,8 @@ pub enum Function {
     Tanh,
     Erf,
     Sigmoid,
+    /// An `F32` times its sigmoid.
+    Swish,
     Pow,
     /// Rounds an `F32` to a value that an f16 can hold.
     RoundToF16,
@@ -86,7 +90,7 @@ impl Function {
         match self {
             Negate | Ceil | Floor | Reciprocal | Rsqrt | Exp | Log | Sin | Cos | Tanh | Erf | Sigmoid
             | Pow => number.is_float(),
-            RoundToF16 | RoundToBF16 => number == Number::F32,
+            Swish | RoundToF16 | RoundToBF16 => number == Number::F32,
             RoundToOdd => number.width() == 8,
             And
             | Or
@@ -191,6 +195,7 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
             (Tanh, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::tanh(a, fused)),
             (Erf, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::erf(a, fused)),
             (Sigmoid, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::sigmoid(a, fused)),
+            (Swish, Number::F32) => map!(operands, f32, |a, _, _, fused| a * maths::sigmoid(a, fused)),
             (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::widen(halves::narrow(a))),
             (RoundToBF16, Number::F32) => map!(operands, f32, |a| bf16::from_f32_const(a).to_f32_const()),
             (Convert(Number::I32), Number::F32) => map!(operands, f32, |a| nearest_i32(a)),
@@ -217,6 +222,7 @@ unsafe fn common<T: Scalar>(function: Function, operands: &Operands) {
             Add => map!(operands, T, |a, b| a.plus(b)),
             Subtract => map!(operands, T, |a, b| a.minus(b)),
             Multiply => map!(operands, T, |a, b| a.times(b)),
+            MultiplyAdd => map!(operands, T, |a, b, c, _| a.times(b).plus(c)),
             Maximum { ignore_nan: true } => map!(operands, T, |a, b| a.maximum(b, true)),
             Maximum { ignore_nan: false } => map!(operands, T, |a, b| a.maximum(b, false)),
             Minimum { ignore_nan: true } => map!(operands, T, |a, b| a.minimum(b, true)),

@@ -95,3 +95,36 @@ fn depthwise_sums_equal_plain_loops() {
         }
     }
 }
+
+#[test]
+fn taps_on_two_axes_equal_plain_loops() {
+    const SIDE: usize = 9;
+    // Pixels that are dense, and pixels that are one group of several.
+    for (channels, pitch, columns) in [(3, 3, 16), (8, 24, 8), (4, 4, 300), (40, 40, 20)] {
+        let slide = |pitch: usize| Slide { taps: TAPS, before: 1, ..Slide::each(SIDE, pitch as isize) };
+        let depth = TAPS * TAPS * channels;
+        let buffers @ [input, packed, bias] =
+            &[numbers(SIDE * SIDE * pitch, 7), numbers(depth * columns, 11), numbers(columns, 5)];
+        let sum = |pixel: usize, column: usize| {
+            let first = column - column % PANEL;
+            let mut sum = bias[column];
+            for (down, y) in taps(pixel / SIDE, SIDE) {
+                for (along, x) in taps(pixel % SIDE, SIDE) {
+                    for channel in 0..channels {
+                        let level = (down * TAPS + along) * channels + channel;
+                        let weight =
+                            packed[first * depth + level * PANEL.min(columns - first) + column % PANEL];
+                        sum += input[(y * SIDE + x) * pitch + channel] * weight;
+                    }
+                }
+            }
+            sum
+        };
+        let expected: Vec<_> =
+            (0..SIDE * SIDE * columns).map(|index| sum(index / columns, index % columns)).collect();
+        let images = Images::new(at(0), &[slide(SIDE * pitch), slide(pitch)], channels);
+        let right = Matrix { address: at(1), columns, pitch: None, batches: 1, batch_pitches: [0, 0] };
+        let kernel = Product::new(Words::F32, images, right, Some(at(2)), store(expected.len()), 2);
+        assert_gives(&kernel, buffers.clone(), &expected);
+    }
+}

@@ -84,7 +84,31 @@ impl Chain {
         self.is_mistyped |= !function.takes(number);
         self.is_mistyped |= inputs.iter().enumerate().any(|(index, input)| input.number != wanted(index));
         let registers = [0, 1, 2].map(|index| inputs.get(index).unwrap_or(&inputs[0]).register);
-        self.push(Instruction::Apply(function, number, registers), function.result(number))
+        let joined = self.joined(function, number, registers);
+        self.push(joined.unwrap_or(Instruction::Apply(function, number, registers)), function.result(number))
+    }
+
+    /// A function and the one before it as one pass, which gives the same bits.
+    fn joined(
+        &self,
+        function: Function,
+        number: Number,
+        [left, right, _]: [Register; 3],
+    ) -> Option<Instruction> {
+        [(left, right), (right, left)].into_iter().find_map(|(inner, other)| {
+            let Instruction::Apply(earlier, _, [first, second, _]) = self.instructions[inner.0] else {
+                return None;
+            };
+            match (earlier, function) {
+                (Function::Multiply, Function::Add) if number.is_float() => {
+                    Some(Instruction::Apply(Function::MultiplyAdd, number, [first, second, other]))
+                }
+                (Function::Sigmoid, Function::Multiply) if number == Number::F32 && first == other => {
+                    Some(Instruction::Apply(Function::Swish, number, [other; 3]))
+                }
+                _ => None,
+            }
+        })
     }
 
     /// With a constant as the second input.
