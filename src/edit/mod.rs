@@ -171,7 +171,7 @@ impl<'c, 'm> Editor<'c, 'm> {
         count
     }
 
-    /// Moves the body of a function that no module of the user's holds before `anchor`, and returns its results.
+    /// Moves the body of one of the library's own functions before `anchor`, and returns its results.
     pub(crate) fn inline<'e>(
         &'e self,
         anchor: OperationRef<'c, 'e>,
@@ -214,7 +214,9 @@ fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '
         .map(|operand| if ir::id(operand) == ir::id(old) { new } else { operand })
         .collect();
     edit::set_operands(user, &operands);
-    if let Some(owner) = ir::parent(user).filter(|_| ir::name_of(user) == "func.return") {
+    if ir::name_of(user) == "func.return"
+        && let Some(owner) = ir::parent(user)
+    {
         function::update_type(Cache::of_operation(owner).context(), owner);
     }
 }

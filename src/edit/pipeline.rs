@@ -21,7 +21,8 @@ impl Editor<'_, '_> {
         ensure!(
             kind = Unsupported,
             !has_unranked || !["tosa-", "canonicalize"].iter().any(|name| pipeline.contains(name)),
-            "MLIR's TOSA passes and patterns can crash on unranked tensors; `infer_types` or `specialize` gives them ranks"
+            "MLIR's TOSA passes and patterns can crash on unranked tensors; \
+             `infer_types` or `specialize` gives them ranks"
         );
         self.cache.offer_all_dialects();
         let copy = edit::clone_module(self.module);

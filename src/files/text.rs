@@ -31,7 +31,7 @@ impl<'t> Iterator for Tokens<'t> {
             let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_.$%#!@^".contains(&byte);
             let length = match rest {
                 [] => return None,
-                [b'/', b'/', ..] => until(2, &mut |byte| b"\r\n".contains(&byte)),
+                [b'/', b'/', ..] => until(2, &mut |byte| ends_line(&byte)),
                 [b'-', b'>', ..] => 2,
                 [b'"', ..] => string_length(rest),
                 [first, ..] if is_in_word(*first) => until(1, &mut |byte| !is_in_word(byte)),
@@ -58,6 +58,10 @@ fn string_length(text: &[u8]) -> usize {
     text.len()
 }
 
+fn ends_line(byte: &u8) -> bool {
+    b"\r\n".contains(byte)
+}
+
 fn depth_after(token: &[u8], depth: usize) -> usize {
     match token {
         b"(" | b"[" | b"{" | b"<" => depth + 1,
@@ -80,7 +84,7 @@ pub fn check_nesting(text: &[u8]) -> Result<()> {
     let mut defining = None;
     let mut end = 0;
     while let Some((start, token)) = tokens.next() {
-        if depth == 0 && text[end..start].contains(&b'\n') {
+        if depth == 0 && text[end..start].iter().any(ends_line) {
             defining = None;
         }
         end = tokens.at;
@@ -150,7 +154,7 @@ pub fn check_attributes(cache: &Cache, text: &[u8]) -> Result<()> {
                 })?;
             }
             _ if let Some(name) = alias(token, &tokens, braces) => {
-                let line = text[tokens.at..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+                let line = text[tokens.at..].split(ends_line).next().unwrap_or_default();
                 let value = line.trim_ascii_start().strip_prefix(b"=").unwrap_or_default().trim_ascii();
                 aliases.insert(name, aliases.get(value).copied().unwrap_or(value));
             }

@@ -9,13 +9,11 @@ use melior::ir::Module;
 use super::plan::Plan;
 use super::program::{self, Program};
 use super::runtime::{Machine, Workspace};
-use super::signature::Signature;
-use super::{Array, ExecutableBuilder, support, weights};
+use super::{Array, ExecutableBuilder, inputs, support, weights};
 use crate::constant::Aligned;
-use crate::mlir::function;
 use crate::signature::no_such_function;
 use crate::types::TensorType;
-use crate::{Result, verify};
+use crate::{Constant, Port, Result, Signature, verify};
 
 /// How many sets of input shapes a function keeps a plan for.
 const KEPT_SHAPES: usize = 8;
@@ -37,6 +35,7 @@ pub struct Executable {
 
 struct Function {
     signature: Signature,
+    input_types: Vec<TensorType>,
     /// The most recently used comes first.
     plans: Mutex<VecDeque<(Vec<TensorType>, Arc<Plan>)>>,
 }
@@ -70,9 +69,12 @@ impl Executable {
     pub(super) fn new(module: &Module, machine: Machine) -> Result<Self> {
         verify(module)?;
         support::check(module)?;
-        let functions = function::public(module.as_operation())
-            .map(|function| Ok(Function { signature: Signature::of(function)?, plans: Mutex::default() }));
-        let functions = functions.collect::<Result<_>>()?;
+        let function = |signature: Signature| Function {
+            input_types: signature.inputs().iter().map(|port| port.tensor_type().clone()).collect(),
+            signature,
+            plans: Mutex::default(),
+        };
+        let functions = Signature::all(module)?.into_iter().map(function).collect();
         let (mut program, constants) = program::import(module)?;
         weights::store(&mut program, &constants, machine)?;
         let variables =
@@ -86,7 +88,7 @@ impl Executable {
         };
         let mut workspace = Workspace::default();
         for (index, function) in executable.functions.iter().enumerate() {
-            if let Some(inputs) = function.signature.static_inputs() {
+            if let Some(inputs) = inputs::if_static(&function.input_types) {
                 workspace.reserve(&*executable.plan(index, inputs)?)?;
             }
         }
@@ -96,7 +98,7 @@ impl Executable {
 
     /// Returns the types that a function takes.
     pub fn input_types(&self, name: &str) -> Result<&[TensorType]> {
-        Ok(&self.functions[self.position(name)?].signature.inputs)
+        Ok(&self.functions[self.position(name)?].input_types)
     }
 
     /// Runs a function. Variables keep their values from one run to the next.
@@ -107,27 +109,22 @@ impl Executable {
     pub fn run(&self, name: &str, inputs: &[Array]) -> Result<Vec<Array>> {
         let index = self.position(name)?;
         let signature = &self.functions[index].signature;
-        let plan = self.plan(index, signature.accept(inputs)?)?;
+        let plan = self.plan(index, inputs::accept(signature, inputs)?)?;
         let inputs: Vec<_> = inputs.iter().map(|input| input.0.stored()).collect();
         let mut turn = (!self.program.variables.is_empty()).then(|| lock(&self.variables));
         let variables = turn.as_mut().map_or(&mut [][..], |variables| variables);
         let mut workspace = lock(&self.workspaces).pop().unwrap_or_default();
         let outputs = self.machine.run(&plan, &inputs, variables, &mut workspace);
         lock(&self.workspaces).push(workspace);
-        let marked = outputs?.into_iter().zip(&signature.unsigned_outputs);
-        Ok(marked
-            .map(|(output, &is_unsigned)| {
-                Array(if is_unsigned {
-                    output.reinterpreted(output.element_type().unsigned())
-                } else {
-                    output
-                })
-            })
-            .collect())
+        let as_marked = |(output, port): (Constant, &Port)| match port.tensor_type().element_type() {
+            element if element.is_unsigned() => Array(output.reinterpreted(element)),
+            _ => Array(output),
+        };
+        Ok(outputs?.into_iter().zip(signature.outputs()).map(as_marked).collect())
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.functions.iter().map(|function| function.signature.name.as_str())
+        self.functions.iter().map(|function| function.signature.name())
     }
 
     fn position(&self, name: &str) -> Result<usize> {

@@ -18,12 +18,12 @@
 mod array;
 mod builder;
 mod executable;
+mod inputs;
 mod lowering;
 mod plan;
 mod program;
 #[allow(unsafe_code)]
 mod runtime;
-mod signature;
 mod support;
 mod weights;
 

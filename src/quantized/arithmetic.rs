@@ -73,7 +73,7 @@ impl<'c> Quantized<'c> {
             match self.known_range() {
                 Some(range) => self.deferred_as(self.quantization, Some(range.map(bounded)), settle),
                 // Bounds such as a ReLU6's give wide sums a scale, unlike those that stand for none.
-                None => self.deferred(Some([min.min(max), max]).filter(|_| (max - min).abs() < 1e3), settle),
+                None => self.deferred(((max - min).abs() < 1e3).then_some([min.min(max), max]), settle),
             }
         })
     }

@@ -59,7 +59,7 @@ fn a_float_remainder_is_exact_for_large_quotients() -> Result<()> {
     let context = melior_tosa::context();
     let bench = Bench::new(&context);
     let dividends: Vec<_> = (0..3000).map(|index| -1.023f32.powi(index) * (index % 3 - 1) as f32).collect();
-    let divisors: Vec<_> = (0..3000).map(|index| [7.0, 0.1, -6.2831, 12_345.678, 1e-3][index % 5]).collect();
+    let divisors: Vec<_> = (0..3000).map(|index| [7.0, 0.1, -5.4321, 12_345.678, 1e-3][index % 5]).collect();
     let rests = bench.input(&[3000], &dividends).fmod(bench.input(&[3000], &divisors))?;
     let found = numbers(&bench.run(&[&rests])[0]);
     for ((dividend, divisor), found) in dividends.iter().zip(&divisors).zip(found) {

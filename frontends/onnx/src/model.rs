@@ -82,14 +82,21 @@ pub fn convert<'c>(
         }
         if opset < OLDEST_OPSET {
             // Its operators that have not changed since are converted all the same.
-            problems.push(format!("The model has opset {opset}. Bring it to {OLDEST_OPSET} or later with onnx.version_converter."));
+            problems.push(format!(
+                "The model has opset {opset}. Bring it to {OLDEST_OPSET} or later with \
+                 onnx.version_converter."
+            ));
         }
         bail!("{}", problems.join("\n"));
     }
     let mut notes: Vec<_> =
         report.warnings.lines().into_iter().map(|line| format!("warning: {line}")).collect();
     if is_quantized {
-        notes.push("note: the model is quantized, but this module computes in floats; --integer gives integer ops alone".to_owned());
+        notes.push(
+            "note: the model is quantized, but this module computes in floats; \
+             --integer gives integer ops alone"
+                .to_owned(),
+        );
     }
     Ok(Conversion::new(graph.to_module_of(&results)?, notes))
 }

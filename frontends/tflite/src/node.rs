@@ -83,16 +83,18 @@ impl<'c, 'a> Node<'c, 'a> {
     /// A weight for floats. The sums of one that is stored as levels are more exact than LiteRT's,
     /// which quantizes the input as it runs.
     pub fn floats(&self, input: usize) -> Result<Tensor<'c>> {
-        let Some(levels) = self.stored(input)?.filter(|_| self.is_quantized(input).is_ok_and(|is| is)) else {
-            return self.tensor(input);
+        let levels = match self.stored(input)? {
+            Some(levels) if self.is_quantized(input)? => levels,
+            _ => return self.tensor(input),
         };
         let Declaration { scales, zero_points, scale_axis, .. } = self.declaration(input)?;
         let scale = self.graph().constant(&[scales.len() as i64], scales)?.cast(ElementType::F32)?;
         let zero_point =
             self.graph().constant(&[zero_points.len() as i64], zero_points)?.cast(levels.element_type())?;
-        let zero_point = Some(&zero_point).filter(|_| !zero_points.is_empty());
+        let zero_point = (!zero_points.is_empty()).then_some(&zero_point);
         if self.operator.name != "DEQUANTIZE" {
-            let warning = "its 8-bit weights become floats, so results differ from LiteRT's by its rounding of the input";
+            let warning = "its 8-bit weights become floats, so results differ from LiteRT's by its \
+                           rounding of the input";
             self.converter.warnings.borrow_mut().add(&self.operator.name, self.name, warning);
         }
         Ok(levels.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()?)

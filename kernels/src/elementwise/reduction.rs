@@ -59,7 +59,6 @@ unsafe fn fold<T: Scalar>(operands: &Operands, start: T, combine: impl Fn(T, T) 
             |_| {
                 let input = *operands.inputs[0];
                 let output = *operands.output;
-                let start = start;
                 let Patch { rows, columns, .. } = *operands.patch;
                 let whole = columns - columns % CHUNK;
                 let last = columns.saturating_sub(CHUNK);

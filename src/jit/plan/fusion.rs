@@ -189,12 +189,10 @@ impl Planner<'_> {
         let order: Shape = source.memory_order();
         let (target, source) = (target.permuted(&order), source.permuted(&order));
         // Storing early makes the target live longer, which pays if it saves the source's own store.
-        let producer = self.writer(&source).filter(|&step| source.is_sole || step + 1 == self.steps.len());
         let is_in_runs = target.count() == 1 || target.access().inner().stride == 1;
-        match producer
-            .filter(|_| is_in_runs)
-            .and_then(|step| self.opening(step, std::slice::from_ref(&source)))
-        {
+        let pays = |&step: &usize| is_in_runs && (source.is_sole || step + 1 == self.steps.len());
+        let producer = self.writer(&source).filter(pays);
+        match producer.and_then(|step| self.opening(step, std::slice::from_ref(&source))) {
             Some(opening) => {
                 let lane = self.lane(opening, &source);
                 self.store(opening, &target, lane);

@@ -24,7 +24,10 @@ impl<'c> Tensor<'c> {
             if from == to {
                 return Ok(self.clone());
             }
-            if let Some(constant) = self.as_constant().filter(|_| !is_fp8(from) && !is_fp8(to)) {
+            if !is_fp8(from)
+                && !is_fp8(to)
+                && let Some(constant) = self.as_constant()
+            {
                 return self.folded(constant.converted(to));
             }
             if self.is_empty() {

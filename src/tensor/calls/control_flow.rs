@@ -229,13 +229,13 @@ impl<'c> Graph<'c> {
                             operation,
                             Operation::clone(&source.expect("an op makes a constant")),
                         );
-                        ir::results(copy).next().expect("a constant has a result").into()
+                        ir::first_result(copy)
                     }),
                 };
                 let mut operands: Vec<_> = ir::operands(operation).map(&mut local).collect();
-                operands.extend(
-                    arguments.iter().filter(|_| hands_on && ir::name_of(operation) == YieldOperation::NAME),
-                );
+                if hands_on && ir::name_of(operation) == YieldOperation::NAME {
+                    operands.extend(&arguments);
+                }
                 edit::set_operands(operation, &operands);
             }
         }

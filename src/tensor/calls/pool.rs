@@ -164,9 +164,11 @@ impl<'c> Tensor<'c> {
     /// The padding counts if it has a `fill`. A mean of integers is rounded to the nearest.
     pub(crate) fn window_means(&self, mut axes: Vec<Axis>, fill: Option<f64>) -> Result<Self> {
         let mut added = vec![sizes![0, 0]; self.rank()];
-        for (axis, added) in axes.iter_mut().zip(&mut added[1..]).filter(|_| fill.is_some()) {
-            std::mem::swap(&mut axis.pads, added);
-            axis.size = axis.size + added[0] + added[1];
+        if fill.is_some() {
+            for (axis, added) in axes.iter_mut().zip(&mut added[1..]) {
+                std::mem::swap(&mut axis.pads, added);
+                axis.size = axis.size + added[0] + added[1];
+            }
         }
         self.channels_last()?
             .padded(&added, fill.unwrap_or(0.0))?

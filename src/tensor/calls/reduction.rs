@@ -165,7 +165,8 @@ impl<'c> Tensor<'c> {
         self.beneath(axis, &|base, axis| {
             // One long running sum stops growing by small terms, so it is taken in runs.
             const RUN: i64 = 4096;
-            if reduction == Reduction::Sum && !integer && base.shape()[axis] > RUN && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
+            let is_long_sum = reduction == Reduction::Sum && !integer && base.shape()[axis] > RUN;
+            if is_long_sum && base.symbolic_axes() < 2 && base.around(axis)[2].known().is_some() {
                 let [outer, size, inner] = base.around(axis);
                 let runs = size.div_ceil(RUN);
                 let padding = -size % RUN;
@@ -178,7 +179,9 @@ impl<'c> Tensor<'c> {
             let input = base.value();
             let sizes = with_size(base.dimensions(), axis, 1);
             macro_rules! reduce {
-                ($operation:ident) => { emit!(base => sizes.clone(), $operation.input(input).with_axis(axis as i32)) };
+                ($operation:ident) => {
+                    emit!(base => sizes.clone(), $operation.input(input).with_axis(axis as i32))
+                };
             }
             match (reduction, base.element_type() == ElementType::Bool) {
                 (Reduction::Max, true) => reduce!(ReduceAnyOperation),
@@ -262,7 +265,10 @@ impl<'c> Tensor<'c> {
             let searched = if select_last_index { searched.reversed(position)? } else { searched };
             let mut sizes = Shape::from_slice(self.dimensions());
             let size = sizes.remove(position);
-            let mut index = emit!(self => sizes.clone(), ArgMaxOperation.input(searched.value()).with_axis(position as i32))?;
+            let mut index = emit!(
+                self => sizes.clone(),
+                ArgMaxOperation.input(searched.value()).with_axis(position as i32)
+            )?;
             if select_last_index {
                 index = self.graph().scalar_of_size(size - 1, ElementType::I32)?.sub(&index)?;
             }

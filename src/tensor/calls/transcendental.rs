@@ -81,14 +81,16 @@ impl Tensor<'_> {
         log1p ln_1p |x| {
             // It is twice the inverse hyperbolic tangent of this ratio.
             let ratio = x.div(x.add(2)?)?;
-            let series = ratio.pow(2)?.polynomial(&[2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0])?.mul(ratio)?;
+            let terms = [1.0, 3.0, 5.0, 7.0, 9.0].map(|odd| 2.0 / odd);
+            let series = ratio.pow(2)?.polynomial(&terms)?.mul(ratio)?;
             x.abs()?.is_below(0.3)?.select(&series, x.add(1)?.log()?)
         };
         /// Takes `exp(x) - 1`, without the loss of a small `x`.
         ///
         /// The example of [`tan`](Self::tan) shows it.
         expm1 exp_m1 |x| {
-            let series = x.polynomial(&[1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0])?;
+            let factorials = [1.0, 2.0, 6.0, 24.0, 120.0, 720.0, 5040.0];
+            let series = x.polynomial(&factorials.map(|factorial| 1.0 / factorial))?;
             x.abs()?.is_below(0.3)?.select(&series.mul(x)?, x.exp()?.sub(1)?)
         };
     }

@@ -183,7 +183,11 @@ impl<'c> Tensor<'c> {
         };
         let start = self.graph().shape_here(starts)?;
         let size = self.graph().shape_here(&(0..self.rank()).map(spelling).collect::<Shape>())?;
-        Ok(emit!(self => Shape::from_slice(shape), SliceOperation.input_1(self.value()).start(start).size(size))?.retyped(self.element_type()))
+        let part = emit!(
+            self => Shape::from_slice(shape),
+            SliceOperation.input_1(self.value()).start(start).size(size)
+        )?;
+        Ok(part.retyped(self.element_type()))
     }
 
     pub(crate) fn narrowed(
@@ -269,7 +273,8 @@ impl<'c> Tensor<'c> {
             }
             None => worth_folding(&shape, &[]),
         };
-        if let Some(multiples) = all_known(multiples).filter(|_| is_cheap)
+        if is_cheap
+            && let Some(multiples) = all_known(multiples)
             && let Some(moved) = self.rearranged(&|constant| constant.tiled(&multiples))
         {
             return moved;

@@ -99,7 +99,10 @@ impl<'c> Tensor<'c> {
             }
             _ => {
                 let padding = self.graph().shape_here(&numbers(padding))?;
-                let padded = emit!(self => shape.clone(), PadOperation.input_1(self.value()).padding(padding).pad_const(fill.value()))?;
+                let padded = emit!(
+                    self => shape.clone(),
+                    PadOperation.input_1(self.value()).padding(padding).pad_const(fill.value())
+                )?;
                 Ok(padded.retyped(self.element_type()))
             }
         }

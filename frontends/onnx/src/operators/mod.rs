@@ -253,9 +253,12 @@ fn standard(name: &str) -> Option<Operator> {
 }
 
 pub fn find(node: &proto::Node) -> Result<Operator> {
-    let name = Some(node.operator.as_str()).filter(|_| proto::is_standard(&node.domain));
-    if matches!(name, Some("Compress" | "NonMaxSuppression" | "NonZero" | "Unique")) {
+    const UNSUPPORTED: &str = "this operator is not supported";
+    if !proto::is_standard(&node.domain) {
+        bail!(UNSUPPORTED);
+    }
+    if matches!(node.operator.as_str(), "Compress" | "NonMaxSuppression" | "NonZero" | "Unique") {
         bail!("the size of its result depends on data, which TOSA cannot express");
     }
-    name.and_then(standard).context("this operator is not supported")
+    standard(&node.operator).context(UNSUPPORTED)
 }

@@ -80,7 +80,9 @@ impl<'c, 'f> Reader<'c, 'f> {
         let fields = own.table(operator::ATTRIBUTES)?;
         let mut attributes = Vec::new();
         let mut regions = Vec::new();
-        if let Some(fields) = fields.filter(|_| layout.name == "cast") {
+        if layout.name == "cast"
+            && let Some(fields) = fields
+        {
             ensure!(
                 kind = Unsupported,
                 !fields.flag(cast::INPUT_UNSIGNED)?,

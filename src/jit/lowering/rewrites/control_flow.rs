@@ -1,4 +1,6 @@
 //! Conditions and loops as `scf`. MLIR's lowering fails on one inside another.
+//!
+//! A body is half moved for a while, which the editor would refuse, so this works beneath it.
 
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{Block, BlockRef, OperationRef, Region, RegionLike, Value};
@@ -22,8 +24,10 @@ pub fn lower(editor: &Editor) -> Result<()> {
         };
         let bodies = || ir::regions(old).flat_map(ir::blocks);
         let empty_region = |body| {
-            let arguments = ir::arguments(body).filter(|_| is_loop);
-            let arguments: Vec<_> = arguments.map(|own| (ir::type_of(own), ir::location(old))).collect();
+            let mut arguments = Vec::new();
+            if is_loop {
+                arguments.extend(ir::arguments(body).map(|own| (ir::type_of(own), ir::location(old))));
+            }
             let region = Region::new();
             region.append_block(Block::new(&arguments));
             region
@@ -74,5 +78,5 @@ fn extract<'c, 'a>(
 ) -> Result<Value<'c, 'a>> {
     let builder = OperationBuilder::new("tensor.extract", ir::location(anchor)).add_operands(&[condition]);
     let bit = builder.add_results(&[ElementType::Bool.to_type(editor.context())]).build()?;
-    Ok(ir::results(edit::insert_before(anchor, bit)).next().expect("the op has a result").into())
+    Ok(ir::first_result(edit::insert_before(anchor, bit)))
 }
