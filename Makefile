@@ -18,7 +18,7 @@ test: setup
 	cargo test
 
 install: setup
-	cargo install --locked --path cli --target-dir target $(if $(PREFIX),--root $(PREFIX))
+	cargo install --locked --path cli --target-dir $(or $(CARGO_TARGET_DIR),target) $(if $(PREFIX),--root $(PREFIX))
 
 test-api: setup
 	cargo test --quiet --manifest-path compat/api/Cargo.toml

@@ -56,6 +56,7 @@ pub const MLIR_VERSION: &str = env!("MLIR_VERSION");
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/builders.md")]
 #[doc = include_str!("../docs/editing.md")]
+#[doc = include_str!("../docs/npu.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/sizes.md")]
 #[doc = include_str!("../docs/tensor.md")]

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
-use melior_tosa::Target;
+use anyhow::{Result, bail};
 use melior_tosa::attributes::{Extension, Level, Profile};
+use melior_tosa::melior::ir::Module;
+use melior_tosa::{ErrorKind, Signature, Target};
 
 use crate::model::Model;
 use crate::progress;
@@ -44,7 +45,26 @@ impl Check {
         let context = melior_tosa::context();
         let module = self.model.load(&context)?;
         let target = self.target.to_target();
-        progress::during("checking", || target.validate(&module))?;
+        match progress::during("checking", || target.validate(&module)) {
+            Err(error) if error.kind() == ErrorKind::Target => {
+                bail!("{error}\nviolations: {}\n{}", error.diagnostics().len(), needs(&module)?)
+            }
+            outcome => outcome?,
+        }
         Ok(writeln!(io::stdout(), "conforms to {target}")?)
     }
+}
+
+/// The smallest target for the module, and what it lacks even for that.
+pub(crate) fn needs(module: &Module) -> Result<String> {
+    let target = progress::during("checking", || Target::smallest_for(module))?;
+    let mut lines = format!("needs: {target}");
+    if let Err(error) = target.validate(module) {
+        lines += &format!("\nno target mends {} of its violations", error.diagnostics().len());
+    }
+    let open: Vec<_> = Signature::all(module).iter().flatten().flat_map(Signature::dynamic_sizes).collect();
+    if !open.is_empty() {
+        lines += &format!("\nto fix its sizes, pass {}", tosa_frontend::sizes::flags(&open));
+    }
+    Ok(lines)
 }

@@ -22,7 +22,7 @@ pub fn with_folder(folder: &Path, outputs: &[Array], ports: &[Port], tolerance: 
     ensure!(!surplus.exists(), "`main` gives {} outputs, but there is {}", outputs.len(), surplus.display());
     let mut comparison = Comparison { report: String::new(), differing: 0 };
     for (index, (output, port)) in outputs.iter().zip(ports).enumerate() {
-        let (finding, agrees) = compare(output, &npy::read_as_stored(&numbered(index))?, tolerance);
+        let (finding, agrees) = compare(output, &npy::read_as_stored(&numbered(index))?, port, tolerance);
         let name = port.name().map(|name| format!(" {name:?}")).unwrap_or_default();
         writeln!(
             comparison.report,
@@ -34,7 +34,7 @@ pub fn with_folder(folder: &Path, outputs: &[Array], ports: &[Port], tolerance: 
     Ok(comparison)
 }
 
-fn compare(found: &Array, expected: &Array, tolerance: f64) -> (String, bool) {
+fn compare(found: &Array, expected: &Array, port: &Port, tolerance: f64) -> (String, bool) {
     if found.shape() != expected.shape() {
         return (format!("shape {:?}, not {:?}", found.shape(), expected.shape()), false);
     }
@@ -49,7 +49,14 @@ fn compare(found: &Array, expected: &Array, tolerance: f64) -> (String, bool) {
         _ => npy::numbers(found).into_iter().zip(wanted).map(distance).fold(0.0, f64::max),
     };
     let allowed = if found.element_type().is_float() { tolerance * largest } else { 0.0 };
-    (format!("largest difference {difference:.2e}, largest value {largest:.2e}"), difference <= allowed)
+    let levels = match port.quantization() {
+        Some(own) if port.stands_for_floats() => format!(" ({:.0} levels)", difference / own.scale()),
+        _ => String::new(),
+    };
+    (
+        format!("largest difference {difference:.2e}{levels}, largest value {largest:.2e}"),
+        difference <= allowed,
+    )
 }
 
 fn distance((found, wanted): (f64, f64)) -> f64 {

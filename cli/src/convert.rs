@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tosa_frontend::output;
 
 use crate::model::Model;
@@ -16,13 +16,18 @@ pub struct Convert {
     /// Where to write the module: text for .mlir, a TOSA flatbuffer for .tosa, else bytecode.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Writes text in MLIR's generic form, whatever OUT is called. Tools on a later MLIR read that.
+    /// Writes text in MLIR's generic form. Tools on a later MLIR read that.
     #[arg(long)]
     generic: bool,
 }
 
 impl Convert {
     pub fn execute(self) -> Result<()> {
+        let is_flatbuffer = self.output.extension().is_some_and(|extension| extension == "tosa");
+        ensure!(!(self.generic && is_flatbuffer), "--generic writes text, and a .tosa file is a flatbuffer");
+        if self.model.is_foreign() {
+            output::refuse_to_replace(&self.model.path, &self.output)?;
+        }
         let context = melior_tosa::context();
         let module = self.model.load(&context)?;
         melior_tosa::verify(&module)?;

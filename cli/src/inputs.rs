@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::Port;
 use melior_tosa::jit::Array;
+use melior_tosa::types::DYNAMIC;
 
 use crate::npy;
 
@@ -48,6 +49,17 @@ fn read_one(file: &Path, port: &Port) -> Result<Array> {
     let array = npy::read(file, port.tensor_type().element_type())?;
     match port.quantization().filter(|_| array.element_type().is_float()) {
         Some(quantization) => {
+            let wanted = port.tensor_type();
+            let fits = |shape: &[i64]| {
+                let agrees = |(&own, &given): (&i64, &i64)| own == DYNAMIC || own == given;
+                shape.len() == array.shape().len() && shape.iter().zip(array.shape()).all(agrees)
+            };
+            ensure!(
+                wanted.shape().is_none_or(fits),
+                "{} has the shape {:?}, and its input is {wanted}",
+                file.display(),
+                array.shape()
+            );
             quantization.quantize(&array).with_context(|| format!("cannot quantize {}", file.display()))
         }
         None => Ok(array),

@@ -9,11 +9,10 @@ use melior_tosa::melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
 use melior_tosa::melior::ir::{Module, ValueLike};
 use melior_tosa::ops::TosaOperationRef;
 use melior_tosa::types::{DYNAMIC, TensorType};
-use melior_tosa::{ErrorKind, Signature, Target};
+use melior_tosa::{ErrorKind, Signature};
 
-use crate::check::TargetFlags;
+use crate::check::{self, TargetFlags};
 use crate::model::Model;
-use crate::progress;
 
 /// Prints a module's inputs, outputs, ops and weights, the target that it needs, and its violations.
 #[derive(clap::Parser)]
@@ -31,10 +30,12 @@ impl Inspect {
         let out = &mut io::stdout();
         write_signatures(out, &module)?;
         write_contents(out, &module)?;
-        if let Ok(target) = progress::during("checking", || Target::smallest_for(&module)) {
-            writeln!(out, "needs: {target}")?;
+        if let Ok(needs) = check::needs(&module) {
+            writeln!(out, "{needs}")?;
         }
-        match self.target.to_target().validate(&module) {
+        let target = self.target.to_target();
+        writeln!(out, "checked for: {target}")?;
+        match target.validate(&module) {
             Ok(()) => writeln!(out, "violations: 0")?,
             Err(error) if error.kind() == ErrorKind::Target => {
                 writeln!(out, "violations: {}", error.diagnostics().len())?;

@@ -11,6 +11,9 @@ use tosa_frontend::Flags;
 
 use crate::{crash, progress};
 
+/// The bytes that tell the formats apart.
+const HEAD: u64 = 8;
+
 /// A file, and how it becomes TOSA.
 #[derive(clap::Args)]
 pub struct Model {
@@ -22,12 +25,20 @@ pub struct Model {
 }
 
 impl Model {
+    /// Whether it is a regular file that holds an ONNX or a TFLite model.
+    pub fn is_foreign(&self) -> bool {
+        let mut head = Vec::new();
+        let is_read = self.path.is_file()
+            && File::open(&self.path).and_then(|file| file.take(HEAD).read_to_end(&mut head)).is_ok();
+        is_read && (is_onnx(&head) || tflite_to_tosa::is_tflite(&head))
+    }
+
     pub fn load<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
         let options = self.flags.options();
         let unreadable = || format!("cannot read {}", self.path.display());
         let mut file = File::open(&self.path).with_context(unreadable)?;
         let mut bytes = Vec::new();
-        file.by_ref().take(8).read_to_end(&mut bytes).with_context(unreadable)?;
+        file.by_ref().take(HEAD).read_to_end(&mut bytes).with_context(unreadable)?;
         let is_tflite = tflite_to_tosa::is_tflite(&bytes);
         if is_tflite || is_onnx(&bytes) {
             let convert = || {

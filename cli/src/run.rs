@@ -8,12 +8,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use melior_tosa::jit::{Array, Executable};
+use melior_tosa::melior::ir::Module;
 use melior_tosa::{Port, Signature};
 
 use crate::model::Model;
 use crate::{compare, inputs, npy, progress};
 
-/// Runs a model's function `main` on NumPy files.
+/// Runs a model's function `main`, or its only one, on NumPy files.
 #[derive(clap::Parser)]
 pub struct Run {
     #[command(flatten)]
@@ -38,6 +39,13 @@ pub struct Run {
     tolerance: f64,
 }
 
+fn entry(module: &Module) -> Result<Signature> {
+    match Signature::all(module).as_deref() {
+        Ok([only]) => Ok(only.clone()),
+        _ => Ok(Signature::of(module, "main")?),
+    }
+}
+
 fn share(text: &str) -> Result<f64> {
     text.parse().ok().filter(|&share: &f64| share >= 0.0).context("it must be a number that is not negative")
 }
@@ -56,7 +64,7 @@ impl Run {
         let (signature, inputs, executable) = {
             let context = melior_tosa::context();
             let module = self.model.load(&context)?;
-            let signature = Signature::of(&module, "main")?;
+            let signature = entry(&module)?;
             let inputs = inputs::read(&self.inputs, signature.inputs())?;
             lap("read");
             let mut builder = Executable::builder();
@@ -66,7 +74,7 @@ impl Run {
             (signature, inputs, progress::during("compiling", || builder.compile(&module))?)
         };
         lap("compile");
-        let outputs = progress::during("running", || executable.run("main", &inputs))?;
+        let outputs = progress::during("running", || executable.run(signature.name(), &inputs))?;
         lap("run");
         let as_in_the_model = |(levels, port): (Array, &Port)| match port.quantization() {
             Some(quantization) if port.stands_for_floats() => quantization.dequantize(&levels),

@@ -48,12 +48,16 @@ impl<'c> Quantized<'c> {
     /// Scales negative values by `slope`, which broadcasts.
     #[track_caller]
     pub fn prelu(&self, slope: &Self) -> Result<Self> {
-        self.call("prelu", &[slope], || {
-            self.clamp(0.0, f64::INFINITY)?.add(&self.clamp(f64::NEG_INFINITY, 0.0)?.mul(slope)?)
-        })
+        self.call("prelu", &[slope], || self.relu()?.add(&self.clamp(f64::NEG_INFINITY, 0.0)?.mul(slope)?))
     }
 
-    /// Keeps the values within real bounds, as a ReLU does. It costs no op where the levels that
+    /// Zeroes negative values.
+    #[track_caller]
+    pub fn relu(&self) -> Result<Self> {
+        self.call("relu", &[], || self.clamp(0.0, f64::INFINITY))
+    }
+
+    /// Keeps the values within real bounds, as a ReLU6 does. It costs no op where the levels that
     /// follow end there anyway.
     #[track_caller]
     pub fn clamp(&self, min: f64, max: f64) -> Result<Self> {

@@ -22,6 +22,8 @@ impl<'c> Quantized<'c> {
 
     /// Applies a tensor call that keeps the meaning of levels: a slice, a gather, a pad, a maximum
     /// of windows, a resize. `work` gets signed levels, and the one among them that stands for 0.
+    ///
+    /// Arithmetic on the levels, a `relu` too, would miss the zero point and give wrong values.
     #[track_caller]
     pub fn rearrange(&self, work: impl FnOnce(&Tensor<'c>, i32) -> Result<Tensor<'c>>) -> Result<Self> {
         self.call("rearrange", &[], || {

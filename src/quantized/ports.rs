@@ -42,8 +42,9 @@ impl<'c> Output<'c> {
     /// An output of levels, whose scale and zero point the module records.
     #[track_caller]
     pub fn quantized(name: &str, value: &Quantized<'c>, origin: Origin) -> Result<Self> {
-        let quantization = value.quantization()?;
-        let plain = Self::new(name, &value.levels()?);
+        let (quantization, levels) =
+            value.call("output", &[], || Ok((value.quantization()?, value.levels()?)))?;
+        let plain = Self::new(name, &levels);
         let levels = Some((quantization.scale(), quantization.zero_point()));
         Ok(Self {
             marks: Marks { levels, stands_for_floats: origin == Origin::Floats, ..plain.marks },

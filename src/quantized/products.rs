@@ -19,6 +19,8 @@ impl<'c> Weight<'c> {
     #[track_caller]
     pub fn new(levels: &Tensor<'c>, scales: &[f64], zero_points: &[i32]) -> Result<Self> {
         levels.call("weight", &[], || {
+            let element = levels.element_type();
+            ensure!(element.is_integer(), "the levels must be integers, not {element}");
             ensure!(!scales.is_empty() && !zero_points.is_empty(), "a weight needs a scale and a zero point");
             ensure!(
                 scales.iter().all(|scale| *scale >= 0.0 && scale.is_finite()),

@@ -240,7 +240,8 @@ impl<'c> Quantized<'c> {
         self.known_range().ok_or_else(|| {
             crate::error::error!(
                 Unsupported,
-                "the sums of a convolution or a product need a scale before this"
+                "the sums of a convolution or a product need a scale before this, from `requantize` or a \
+                 quantize op of the model"
             )
         })
     }

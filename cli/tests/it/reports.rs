@@ -29,3 +29,12 @@ fn inspect_shows_the_ports_and_the_smallest_target() {
 fn the_version_names_mlir() {
     Folder::with("").expect("--version", 0, &format!("(MLIR {})", melior_tosa::MLIR_VERSION));
 }
+
+#[test]
+fn a_failed_check_ends_with_what_would_help() {
+    let folder = Folder::with(&DIFFERENCE.replace("2xf32", "?xf32").replace("@main", "@net"));
+    folder.expect("check m.mlir --profiles pro_int", 1, "profiles pro_fp");
+    folder.expect("check m.mlir --profiles pro_int", 1, "pass --dim a:0=SIZE");
+    folder.save("x.npy", &[1.0f32]);
+    folder.expect("run m.mlir x.npy x.npy -o .", 0, "");
+}

@@ -98,3 +98,12 @@ fn no_changed_byte_is_a_panic() {
     }
     assert!(refused > 0);
 }
+
+#[test]
+fn a_model_is_not_replaced_by_its_own_module() {
+    let folder = Folder::with("");
+    let file = model(ADD, 2, INT8, [(0.5, 1), (0.25, 2)]);
+    fs::write(folder.path("m.tflite"), &file).unwrap();
+    folder.expect("convert m.tflite -o ./m.tflite", 1, "would be lost");
+    assert_eq!(fs::read(folder.path("m.tflite")).unwrap(), file);
+}

@@ -30,6 +30,14 @@ pub fn write_with(path: &Path, write: impl FnOnce(&File) -> melior_tosa::Result<
     write_to(path, |file| Ok(write(file)?)).with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// A module cannot be turned back into the model that it came from.
+pub fn refuse_to_replace(model: &Path, output: &Path) -> Result<()> {
+    let is_same =
+        model.canonicalize().is_ok_and(|model| output.canonicalize().is_ok_and(|output| model == output));
+    ensure!(!is_same, "{} is the model itself, which would be lost", output.display());
+    Ok(())
+}
+
 /// Only a regular file is replaced, behind any links. A FIFO or a device is written to.
 pub fn write_to(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     let (target, permissions) = match fs::metadata(path) {

@@ -37,6 +37,7 @@ impl<'a> GivenSizes<'a> {
     pub fn refuse_unused(&self) -> Result<()> {
         let symbols: Vec<_> = self.symbols.iter().map(|(name, _)| name).collect();
         for (name, _) in self.given {
+            ensure!(!symbols.is_empty(), "--dim {name:?} has no use: the model has no symbolic sizes");
             ensure!(
                 self.accepted.contains(name),
                 "--dim {name:?} is none of the model's symbolic sizes, {symbols:?}"

@@ -25,6 +25,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let Arguments { model, output, flags } = Arguments::parse();
+    output::refuse_to_replace(&model, &output)?;
     let context = melior_tosa::context();
     let conversion = onnx_to_tosa::convert_file(&context, &model, &flags.options());
     let conversion = conversion.with_context(|| format!("cannot convert {}", model.display()))?;

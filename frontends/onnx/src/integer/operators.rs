@@ -205,7 +205,7 @@ fn computed<'c>(node: &Node<'c, '_>) -> Result<Quantized<'c>> {
         "Div" if !matches!(node.required_value(1)?.held, Some(Held::Real(_))) => {
             input.mul(&Quantized::from_floats(&node.input(1)?.reciprocal()?)?)?
         }
-        "Relu" => input.clamp(0.0, f64::INFINITY)?,
+        "Relu" => input.relu()?,
         "Clip" => {
             let [min, max] = maths::clip_bounds(node, ElementType::F64)?;
             input.clamp(min, max)?

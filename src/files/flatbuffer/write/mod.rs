@@ -18,7 +18,7 @@ use crate::error::{ensure, error};
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::function::{self, Marks, Side};
-use crate::mlir::ir;
+use crate::mlir::{ir, string};
 use crate::ops::VariableOperationRef;
 use crate::types::{ShapeType, TensorType, sizes};
 use crate::{ElementType, Port, Result, Signature};
@@ -41,7 +41,7 @@ pub fn write(module: &Module, out: &mut dyn Write) -> Result<()> {
     ensure!(
         kind = Unsupported,
         open.is_empty(),
-        "a TOSA flatbuffer has no dynamic sizes, and the module has {open:?}"
+        "a TOSA flatbuffer has no dynamic sizes, and the module has {open:?}; `specialize` fixes them"
     );
 
     let mut writer = Writer {
@@ -304,6 +304,11 @@ impl<'c> Writer<'c, '_> {
             .fields()
             .map(|(number, name)| Ok((number, self.attribute(operation, name)?)))
             .collect::<Result<_>>()?;
+        // The first location is the ports'. The others keep the name of the model's layer.
+        let place = ir::location(operation);
+        if !parts.operators.is_empty() && place.is_name() {
+            parts.note = string::of_identifier(place.name_value()).to_owned();
+        }
         self.operator(parts, layout, fields, [&inputs, &outputs]);
         Ok(())
     }
