@@ -9,7 +9,7 @@ use tosa_frontend::problems::library_error;
 use super::{Held, levels, products, real, real_input};
 use crate::node::Node;
 use crate::operators::windows::windowed;
-use crate::operators::{Operator, layout, maths, sampling};
+use crate::operators::{Operator, layout, maths, normalization, sampling};
 use crate::scope::Value;
 
 const NO_FORM: &str = "it has no integer form";
@@ -92,7 +92,7 @@ const ELEMENTWISE: [&str; 52] = [
 
 pub fn convert<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Option<Vec<Value<'c>>>> {
     node.is_wide.set(node.converter.options.int64);
-    let first = node.values().next().context("it has no inputs")?;
+    let first = node.required_value(0)?;
     if !node.values().any(|value| matches!(value.held, Some(Held::Real(_)))) {
         // On levels, the ordinary operator is right too, but would shift unsigned ones there and back.
         let Some(Held::Levels(input)) = &first.held else { return Ok(None) };
@@ -219,6 +219,7 @@ fn computed<'c>(node: &Node<'c, '_>) -> Result<Quantized<'c>> {
                 node.int("axis")?.context("axis is missing")?,
             )?
         }
+        "BatchNormalization" => batch_norm(node, &input)?,
         "Pad" => pad(node, &input)?,
         "Conv" => products::conv(node, &input)?,
         "ConvTranspose" => products::conv_transpose(node, &input)?,
@@ -245,6 +246,21 @@ fn computed<'c>(node: &Node<'c, '_>) -> Result<Quantized<'c>> {
         },
         _ => bail!(NO_FORM),
     })
+}
+
+/// A factor and an offset for each channel.
+fn batch_norm<'c>(node: &Node<'c, '_>, input: &Quantized<'c>) -> Result<Quantized<'c>> {
+    normalization::require_inference(node)?;
+    let rank = input.sizes().len();
+    ensure!(rank >= 2, "its input has no channels");
+    let shape = [vec![node.input(0)?.size(1)?], vec![Size::from(1); rank - 2]].concat();
+    let parameter = |index| -> Result<_> {
+        Ok(node.required_value(index)?.data()?.cast(ElementType::F32)?.reshape_to(&shape)?)
+    };
+    let deviation = parameter(4)?.add(node.float_or("epsilon", 1e-5)?)?.sqrt()?;
+    let factor = parameter(1)?.div(deviation)?;
+    let offset = parameter(2)?.sub(parameter(3)?.mul(&factor)?)?;
+    Ok(input.mul(&Quantized::from_floats(&factor)?)?.add(&Quantized::from_floats(&offset)?)?)
 }
 
 fn reduced<'c>(

@@ -6,7 +6,7 @@ mod language;
 pub mod layout;
 mod losses;
 pub mod maths;
-mod normalization;
+pub mod normalization;
 mod packing;
 mod quantized;
 mod recurrent;

@@ -8,12 +8,17 @@ use super::maths::at_least_f32;
 use super::{Outputs, one, several};
 use crate::node::Node;
 
-pub fn batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+pub fn require_inference(node: &Node) -> Result<()> {
     node.ignore(&["momentum"]);
     // Before opset 14, the outputs for the statistics are what asks for training.
     let has_statistics = node.proto.outputs.iter().skip(1).any(|name| !name.is_empty());
     ensure!(!node.is_set("training_mode")? && !has_statistics, "training is not supported");
     ensure!(node.flag("spatial")? != Some(false), "statistics for each element are not supported");
+    Ok(())
+}
+
+pub fn batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    require_inference(node)?;
     one(node
         .input(0)?
         .batch_norm()

@@ -2,11 +2,7 @@
 
 use rten_onnx::onnx::*;
 
-use crate::support::{assert_says, convert, integers, model, node, value};
-
-fn float(name: &str, dims: &[i64], value: f32) -> TensorProto {
-    TensorProto { data_type: Some(DataType::FLOAT), float_data: vec![value], ..integers(name, dims, &[]) }
-}
+use crate::support::{assert_says, convert, float, integers, model, node, value};
 
 #[track_caller]
 fn assert_refused(model: &[u8], flags: &[&str], cause: &str) {

@@ -73,3 +73,7 @@ pub fn assert_says(outcome: Result<String, String>, expected: &[&str]) {
     let message = outcome.unwrap_err();
     assert!(expected.iter().all(|part| message.contains(part)), "{message}");
 }
+
+pub fn float(name: &str, dims: &[i64], value: f32) -> TensorProto {
+    TensorProto { data_type: Some(DataType::FLOAT), float_data: vec![value], ..integers(name, dims, &[]) }
+}
