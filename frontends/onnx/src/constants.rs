@@ -16,10 +16,14 @@ pub fn element_type(code: i64) -> Result<ElementType> {
     crate::tensors::element_type(i32::try_from(code).ok().filter(|&code| code != 0).map(DataType))
 }
 
+fn width(element: ElementType) -> usize {
+    element.bits().div_ceil(8) as usize
+}
+
 /// The bytes that a tensor of this type and shape takes.
 pub fn length(element: i32, shape: &[i64]) -> Result<u64> {
-    let width = element_type(element.into())?.bits().div_ceil(8);
-    Ok(shape.iter().fold(width.into(), |length, &size| length.saturating_mul(size as u64)))
+    let width = width(element_type(element.into())?);
+    Ok(shape.iter().fold(width as u64, |length, &size| length.saturating_mul(size as u64)))
 }
 
 pub fn read(proto: &proto::Tensor, folder: &Path) -> Result<Constant> {
@@ -39,7 +43,7 @@ fn bytes(proto: &proto::Tensor, folder: &Path) -> Result<Bytes> {
         ElementType::I64 => proto.int64s.iter().flat_map(|value| value.to_le_bytes()).collect(),
         // Every narrower type keeps its bits in these.
         element => {
-            let width = element.bits().div_ceil(8) as usize;
+            let width = width(element);
             proto.int32s.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width)).collect()
         }
     })
@@ -81,9 +85,10 @@ fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<Ve
 
 /// With every element stored.
 pub fn read_sparse(proto: &proto::SparseTensor, folder: &Path) -> Result<Constant> {
-    let values = read(&proto.values, folder)?;
+    let element = element_type(proto.values.element.into())?;
+    let stored_bytes = bytes(&proto.values, folder)?;
+    let values = Constant::from_bytes(element, &proto.values.shape, stored_bytes.clone())?;
     let indices = read(&proto.indices, folder)?;
-    let element = values.element_type();
     let count = TensorType::new(element, &proto.shape).map(|_| proto.shape.iter().product::<i64>())?;
     let sizes = if indices.shape().len() == 1 { &[count] } else { &proto.shape[..] };
     let fits = match *values.shape() {
@@ -94,11 +99,9 @@ pub fn read_sparse(proto: &proto::SparseTensor, folder: &Path) -> Result<Constan
     };
     ensure!(fits && count >= 0, "its indices do not match its values");
 
-    let width = element.bits().div_ceil(8) as usize;
+    let width = width(element);
     let mut dense = vec![0; count as usize * width];
-    for (value, coordinates) in
-        bytes(&proto.values, folder)?.chunks(width).zip(indices.to_vec::<i64>()?.chunks(sizes.len()))
-    {
+    for (value, coordinates) in stored_bytes.chunks(width).zip(indices.to_vec::<i64>()?.chunks(sizes.len())) {
         ensure!(
             coordinates.iter().zip(sizes).all(|(at, &size)| (0..size).contains(at)),
             "its index {coordinates:?} is outside {sizes:?}"
