@@ -1,6 +1,5 @@
 //! Carrying what is known of sizes through a module.
 
-use melior::ir::operation::OperationBuilder;
 use melior::ir::{OperationRef, Type, Value};
 
 use super::Editor;
@@ -61,9 +60,8 @@ impl<'c> Editor<'c, '_> {
         let mut operands: Vec<_> = ir::operands(user).collect();
         for (operand, wanted) in operands.iter_mut().zip(types) {
             if ir::type_of(*operand) != wanted {
-                self.context().get_or_load_dialect("tensor");
-                let cast = OperationBuilder::new("tensor.cast", ir::location(user)).add_operands(&[*operand]);
-                *operand = ir::first_result(edit::insert_before(user, cast.add_results(&[wanted]).build()?));
+                let cast = edit::tensor_cast(self.context(), ir::location(user), *operand, wanted)?;
+                *operand = ir::first_result(edit::insert_before(user, cast));
             }
         }
         edit::set_operands(user, &operands);

@@ -2,14 +2,30 @@
 //!
 //! Erasing an op leaves its handles dangling, as in melior. Callers do not use them again.
 
+use melior::Context;
+use melior::ir::operation::OperationBuilder;
 use melior::ir::{BlockRef, Location, Module, Operation, OperationRef, Type, TypeLike, Value, ValueLike};
 use mlir_sys::*;
 
 use super::ir;
+use crate::Result;
 
 pub fn clone_module<'c>(module: &Module<'c>) -> Module<'c> {
     // SAFETY: the clone of a module op is a module op, with no other owner.
     unsafe { Module::from_raw(mlirModuleFromOperation(mlirOperationClone(module.as_operation().to_raw()))) }
+}
+
+pub fn tensor_cast<'c>(
+    context: &'c Context,
+    location: Location<'c>,
+    value: Value<'c, '_>,
+    r#type: Type<'c>,
+) -> Result<Operation<'c>> {
+    context.get_or_load_dialect("tensor");
+    Ok(OperationBuilder::new("tensor.cast", location)
+        .add_operands(&[value])
+        .add_results(&[r#type])
+        .build()?)
 }
 
 pub fn append<'c, 'a>(block: BlockRef<'c, 'a>, operation: impl Into<Operation<'c>>) -> OperationRef<'c, 'a> {

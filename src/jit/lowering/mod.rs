@@ -4,7 +4,6 @@ mod helpers;
 mod rewrites;
 
 use melior::ir::attribute::FloatAttribute;
-use melior::ir::operation::OperationBuilder;
 use melior::ir::{AttributeLike, Module, Value};
 
 use self::helpers::element_of;
@@ -147,9 +146,8 @@ fn hide_operands_from_folders(editor: &Editor) -> Result<()> {
         for (index, (operand, (name, _))) in operands.into_iter().zip(definition.operands).enumerate() {
             if name.starts_with("input") && !name.ends_with("_zp") {
                 let cast =
-                    OperationBuilder::new("tensor.cast", ir::location(operation)).add_operands(&[operand]);
-                cursor
-                    .set_operand(index, cursor.insert(cast.add_results(&[ir::type_of(operand)]).build()?)?)?;
+                    edit::tensor_cast(cursor.context(), cursor.location(), operand, ir::type_of(operand))?;
+                cursor.set_operand(index, cursor.insert(cast)?)?;
             }
         }
     }
