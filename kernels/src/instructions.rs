@@ -43,6 +43,11 @@ impl Instructions {
         }
     }
 
+    /// Whether a register holds 16 words, and there are 32 of them.
+    pub(crate) fn is_wide(self) -> bool {
+        !matches!(self, Self::Baseline | Self::Avx2)
+    }
+
     /// Runs a copy of `work` that uses these instructions. Only what is inlined into it does.
     ///
     /// # Safety

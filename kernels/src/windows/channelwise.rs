@@ -111,7 +111,7 @@ impl Channelwise {
                         #[inline(always)]
                         |fused| {
                             let combine = |total, value, weight| combine(total, value, weight, fused);
-                            window.cover(count, columns, start, combine)
+                            window.cover(worker.instructions, count, columns, start, combine)
                         },
                     )
                 }

@@ -1,8 +1,9 @@
 //! Rows times one stretch of a panel, in tiles that fit the registers.
 
+use super::PANEL;
 use super::vectors::Vector;
 use crate::LINE;
-use crate::elementwise::{CHUNK, Lookahead};
+use crate::elementwise::{CHUNK, Lookahead, keep_rolled};
 use crate::memory::prefetch;
 
 pub const TILE_ROWS: usize = 6;
@@ -60,7 +61,7 @@ pub unsafe fn multiply<V: Vector>(
                 if rows.len() == 1 && vectors - done >= 8 { 8 } else { V::ACROSS.min(vectors - done) };
             let column = done * V::LANES;
             let fetched = if ahead < end { ahead } else { stretch.right.cast() };
-            ahead = ahead.wrapping_add(stretch.depth * LINE);
+            ahead = ahead.wrapping_add(stretch.depth / turn(across * V::LANES) * LINE);
             macro_rules! tiles {
                 ($($rows:literal: $($across:literal)*;)*) => {
                     match (rows.len(), across) {
@@ -75,6 +76,16 @@ pub unsafe fn multiply<V: Vector>(
             tiles! { 1: 1 2 3 4 8; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3 4; 5: 1 2 3 4; 6: 1 2 3 4; }
             done += across;
         }
+    }
+}
+
+/// The rows that a tile of so many columns takes in each turn of its loop, which also fetches one line.
+/// A narrow tile does too little in one row to hide the loop and the fetch.
+const fn turn(columns: usize) -> usize {
+    match PANEL / columns {
+        0 | 1 => 1,
+        2 | 3 => 2,
+        _ => 4,
     }
 }
 
@@ -108,20 +119,36 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
                 while down < high.count as isize {
                     let first = down * high.left + along * wide.left;
                     let mut right = stretch.right.add(column).offset(down * high.right + along * wide.right);
-                    for level in first..first + depth as isize {
-                        let mut weights = [zero; ACROSS];
-                        for vector in 0..ACROSS {
-                            weights[vector] = V::load(right.add(vector * V::LANES));
-                        }
-                        prefetch(ahead);
-                        for row in 0..ROWS {
-                            let left = V::splat(*rows[row].left.offset(level));
+                    macro_rules! add_row {
+                        ($level:expr) => {
+                            let mut weights = [zero; ACROSS];
                             for vector in 0..ACROSS {
-                                sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
+                                weights[vector] = V::load(right.add(vector * V::LANES));
                             }
-                        }
-                        right = right.wrapping_offset(pitch);
+                            for row in 0..ROWS {
+                                let left = V::splat(*rows[row].left.offset($level));
+                                for vector in 0..ACROSS {
+                                    sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
+                                }
+                            }
+                            right = right.wrapping_offset(pitch);
+                        };
+                    }
+                    let turn = const { turn(ACROSS * V::LANES) as isize };
+                    let end = first + depth as isize;
+                    let mut level = first;
+                    while level + turn <= end {
+                        prefetch(ahead);
                         ahead = ahead.wrapping_add(LINE);
+                        for nth in 0..turn {
+                            add_row!(level + nth);
+                        }
+                        level += turn;
+                    }
+                    while level < end {
+                        add_row!(level);
+                        level += 1;
+                        keep_rolled();
                     }
                     (down, along) =
                         if along + 1 < wide.count as isize { (down, along + 1) } else { (down + 1, 0) };

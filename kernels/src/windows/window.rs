@@ -1,5 +1,6 @@
 //! The tiles of a window that keeps channels apart.
 
+use crate::Instructions;
 use crate::elementwise::{CHUNK, keep_rolled};
 use crate::numbers::Scalar;
 
@@ -29,8 +30,17 @@ impl<T: Scalar> Window<T> {
     ///
     /// Every tap of every pixel meets the input, and the results have room.
     #[inline(always)]
-    pub unsafe fn cover(self, count: usize, columns: usize, start: T, combine: impl Fn(T, T, *const T) -> T) {
-        let is_sliding = self.pixel_pitch == self.input_pitches[1] && self.taps[1] > 2;
+    pub unsafe fn cover(
+        self,
+        instructions: Instructions,
+        count: usize,
+        columns: usize,
+        start: T,
+        combine: impl Fn(T, T, *const T) -> T,
+    ) {
+        // Only AVX-512 has registers for the inputs beside the totals.
+        let is_sliding =
+            instructions.is_wide() && self.pixel_pitch == self.input_pitches[1] && self.taps[1] > 2;
         // SAFETY: the caller's promise, and each tile fits the pixels and the channels.
         unsafe {
             match (count, columns / CHUNK) {
