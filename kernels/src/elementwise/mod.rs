@@ -16,6 +16,7 @@ use std::ops::Range;
 
 pub use functions::Function;
 pub(crate) use lookahead::Lookahead;
+pub(crate) use program::PlainStore;
 pub use program::Program;
 pub use reduction::Reduction;
 pub(crate) use reduction::with_reduction;

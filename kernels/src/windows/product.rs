@@ -10,7 +10,7 @@ use super::PANEL;
 use super::slide::{Images, Line, Slide, Span};
 use super::tile::{self, Row, Stretch, TILE_ROWS, Taps};
 use super::vectors::{Halves, Portable, Vector, Whole};
-use crate::elementwise::{CHUNK, Lookahead, Patch, Program, Strip, Varies, first_fault};
+use crate::elementwise::{CHUNK, Lookahead, Patch, PlainStore, Program, Strip, Varies, first_fault};
 use crate::{Address, Fault, Instructions, Kernel, Number, Worker, share};
 
 /// The most pixels in a block.
@@ -70,6 +70,8 @@ pub struct Product {
     right: Matrix,
     bias: Option<Address>,
     epilogue: Program,
+    /// What the tiles can do in place of the epilogue, so that stores wait for memory behind products.
+    plain_store: Option<PlainStore>,
     /// The spans along each axis but the first.
     spans: [Vec<Span>; 3],
     /// Whether each pixel is in exactly one group, so that its sums are made in one go.
@@ -77,6 +79,12 @@ pub struct Product {
     blocks: usize,
     /// The columns in each band, which is whole panels unless there is only one.
     band: usize,
+}
+
+/// What sums start from, unless they go on from their own values, and what they are clamped to at last.
+struct Ends<T> {
+    start: Option<*const T>,
+    bounds: Option<[T; 2]>,
 }
 
 impl Product {
@@ -121,7 +129,8 @@ impl Product {
         {
             blocks += 1;
         }
-        Self { words, left, right, bias, epilogue, spans, is_in_one_go, blocks, band }
+        let plain_store = epilogue.as_plain_store(words.sum()).filter(|_| is_in_one_go && left.channels > 0);
+        Self { words, left, right, bias, epilogue, plain_store, spans, is_in_one_go, blocks, band }
     }
 
     fn bands(&self) -> usize {
@@ -142,6 +151,7 @@ impl Product {
         lines: &[Line],
         spans: [&Span; 3],
         origin: Row<T>,
+        sums_pitch: isize,
         rows: &'a mut [MaybeUninit<Row<T>>],
     ) -> &'a mut [Row<T>] {
         let (slides, mut count) = (&self.left.slides, 0);
@@ -161,12 +171,12 @@ impl Product {
             let row = line.row + spans[2].output + positions.start * spans[2].output_step - first;
             let column = spans[2].input_at(positions.start) as isize;
             let mut left = origin.left.wrapping_offset(offset + column * slides[3].pitch);
-            let mut sums = origin.sums.wrapping_add(row * self.band);
+            let mut sums = origin.sums.wrapping_offset(row as isize * sums_pitch);
             let left_step = (spans[2].input_step as isize).wrapping_mul(slides[3].pitch);
-            let sums_step = spans[2].output_step.wrapping_mul(self.band);
+            let sums_step = (spans[2].output_step as isize).wrapping_mul(sums_pitch);
             for slot in &mut rows[count..count + positions.len()] {
                 slot.write(Row { left, sums });
-                (left, sums) = (left.wrapping_offset(left_step), sums.wrapping_add(sums_step));
+                (left, sums) = (left.wrapping_offset(left_step), sums.wrapping_offset(sums_step));
             }
             count += positions.len();
         }
@@ -174,7 +184,7 @@ impl Product {
         unsafe { rows[..count].assume_init_mut() }
     }
 
-    /// Adds what `rows` meet through the taps of `spans` to their sums, which start from `start` if given.
+    /// Adds what `rows` meet through the taps of `spans` to their sums.
     #[inline(always)]
     unsafe fn add_taps<V: Vector>(
         &self,
@@ -182,7 +192,7 @@ impl Product {
         [deep, high, wide]: [&Span; 3],
         matrix: *const V::Word,
         columns: Range<usize>,
-        mut start: Option<*const V::Word>,
+        Ends { mut start, bounds }: Ends<V::Word>,
         lookahead: &mut Lookahead,
     ) {
         let Images { slides: [_, _, height, width], channels, .. } = &self.left;
@@ -218,6 +228,7 @@ impl Product {
                     first: column - columns.start,
                     columns: count,
                     start,
+                    bounds: bounds.filter(|_| levels.end == length),
                 };
                 // SAFETY: the spans have only taps that meet the input, for which `run`'s caller vouches.
                 unsafe { tile::multiply::<V>(rows, &stretch, lookahead) };
@@ -241,9 +252,15 @@ impl Product {
         let matrix = start_of(right.address, right.batch_pitches[1]);
         let bias = worker.scratch.wrapping_add(self.epilogue.scratch()).cast::<V::Word>();
         let sums = bias.wrapping_add(*band);
-        let origin = Row { left: start_of(left.address, right.batch_pitches[0]), sums };
         let first = (batch * left.pixels() + pixels.start) * right.columns + column;
         let block = Patch { first, pitch: right.columns, rows: pixels.len(), columns: columns.len() };
+        let store = self.plain_store.as_ref().filter(|_| columns.len().is_multiple_of(V::LANES));
+        let target = store.and_then(|store| store.target(worker, block));
+        let own = Strip::packed(sums.cast(), size_of::<V::Word>(), *band, Varies::BOTH);
+        let home = target.unwrap_or(own);
+        let origin =
+            Row { left: start_of(left.address, right.batch_pitches[0]), sums: home.start.cast_mut().cast() };
+        let sums_pitch = home.pitch / size_of::<V::Word>() as isize;
         let mut lookahead = self.epilogue.lookahead(worker, block);
 
         let mut lines = [MaybeUninit::uninit(); BLOCK];
@@ -263,11 +280,12 @@ impl Product {
             let fill = || {
                 (0..pixels.len()).for_each(|row| sums.add(row * band).copy_from_nonoverlapping(bias, *band))
             };
+            let bounds = target.and(store).and_then(|store| store.bounds());
             let mut started = false;
             for deep in &self.spans[0] {
                 for high in &self.spans[1] {
                     for wide in &self.spans[2] {
-                        let rows = self.list(lines, [deep, high, wide], origin, &mut rows);
+                        let rows = self.list(lines, [deep, high, wide], origin, sums_pitch, &mut rows);
                         if rows.is_empty() || left.channels == 0 {
                             continue;
                         }
@@ -281,7 +299,7 @@ impl Product {
                             [deep, high, wide],
                             matrix,
                             columns.clone(),
-                            start,
+                            Ends { start, bounds },
                             &mut lookahead,
                         );
                         started = true;
@@ -291,8 +309,7 @@ impl Product {
             if !started {
                 fill();
             }
-            let source = Strip::packed(sums.cast(), size_of::<V::Word>(), *band, Varies::BOTH);
-            self.epilogue.finish(worker, block, source)
+            if target.is_some() { Ok(()) } else { self.epilogue.finish(worker, block, own) }
         }
     }
 }

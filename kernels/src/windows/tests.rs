@@ -1,7 +1,7 @@
 //! Every tile of every instruction set against plain loops. Small integers make the sums exact.
 
 use super::*;
-use crate::elementwise::{Instruction, Program, Register};
+use crate::elementwise::{Function, Instruction, Program, Register};
 use crate::{Access, Address, Axis, Instructions, Kernel, LINE, Memory, Number, Stored, Worker};
 
 const SETS: [Instructions; 4] =
@@ -21,24 +21,33 @@ fn row(pixels: usize, channels: usize) -> Images {
     Images::new(at(0), &[Slide { taps: TAPS, before: 1, ..Slide::each(pixels, channels as isize) }], channels)
 }
 
-fn store(count: usize) -> Program {
+/// A chain that stores the value of the last instruction.
+fn storing(mut instructions: Vec<Instruction>, count: usize) -> Program {
     let access = Access::new(at(3), [Axis { size: count, stride: 1 }].into_iter());
-    Program::new(
-        vec![Instruction::Source, Instruction::Store(access, Stored::Plain(Number::F32), Register(0))],
-        &[true; 2],
-    )
+    instructions.push(Instruction::Store(
+        access,
+        Stored::Plain(Number::F32),
+        Register(instructions.len() - 1),
+    ));
+    let needed = vec![true; instructions.len()];
+    Program::new(instructions, &needed)
+}
+
+fn store(count: usize) -> Program {
+    storing(vec![Instruction::Source], count)
 }
 
 fn assert_gives(kernel: &dyn Kernel, mut buffers: [Vec<f32>; 3], expected: &[f32]) {
     for instructions in SETS.into_iter().filter(|set| set.is_available()) {
-        let (mut output, mut scratch) = (vec![f32::NAN; expected.len()], vec![0u8; kernel.scratch() + LINE]);
+        let (mut output, mut scratch) = (vec![0.5; expected.len()], vec![0u8; kernel.scratch() + LINE]);
         let starts: Vec<_> =
             buffers.iter_mut().chain([&mut output]).map(|buffer| buffer.as_mut_ptr().cast()).collect();
         let scratch = scratch.as_mut_ptr().wrapping_add(scratch.as_ptr().align_offset(LINE));
         // SAFETY: the buffers have the sizes that the kernel was made for.
         unsafe { kernel.run(&Worker { instructions, memory: Memory(&starts), scratch }, 0..kernel.items()) }
             .unwrap();
-        assert_eq!(output, expected, "{instructions:?}");
+        let is_same = |(found, wanted): (&f32, &f32)| found == wanted || found.is_nan() && wanted.is_nan();
+        assert!(output.iter().zip(expected).all(is_same), "{instructions:?}: {output:?}, not {expected:?}");
     }
 }
 
@@ -126,5 +135,31 @@ fn taps_on_two_axes_equal_plain_loops() {
         let right = Matrix { address: at(1), columns, pitch: None, batches: 1, batch_pitches: [0, 0] };
         let kernel = Product::new(Words::F32, images, right, Some(at(2)), store(expected.len()), 2);
         assert_gives(&kernel, buffers.clone(), &expected);
+    }
+}
+
+#[test]
+fn a_clamp_comes_after_the_whole_sum_and_keeps_a_nan() {
+    const PIXELS: usize = 13;
+    const BOUNDS: [f32; 2] = [-20.0, 30.0];
+    for (channels, columns) in [(3, 16), (5, 24), (7, 19), (600, 48), (300, 64)] {
+        let mut buffers =
+            [numbers(PIXELS * channels, 7), numbers(channels * columns, 11), numbers(columns, 5)];
+        buffers[0][channels] = f32::NAN;
+        let [input, packed, bias] = &buffers;
+        let result = |pixel: usize, column: usize| {
+            let product = |level| input[pixel * channels + level] * packed[level * columns + column];
+            ((0..channels).map::<f32, _>(product).sum::<f32>() + bias[column]).clamp(BOUNDS[0], BOUNDS[1])
+        };
+        let expected: Vec<_> =
+            (0..PIXELS * columns).map(|index| result(index / columns, index % columns)).collect();
+        let [least, greatest] =
+            BOUNDS.map(|bound| Instruction::Constant(Number::F32, bound.to_bits().into()));
+        let clamp =
+            Instruction::Apply(Function::Clamp { ignore_nan: false }, Number::F32, [0, 1, 2].map(Register));
+        let epilogue = storing(vec![Instruction::Source, least, greatest, clamp], expected.len());
+        let images = Images::new(at(0), &[Slide::each(PIXELS, channels as isize)], channels);
+        let right = Matrix { address: at(1), columns, pitch: None, batches: 1, batch_pitches: [0, 0] };
+        assert_gives(&Product::new(Words::F32, images, right, Some(at(2)), epilogue, 1), buffers, &expected);
     }
 }

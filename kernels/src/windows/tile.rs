@@ -1,5 +1,7 @@
 //! Rows times one stretch of a panel, in tiles that fit the registers.
 
+use std::ops::Range;
+
 use super::PANEL;
 use super::vectors::Vector;
 use crate::LINE;
@@ -35,6 +37,8 @@ pub struct Stretch<T> {
     pub columns: usize,
     /// What the sums start from, unless they go on from their own values.
     pub start: Option<*const T>,
+    /// What the sums are clamped to, if this stretch completes them.
+    pub bounds: Option<[T; 2]>,
 }
 
 /// # Safety
@@ -48,10 +52,9 @@ pub unsafe fn multiply<V: Vector>(
     let tiles = rows.len().div_ceil(TILE_ROWS);
     let vectors = stretch.columns.div_ceil(V::LANES);
     let (each, extra) = (rows.len() / tiles, rows.len() % tiles);
-    // Weights come from main memory, so the next stretch is fetched while this one is used.
     let length = stretch.depth as isize * stretch.pitch;
-    let mut ahead = stretch.right.wrapping_offset(length).cast::<u8>();
-    let end = stretch.right.wrapping_offset(2 * length).cast::<u8>();
+    let next = |stretches: isize| stretch.right.wrapping_offset(stretches * length).cast::<u8>();
+    let mut ahead = next(1)..next(2);
     for index in 0..tiles {
         let rows = &rows[index * each + index.min(extra)..][..each + usize::from(index < extra)];
         lookahead.advance(rows.len() * stretch.columns.div_ceil(CHUNK));
@@ -59,23 +62,47 @@ pub unsafe fn multiply<V: Vector>(
         while done < vectors {
             let across =
                 if rows.len() == 1 && vectors - done >= 8 { 8 } else { V::ACROSS.min(vectors - done) };
-            let column = done * V::LANES;
-            let fetched = if ahead < end { ahead } else { stretch.right.cast() };
-            ahead = ahead.wrapping_add(stretch.depth / turn(across * V::LANES) * LINE);
             macro_rules! tiles {
                 ($($rows:literal: $($across:literal)*;)*) => {
                     match (rows.len(), across) {
                         // SAFETY: the caller's promise.
                         $($(($rows, $across) if const { $across <= V::ACROSS || $rows == 1 } => unsafe {
-                            tile::<V, $rows, $across>(rows, column, stretch, fetched)
+                            let end = vectors - (vectors - done) % $across;
+                            side_by_side::<V, $rows, $across>(rows, done..end, stretch, &mut ahead);
+                            end
                         })*)*
                         _ => unreachable!(),
                     }
                 };
             }
-            tiles! { 1: 1 2 3 4 8; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3 4; 5: 1 2 3 4; 6: 1 2 3 4; }
-            done += across;
+            done = tiles! { 1: 1 2 3 4 8; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3 4; 5: 1 2 3 4; 6: 1 2 3 4; };
         }
+    }
+}
+
+/// Whole tiles over `vectors`. Weights come from main memory, so some of `ahead` is fetched meanwhile.
+#[inline(always)]
+unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize>(
+    rows: &[Row<V::Word>],
+    vectors: Range<usize>,
+    stretch: &Stretch<V::Word>,
+    ahead: &mut Range<*const u8>,
+) {
+    // SAFETY: as in `multiply`.
+    unsafe {
+        V::enable(
+            #[inline(always)]
+            move |_| {
+                let rows = &*rows.as_ptr().cast::<[Row<V::Word>; ROWS]>();
+                let mut vector = vectors.start;
+                while vector < vectors.end {
+                    let fetched = if ahead.is_empty() { stretch.right.cast() } else { ahead.start };
+                    ahead.start = ahead.start.wrapping_add(stretch.depth / turn(ACROSS * V::LANES) * LINE);
+                    tile::<V, ROWS, ACROSS>(rows, vector * V::LANES, stretch, fetched);
+                    vector += ACROSS;
+                }
+            },
+        )
     }
 }
 
@@ -92,73 +119,73 @@ const fn turn(columns: usize) -> usize {
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
 unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
-    rows: &[Row<V::Word>],
+    rows: &[Row<V::Word>; ROWS],
     column: usize,
     stretch: &Stretch<V::Word>,
-    ahead: *const u8,
+    mut ahead: *const u8,
 ) {
     // SAFETY: as in `multiply`.
     unsafe {
-        V::enable(
-            #[inline(always)]
-            move |_| {
-                let rows = *rows.as_ptr().cast::<[Row<V::Word>; ROWS]>();
-                let among_sums = stretch.first + column;
-                let zero = V::splat(Default::default());
-                let mut sums = [[zero; ACROSS]; ROWS];
-                for row in 0..ROWS {
-                    let start = stretch.start.unwrap_or(rows[row].sums).add(among_sums);
+        let among_sums = stretch.first + column;
+        let zero = V::splat(Default::default());
+        let mut sums = [[zero; ACROSS]; ROWS];
+        for row in 0..ROWS {
+            let start = stretch.start.unwrap_or(rows[row].sums).add(among_sums);
+            for vector in 0..ACROSS {
+                sums[row][vector] = V::load(start.add(vector * V::LANES));
+            }
+        }
+        let Stretch { pitch, depth, taps: [high, wide], .. } = *stretch;
+        let mut down = 0;
+        let mut along = 0;
+        while down < high.count as isize {
+            let first = down * high.left + along * wide.left;
+            let mut right = stretch.right.add(column).offset(down * high.right + along * wide.right);
+            macro_rules! add_row {
+                ($level:expr) => {
+                    let mut weights = [zero; ACROSS];
                     for vector in 0..ACROSS {
-                        sums[row][vector] = V::load(start.add(vector * V::LANES));
+                        weights[vector] = V::load(right.add(vector * V::LANES));
                     }
-                }
-                let Stretch { pitch, depth, taps: [high, wide], .. } = *stretch;
-                let mut ahead = ahead;
-                let mut down = 0;
-                let mut along = 0;
-                while down < high.count as isize {
-                    let first = down * high.left + along * wide.left;
-                    let mut right = stretch.right.add(column).offset(down * high.right + along * wide.right);
-                    macro_rules! add_row {
-                        ($level:expr) => {
-                            let mut weights = [zero; ACROSS];
-                            for vector in 0..ACROSS {
-                                weights[vector] = V::load(right.add(vector * V::LANES));
-                            }
-                            for row in 0..ROWS {
-                                let left = V::splat(*rows[row].left.offset($level));
-                                for vector in 0..ACROSS {
-                                    sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
-                                }
-                            }
-                            right = right.wrapping_offset(pitch);
-                        };
-                    }
-                    let turn = const { turn(ACROSS * V::LANES) as isize };
-                    let end = first + depth as isize;
-                    let mut level = first;
-                    while level + turn <= end {
-                        prefetch(ahead);
-                        ahead = ahead.wrapping_add(LINE);
-                        for nth in 0..turn {
-                            add_row!(level + nth);
+                    for row in 0..ROWS {
+                        let left = V::splat(*rows[row].left.offset($level));
+                        for vector in 0..ACROSS {
+                            sums[row][vector] = sums[row][vector].plus_product(left, weights[vector]);
                         }
-                        level += turn;
                     }
-                    while level < end {
-                        add_row!(level);
-                        level += 1;
-                        keep_rolled();
-                    }
-                    (down, along) =
-                        if along + 1 < wide.count as isize { (down, along + 1) } else { (down + 1, 0) };
+                    right = right.wrapping_offset(pitch);
+                };
+            }
+            let turn = const { turn(ACROSS * V::LANES) as isize };
+            let end = first + depth as isize;
+            let mut level = first;
+            for _ in 0..depth / turn as usize {
+                prefetch(ahead);
+                ahead = ahead.wrapping_add(LINE);
+                for nth in 0..turn {
+                    add_row!(level + nth);
                 }
-                for row in 0..ROWS {
-                    for vector in 0..ACROSS {
-                        sums[row][vector].store(rows[row].sums.add(among_sums + vector * V::LANES));
-                    }
+                level += turn;
+            }
+            while level < end {
+                add_row!(level);
+                level += 1;
+                keep_rolled();
+            }
+            (down, along) = if along + 1 < wide.count as isize { (down, along + 1) } else { (down + 1, 0) };
+        }
+        if let Some([least, greatest]) = stretch.bounds {
+            for row in 0..ROWS {
+                for vector in 0..ACROSS {
+                    sums[row][vector] = sums[row][vector].clamped(V::splat(least), V::splat(greatest));
                 }
-            },
-        )
+            }
+        }
+        for row in 0..ROWS {
+            let target = rows[row].sums.add(among_sums);
+            for vector in 0..ACROSS {
+                sums[row][vector].store(target.add(vector * V::LANES));
+            }
+        }
     }
 }

@@ -21,6 +21,9 @@ pub trait Vector: Copy {
 
     unsafe fn plus_product(self, left: Self, right: Self) -> Self;
 
+    /// Keeps a NaN.
+    unsafe fn clamped(self, least: Self, greatest: Self) -> Self;
+
     #[inline(always)]
     unsafe fn load(words: *const Self::Word) -> Self {
         // SAFETY: the caller's promise.
@@ -90,6 +93,15 @@ impl<T: Scalar, M: Multiplication<T>, const LANES: usize, const ACROSS: usize> V
         }
         self
     }
+
+    #[inline(always)]
+    unsafe fn clamped(mut self, least: Self, greatest: Self) -> Self {
+        for lane in 0..LANES {
+            let raised = if self.0[lane] < least.0[lane] { least.0[lane] } else { self.0[lane] };
+            self.0[lane] = if raised > greatest.0[lane] { greatest.0[lane] } else { raised };
+        }
+        self
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -100,7 +112,7 @@ mod x86 {
     use crate::instructions::{with_avx2, with_avx512};
 
     macro_rules! vector {
-        ($type:ty, $word:ty, $across:literal, $enable:ident, $splat:ident, $plus_product:expr) => {
+        ($type:ty, $word:ty, $across:literal, $enable:ident, $splat:ident, $plus_product:expr, $max:ident, $min:ident) => {
             impl Vector for $type {
                 type Word = $word;
                 const LANES: usize = size_of::<$type>() / size_of::<$word>();
@@ -123,6 +135,12 @@ mod x86 {
                     // SAFETY: the caller's promise.
                     unsafe { $plus_product(left, right, self) }
                 }
+
+                #[inline(always)]
+                unsafe fn clamped(self, least: Self, greatest: Self) -> Self {
+                    // SAFETY: the caller's promise. Both give their second operand for a NaN or a tie.
+                    unsafe { $min(greatest, $max(least, self)) }
+                }
             }
         };
     }
@@ -139,8 +157,8 @@ mod x86 {
         unsafe { _mm512_add_epi32(sum, _mm512_madd_epi16(left, right)) }
     }
 
-    vector!(__m256, f32, 2, with_avx2, _mm256_set1_ps, _mm256_fmadd_ps);
-    vector!(__m256i, i32, 2, with_avx2, _mm256_set1_epi32, halves_256);
-    vector!(__m512, f32, 4, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps);
-    vector!(__m512i, i32, 4, with_avx512, _mm512_set1_epi32, halves_512);
+    vector!(__m256, f32, 2, with_avx2, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps);
+    vector!(__m256i, i32, 2, with_avx2, _mm256_set1_epi32, halves_256, _mm256_max_epi32, _mm256_min_epi32);
+    vector!(__m512, f32, 4, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps, _mm512_max_ps, _mm512_min_ps);
+    vector!(__m512i, i32, 4, with_avx512, _mm512_set1_epi32, halves_512, _mm512_max_epi32, _mm512_min_epi32);
 }
