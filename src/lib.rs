@@ -37,7 +37,7 @@ mod version;
 
 pub use {half, melior, ndarray};
 
-pub use constant::Constant;
+pub use constant::{AlignedBytes, Constant};
 pub use context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text};

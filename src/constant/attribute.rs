@@ -6,7 +6,7 @@ use std::sync::Arc;
 use melior::Context;
 use melior::ir::{Attribute, AttributeLike};
 
-use super::{Aligned, Constant, Form};
+use super::{AlignedBytes, Constant, Form};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::mlir::attribute::excerpt;
@@ -53,7 +53,7 @@ impl Constant {
                 !matches!(element, ElementType::I4 | ElementType::I48),
                 "a resource of {element} has no fixed layout"
             );
-            let bytes = resource::with_bytes(attribute, Aligned::copy_of).ok_or_else(unreadable)??;
+            let bytes = resource::with_bytes(attribute, AlignedBytes::copy_of).ok_or_else(unreadable)??;
             return Self::from_bytes(element, shape, bytes);
         }
         let (bytes, splat) = elements::bytes(attribute).ok_or_else(unreadable)?;
@@ -97,8 +97,8 @@ impl Constant {
     }
 }
 
-fn unpacked(element: ElementType, packed: &[u8], count: usize) -> Result<Aligned> {
-    let mut all = Aligned::zeroed(count * element.width())?;
+fn unpacked(element: ElementType, packed: &[u8], count: usize) -> Result<AlignedBytes> {
+    let mut all = AlignedBytes::zeroed(count * element.width())?;
     let bytes = all.as_mut();
     match element {
         ElementType::Bool => {

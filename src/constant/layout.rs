@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::storage::Single;
-use super::{Aligned, Constant, Form};
+use super::{AlignedBytes, Constant, Form};
 use crate::Result;
 use crate::types::sizes::{self, Sizes};
 
@@ -67,7 +67,7 @@ impl Constant {
         let mut shape = parts[0].shape.clone();
         shape[axis] = parts.iter().map(|part| part.shape[axis]).sum();
         let width = parts[0].element.width();
-        let mut joined = Aligned::zeroed(sizes::count(&shape)? * width)?;
+        let mut joined = AlignedBytes::zeroed(sizes::count(&shape)? * width)?;
         let row = sizes::product(&shape[axis..]) as usize * width;
         let mut offset = 0;
         for part in parts.iter().filter(|part| part.count() > 0) {
@@ -107,7 +107,7 @@ impl Constant {
         shape[axis] = indices.len() as i64;
         let length = sizes::product(&shape[axis + 1..]) as usize * self.element.width();
         let source = self.expanded()?;
-        let mut taken = Aligned::zeroed(sizes::count(&shape)? * self.element.width())?;
+        let mut taken = AlignedBytes::zeroed(sizes::count(&shape)? * self.element.width())?;
         for (at, target) in taken.as_mut().chunks_mut(length.max(1)).enumerate() {
             let row = at / indices.len() * self.shape[axis] as usize + indices[at % indices.len()] as usize;
             target.copy_from_slice(&source.stored()[row * length..][..length]);
@@ -131,7 +131,7 @@ impl Constant {
         if axes == [(self.count() as i64, 1)] {
             return Ok(self.reshaped(shape));
         }
-        let mut target = Aligned::zeroed(sizes::product(shape) as usize * self.element.width())?;
+        let mut target = AlignedBytes::zeroed(sizes::product(shape) as usize * self.element.width())?;
         let source = self.stored();
         let bytes = target.as_mut();
         match self.element.width() {

@@ -1,5 +1,6 @@
 //! Tensor values on the host.
 
+mod aligned;
 mod attribute;
 mod layout;
 mod numbers;
@@ -15,7 +16,8 @@ use crate::mlir::resource::Owner;
 use crate::types::sizes::{self, Shown, Sizes};
 use crate::types::{Element, ElementType};
 
-pub(crate) use storage::{Aligned, Owned};
+pub use aligned::AlignedBytes;
+pub(crate) use storage::Owned;
 
 /// The values of a constant tensor, in row-major order. Clones share them.
 ///
@@ -101,7 +103,7 @@ impl Constant {
             bytes.len()
         );
         if !bytes.as_ptr().addr().is_multiple_of(width) {
-            owner = Arc::new(Aligned::copy_of(bytes)?);
+            owner = Arc::new(AlignedBytes::copy_of(bytes)?);
         }
         Self { element: element_type, shape: shape.into(), bytes: owner, form: Form::HandedOver }
             .within_range()
@@ -160,7 +162,7 @@ impl Constant {
             return Ok(Cow::Borrowed(self));
         }
         let value = self.stored();
-        let mut all = Aligned::zeroed(self.count() * self.element.width())?;
+        let mut all = AlignedBytes::zeroed(self.count() * self.element.width())?;
         all.as_mut().chunks_exact_mut(value.len()).for_each(|element| element.copy_from_slice(value));
         Ok(Cow::Owned(Self { bytes: Arc::new(all), form: Form::Copied, ..self.clone() }))
     }

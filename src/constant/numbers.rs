@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned as read};
 use half::{bf16, f16};
 use melior_tosa_kernels::{odd_f32, odd_f64};
 
-use super::{Aligned, Constant, Form};
+use super::{AlignedBytes, Constant, Form};
 use crate::Result;
 use crate::error::error;
 use crate::types::{ElementType, sizes};
@@ -116,7 +116,7 @@ impl Constant {
     ) -> Result<Self> {
         assert!(count == 1 || count == sizes::count(shape)?);
         sizes::count(shape)?;
-        let mut bytes = Aligned::zeroed(count * element.width())?;
+        let mut bytes = AlignedBytes::zeroed(count * element.width())?;
         fill(bytes.as_mut());
         Ok(Self {
             element,

@@ -10,7 +10,7 @@ use super::plan::Plan;
 use super::program::{self, Program};
 use super::runtime::{Machine, Workspace};
 use super::{Array, ExecutableBuilder, inputs, support, weights};
-use crate::constant::Aligned;
+use crate::constant::AlignedBytes;
 use crate::signature::no_such_function;
 use crate::types::TensorType;
 use crate::{Constant, Port, Result, Signature, verify};
@@ -28,7 +28,7 @@ pub struct Executable {
     program: std::panic::AssertUnwindSafe<Program>,
     functions: Vec<Function>,
     /// Runs share the variables, so they take turns if there are any.
-    variables: Mutex<Vec<Aligned>>,
+    variables: Mutex<Vec<AlignedBytes>>,
     /// Left by runs that have ended.
     workspaces: Mutex<Vec<Workspace>>,
 }
@@ -77,8 +77,10 @@ impl Executable {
         let functions = Signature::all(module)?.into_iter().map(function).collect();
         let (mut program, constants) = program::import(module)?;
         weights::store(&mut program, &constants, machine)?;
-        let variables =
-            program.variables.iter().map(|variable| Aligned::copy_of(variable.initial.expanded()?.stored()));
+        let variables = program
+            .variables
+            .iter()
+            .map(|variable| AlignedBytes::copy_of(variable.initial.expanded()?.stored()));
         let executable = Self {
             machine,
             functions,

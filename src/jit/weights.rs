@@ -26,7 +26,7 @@ struct Uses {
 
 pub fn store(program: &mut Program, sources: &[(Value, Attribute)], machine: Machine) -> Result<()> {
     let mut all_uses = find_uses(program, sources);
-    let mut workspace = Workspace::default();
+    let mut workspace = Workspace::for_packing();
     // Packing needs the zero points, which are among the others.
     let (weights, others): (Vec<_>, _) = sources.iter().partition(|(value, _)| {
         let uses = all_uses.get(value);

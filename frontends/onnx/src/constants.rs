@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use melior_tosa::types::TensorType;
-use melior_tosa::{Constant, ElementType};
+use melior_tosa::{AlignedBytes, Constant, ElementType};
 use prost::bytes::Bytes;
 use rten_onnx::onnx::DataType;
 
@@ -32,7 +32,7 @@ pub fn read(proto: &proto::Tensor, folder: &Path) -> Result<Constant> {
 
 fn bytes(proto: &proto::Tensor, folder: &Path) -> Result<Bytes> {
     if proto.is_external {
-        return Ok(read_external(proto, folder, length(proto.element, &proto.shape)?)?.into());
+        return Ok(Bytes::from_owner(read_external(proto, folder, length(proto.element, &proto.shape)?)?));
     }
     if let Some(raw) = &proto.raw {
         return Ok(raw.clone());
@@ -50,7 +50,7 @@ fn bytes(proto: &proto::Tensor, folder: &Path) -> Result<Bytes> {
 }
 
 /// Without a stated length, the data is as long as the tensor.
-fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<Vec<u8>> {
+fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<AlignedBytes> {
     let entry =
         |key: &str| proto.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
     let number = |key| {
@@ -77,9 +77,9 @@ fn read_external(proto: &proto::Tensor, folder: &Path, needed: u64) -> Result<Ve
         length <= file.metadata()?.len().saturating_sub(offset),
         "its external data {location:?} is truncated"
     );
-    let mut bytes = vec![0; length as usize];
+    let mut bytes = AlignedBytes::zeroed(length as usize)?;
     file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(&mut bytes)?;
+    file.read_exact(bytes.as_mut())?;
     Ok(bytes)
 }
 

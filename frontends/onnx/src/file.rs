@@ -2,19 +2,20 @@
 //! on its own.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use melior_tosa::AlignedBytes;
 use prost::Message;
-use prost::bytes::Buf;
+use prost::bytes::{Buf, Bytes};
 
 use crate::{DAMAGED, proto};
 
 pub fn read(path: &Path) -> Result<proto::Model> {
     let file = File::open(path)?;
     let remaining = file.metadata()?.len() as usize;
-    let mut stream = Stream { reader: BufReader::with_capacity(1 << 18, file), remaining, failure: None };
+    let mut stream = Stream { reader: BufReader::new(file), remaining, failure: None };
     stream.advance(0);
     let model = proto::Model::decode(&mut stream);
     match stream.failure {
@@ -48,5 +49,19 @@ impl Buf for Stream {
             Ok(_) => {}
             Err(error) => self.failure = Some(error),
         }
+    }
+
+    /// Weights come this way, and go from the file straight to where they stay.
+    fn copy_to_bytes(&mut self, length: usize) -> Bytes {
+        let read = AlignedBytes::zeroed(length).map_err(io::Error::other).and_then(|mut bytes| {
+            self.reader.read_exact(bytes.as_mut())?;
+            Ok(Bytes::from_owner(bytes))
+        });
+        self.remaining -= length;
+        self.advance(0);
+        read.unwrap_or_else(|error| {
+            self.failure = Some(error);
+            Bytes::new()
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::constant::Aligned;
+use crate::constant::AlignedBytes;
 use crate::error::{ensure, error};
 use crate::types::sizes;
 use crate::{Constant, ElementType, Result};
@@ -47,8 +47,8 @@ pub fn unpacked(element: ElementType, shape: &[i64], data: &[u8]) -> Result<Cons
         }
         // MLIR's verifier reads some vectors, such as shifts, and cannot read a resource.
         _ if shape.len() < 2 => {
-            Ok(Constant::from_bytes(element, shape, Aligned::copy_of(data)?)?.for_a_copy())
+            Ok(Constant::from_bytes(element, shape, AlignedBytes::copy_of(data)?)?.for_a_copy())
         }
-        _ => Constant::from_bytes(element, shape, Aligned::copy_of(data)?),
+        _ => Constant::from_bytes(element, shape, AlignedBytes::copy_of(data)?),
     }
 }

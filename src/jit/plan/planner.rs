@@ -9,7 +9,7 @@ use super::chain::Chain;
 use super::site::Site;
 use super::view::{View, to_shape, to_sizes};
 use super::{Home, Jump, ops};
-use crate::constant::Aligned;
+use crate::constant::AlignedBytes;
 use crate::error::error;
 use crate::jit::program::{Block, Known, Operation, Packed, Program, Value};
 use crate::types::TensorType;
@@ -160,7 +160,7 @@ impl<'p> Planner<'p> {
 
     /// A list of `i64`s that the plan works out.
     pub fn table(&mut self, length: usize, entry: impl Fn(usize) -> i64) -> Result<View> {
-        let mut bytes = Aligned::zeroed(sizes::count(&[length as i64])? * size_of::<i64>())?;
+        let mut bytes = AlignedBytes::zeroed(sizes::count(&[length as i64])? * size_of::<i64>())?;
         let entries: &mut [i64] = bytemuck::cast_slice_mut(bytes.as_mut());
         entries.iter_mut().enumerate().for_each(|(index, slot)| *slot = entry(index));
         Ok(self.weight(&Constant::from_bytes(ElementType::I64, &[length as i64], bytes)?))

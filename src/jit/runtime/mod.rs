@@ -6,7 +6,7 @@ use melior_tosa_kernels::{Fault, Instructions, Memory};
 
 use self::crew::Crew;
 use super::plan::{Home, Jump, Plan, Step};
-use crate::constant::Aligned;
+use crate::constant::AlignedBytes;
 use crate::{Constant, Result};
 
 /// What runs may use. The instructions are available on this CPU.
@@ -18,19 +18,32 @@ pub struct Machine {
 
 /// The arena and the threads' scratch memory, which one run leaves to the next.
 #[derive(Default)]
-pub struct Workspace(Option<Aligned>);
+pub struct Workspace {
+    memory: Option<AlignedBytes>,
+    /// Whether the outputs are kept, as packed weights are.
+    gives_weights: bool,
+}
 
 impl Workspace {
+    pub fn for_packing() -> Self {
+        Self { memory: None, gives_weights: true }
+    }
+
     /// Gets all the memory that a run of `plan` needs, and returns that for the outputs.
-    pub fn reserve(&mut self, plan: &Plan) -> Result<Vec<Aligned>> {
-        let allocate = |bytes| Aligned::zeroed(bytes).map_err(|_| plan.shortage.clone());
+    pub fn reserve(&mut self, plan: &Plan) -> Result<Vec<AlignedBytes>> {
         let bytes = plan.arena.saturating_add(plan.threads * plan.scratch);
-        if self.0.as_ref().is_none_or(|memory| memory.as_ref().len() < bytes) {
+        if self.memory.as_ref().is_none_or(|memory| memory.as_ref().len() < bytes) {
             // Room to grow, because a cache makes each run a little larger than the last.
-            let room = self.0.take().map_or(0, |_| bytes / 4);
-            self.0 = Some(allocate(bytes.saturating_add(room)).or_else(|_| allocate(bytes))?);
+            let room = self.memory.take().map_or(0, |_| bytes / 4);
+            let memory =
+                AlignedBytes::zeroed(bytes.saturating_add(room)).or_else(|_| AlignedBytes::zeroed(bytes));
+            self.memory = Some(memory.map_err(|_| plan.shortage.clone())?);
         }
-        plan.outputs.iter().map(|r#type| allocate(r#type.byte_size())).collect()
+        let allocate = if self.gives_weights { AlignedBytes::zeroed } else { AlignedBytes::on_heap };
+        plan.outputs
+            .iter()
+            .map(|r#type| allocate(r#type.byte_size()).map_err(|_| plan.shortage.clone()))
+            .collect()
     }
 }
 
@@ -45,12 +58,12 @@ impl Machine {
         self,
         plan: &Plan,
         inputs: &[&[u8]],
-        variables: &mut [Aligned],
+        variables: &mut [AlignedBytes],
         workspace: &mut Workspace,
     ) -> Result<Vec<Constant>> {
         let mut outputs = workspace.reserve(plan)?;
-        let start_of = |memory: &mut Aligned| memory.as_mut().as_mut_ptr();
-        let arena = workspace.0.as_mut().map_or(std::ptr::null_mut(), start_of);
+        let start_of = |memory: &mut AlignedBytes| memory.as_mut().as_mut_ptr();
+        let arena = workspace.memory.as_mut().map_or(std::ptr::null_mut(), start_of);
         let variables: Vec<_> =
             variables.iter_mut().map(|memory| memory.as_mut().as_mut_ptr_range()).collect();
         let starts = plan.homes.iter().map(|home| match *home {
