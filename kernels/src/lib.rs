@@ -14,6 +14,7 @@ mod indexing;
 mod instructions;
 mod memory;
 mod numbers;
+mod strided;
 pub mod windows;
 
 use std::fmt::Debug;
@@ -26,6 +27,7 @@ pub use indexing::{Gather, Rows, Scatter};
 pub use instructions::Instructions;
 pub use memory::{Access, Address, Axis, Memory};
 pub use numbers::{Number, Stored, odd_f32, odd_f64};
+pub use strided::copy_strided;
 
 /// The alignment of scratch memory, in bytes.
 pub const LINE: usize = 64;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
+use melior_tosa_kernels::{Axis, copy_strided};
 
 use super::storage::Single;
 use super::{AlignedBytes, Constant, Form};
@@ -119,47 +120,16 @@ impl Constant {
         if self.is_splat() || self.count() == 1 {
             return Ok(Self { shape: shape.into(), form: Form::Splat, ..self.clone() });
         }
-        let mut axes: Vec<_> =
-            shape.iter().copied().zip(strides.iter().copied()).filter(|&(size, _)| size != 1).collect();
-        axes.dedup_by(|inner, outer| {
-            let contiguous = outer.1 == inner.0 * inner.1;
-            if contiguous {
-                *outer = (outer.0 * inner.0, inner.1);
-            }
-            contiguous
-        });
-        if axes == [(self.count() as i64, 1)] {
+        let axes = shape.iter().zip(strides);
+        let axes: Vec<_> =
+            axes.map(|(&size, &stride)| Axis { size: size as usize, stride: stride as isize }).collect();
+        let in_order = sizes::strides(shape);
+        let is_unmoved = (0..shape.len()).all(|axis| shape[axis] == 1 || strides[axis] == in_order[axis]);
+        if is_unmoved && sizes::product(shape) == self.count() as i64 {
             return Ok(self.reshaped(shape));
         }
         let mut target = AlignedBytes::zeroed(sizes::product(shape) as usize * self.element.width())?;
-        let source = self.stored();
-        let bytes = target.as_mut();
-        match self.element.width() {
-            _ if bytes.is_empty() => {}
-            1 => copy::<u8>(source, offset, &axes, bytes),
-            2 => copy::<u16>(cast_slice(source), offset, &axes, cast_slice_mut(bytes)),
-            4 => copy::<u32>(cast_slice(source), offset, &axes, cast_slice_mut(bytes)),
-            _ => copy::<u64>(cast_slice(source), offset, &axes, cast_slice_mut(bytes)),
-        }
+        copy_strided(self.element.width(), self.stored(), offset as usize, &axes, target.as_mut());
         Ok(Self { shape: shape.into(), bytes: Arc::new(target), ..self.clone() })
-    }
-}
-
-/// Fills `target` by walking `source` along `(size, stride)` axes.
-fn copy<T: Pod>(source: &[T], mut offset: i64, axes: &[(i64, i64)], target: &mut [T]) {
-    match axes {
-        [] | [(_, 1)] => target.copy_from_slice(&source[offset as usize..][..target.len()]),
-        [(_, stride)] => {
-            for element in target {
-                *element = source[offset as usize];
-                offset += stride;
-            }
-        }
-        [(size, stride), inner @ ..] => {
-            for part in target.chunks_exact_mut(target.len() / *size as usize) {
-                copy(source, offset, inner, part);
-                offset += stride;
-            }
-        }
     }
 }
