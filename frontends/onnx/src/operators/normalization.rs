@@ -18,16 +18,35 @@ pub fn require_inference(node: &Node) -> Result<()> {
 }
 
 pub fn batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    require_inference(node)?;
-    one(node
-        .input(0)?
-        .batch_norm()
-        .scale(&node.input(1)?)
-        .bias(&node.input(2)?)
-        .mean(&node.input(3)?)
-        .variance(&node.input(4)?)
-        .maybe_epsilon(node.float("epsilon")?)
-        .call())
+    let input = node.input(0)?;
+    let normalized = |mean, variance| -> Result<_> {
+        let (scale, bias) = (node.input(1)?, node.input(2)?);
+        let call = input.batch_norm().scale(&scale).bias(&bias).mean(mean).variance(variance);
+        Ok(call.maybe_epsilon(node.float("epsilon")?).call()?)
+    };
+    let stored = [node.input(3)?, node.input(4)?];
+    if !node.is_set("training_mode")? {
+        require_inference(node)?;
+        return several([normalized(&stored[0], &stored[1])?]);
+    }
+    // Networks that standardize their weights are exported this way, for inference too.
+    let current = channel_statistics(&input)?;
+    let momentum = node.float_or("momentum", 0.9)?;
+    let mut outputs = vec![normalized(&current[0], &current[1])?];
+    for (old, new) in stored.iter().zip(&current).take(node.wanted.saturating_sub(1)) {
+        let running = at_least_f32(old)?.mul(momentum)?.add(new.mul(1.0 - momentum)?)?;
+        outputs.push(running.cast(old.element_type())?);
+    }
+    several(outputs)
+}
+
+/// Each channel's mean and variance.
+fn channel_statistics<'c>(input: &Tensor<'c>) -> Result<[Tensor<'c>; 2]> {
+    let input = at_least_f32(input)?;
+    let axes: Vec<_> = (0..input.rank() as i64).filter(|&axis| axis != 1).collect();
+    let mean = input.reduce_mean().axes(&axes).call()?;
+    let variance = input.sub(&mean)?.pow(2)?.reduce_mean().axes(&axes).call()?;
+    Ok([mean.reshape(&[-1])?, variance.reshape(&[-1])?])
 }
 
 pub fn instance<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

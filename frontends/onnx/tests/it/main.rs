@@ -2,5 +2,6 @@
 
 mod command;
 mod integer;
+mod operators;
 mod refusals;
 mod support;
