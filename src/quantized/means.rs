@@ -19,6 +19,9 @@ const MOST_POOLED: i64 = 1 << 16;
 /// The same for 8-bit levels.
 const MOST_SUMMED: i64 = 1 << 23;
 
+/// The worst case of a longer sum is too far from any usual one to give it a scale.
+const FEW_TERMS: i64 = 16;
+
 /// How many parts of a level a mean has.
 const FINER: i32 = 256;
 
@@ -109,7 +112,9 @@ impl<'c> Quantized<'c> {
             let rounding = if unit > own.quantization.scale() { unit / 2.0 } else { 0.0 };
             // Roundings add up as a random walk does.
             let error = (own.error + rounding) * (count.least().max(1) as f64).sqrt();
-            Ok(self.of_sums(sums, vec![unit], 0, None)?.with_error(error))
+            let few = count.known().filter(|&count| count <= FEW_TERMS);
+            let range = few.zip(self.known_range()).map(|(count, range)| range.map(|end| end * count as f64));
+            Ok(self.of_sums(sums, vec![unit], 0, range)?.with_error(error))
         })
     }
 

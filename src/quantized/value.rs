@@ -16,7 +16,7 @@ const TOLERATED_ERROR: f64 = 1.0 / 64.0;
 /// A tensor of real numbers that integer ops compute. It is cheap to clone.
 ///
 /// Where a call takes one that has not been [requantized](Self::requantize), the values that it can
-/// have give it a scale. Only the sums of a convolution or a product are too wide for that.
+/// have give it a scale. Only the sums of a convolution, a product or over 16 terms are too wide for that.
 #[derive(Clone)]
 pub struct Quantized<'c> {
     /// Signed. Of a value that waits, these are dead unless a call needs them.
@@ -240,8 +240,8 @@ impl<'c> Quantized<'c> {
         self.known_range().ok_or_else(|| {
             crate::error::error!(
                 Unsupported,
-                "the sums of a convolution or a product need a scale before this, from `requantize` or a \
-                 quantize op of the model"
+                "the sums of a convolution, a product or many terms need a scale before this, from \
+                 `requantize` or a quantize op of the model"
             )
         })
     }
