@@ -158,24 +158,28 @@ impl Samples {
         let whole = |value: f64| ((value - value.round()).abs() < 1e-9).then_some(value.round() as i64);
         let (numerator, denominator, exact) = (1..=2048i64)
             .find_map(|times| Some((times, whole(step * times as f64)?, whole(first * times as f64)?)))?;
-        let with_offset = |offset| {
+        let axis = |numerator, denominator, offset| {
             let border = last * denominator + offset - (size - 1) * numerator;
             Some(Axis { numerator, denominator, offset, border })
                 .filter(|axis| axis.output_size(size).is_ok())
         };
         if filter.mode == Interpolation::Linear {
-            return with_offset(exact);
+            return axis(numerator, denominator, exact);
         }
-        // TOSA's nearest rounds halves up. Another offset makes it round in any other way.
         let wanted = self
             .nearest(&self.to_tensor(graph, filter.mode).ok()?, filter)
             .ok()?
             .as_constant()?
             .integers()?;
-        (0..=numerator).flat_map(|nudge| [exact - nudge, exact + nudge]).filter_map(with_offset).find(
-            |axis| {
+        // Of the ways to repeat each element, Ethos-U55 knows only the one between pixel centres.
+        let repeats = (last + 1) / size;
+        let centred = axis(2 * repeats, 2, 1 - repeats).filter(|_| repeats > 1);
+        // TOSA's nearest rounds halves up. Another offset makes it round in any other way.
+        let offsets = (0..=numerator).flat_map(|nudge| [exact - nudge, exact + nudge]);
+        centred.into_iter().chain(offsets.filter_map(|offset| axis(numerator, denominator, offset))).find(
+            |&Axis { numerator, denominator, offset, .. }| {
                 let nearest = |index: i64| {
-                    (2 * (index * denominator + axis.offset) + numerator)
+                    (2 * (index * denominator + offset) + numerator)
                         .div_euclid(2 * numerator)
                         .clamp(0, size - 1)
                 };
@@ -257,12 +261,16 @@ pub fn cubic_weight<'c>(distance: &Tensor<'c>, slope: f64) -> Result<Tensor<'c>>
 
 impl<'c> Tensor<'c> {
     pub(super) fn resampled(&self, changed: &[Samples], filter: &Filter) -> Result<Self> {
+        if filter.mode == Interpolation::Linear && changed.iter().all(|samples| samples.size == 1) {
+            // There is nothing to blend, and more NPUs can repeat an element.
+            return self.resampled(changed, &Filter { mode: Interpolation::Nearest, ..*filter });
+        }
         if let Some(result) = self.resized_natively(changed, filter)? {
             return Ok(result);
         }
         ensure!(
             kind = Unsupported,
-            filter.mode == Interpolation::Nearest || self.element_type().is_float() || changed.is_empty(),
+            filter.mode == Interpolation::Nearest || self.element_type().is_float(),
             "TOSA cannot resize integers linearly in this way"
         );
         let graph = self.graph();
