@@ -31,6 +31,16 @@ impl<'c> Weight<'c> {
             Ok(Self { levels: levels.clone(), scales: scales.to_vec(), zero_points: zero_points.to_vec() })
         })
     }
+
+    /// The filters of `count` output channels.
+    fn of_outputs(&self, first: i64, count: i64) -> Result<Self> {
+        let part = |length| if length == 1 { 0..1 } else { first as usize..(first + count) as usize };
+        Ok(Self {
+            levels: self.levels.narrowed(0, first, count)?,
+            scales: self.scales[part(self.scales.len())].to_vec(),
+            zero_points: self.zero_points[part(self.zero_points.len())].to_vec(),
+        })
+    }
 }
 
 #[bon]
@@ -57,11 +67,38 @@ impl<'c> Quantized<'c> {
         /// The distance between the kernel's taps along each spatial axis; 1 by default.
         dilations: Option<&'a [i64]>,
     ) -> Result<Self> {
-        self.product("conv", weight, bias, |input, bias| {
-            let builder =
-                input.levels.conv().weight(&weight.levels).maybe_bias(bias).group(group).auto_pad(auto_pad);
-            let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
-            builder.input_zero_point(input.zero()).weight_zero_point(&weight.zero_points).call()
+        let convolve = |input: &Self, weight: &Weight<'c>, bias: Option<&Tensor<'c>>, group| {
+            input.product("conv", weight, bias, |input, bias| {
+                let builder = input
+                    .levels
+                    .conv()
+                    .weight(&weight.levels)
+                    .maybe_bias(bias)
+                    .group(group)
+                    .auto_pad(auto_pad);
+                let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
+                builder.input_zero_point(input.zero()).weight_zero_point(&weight.zero_points).call()
+            })
+        };
+        self.call("conv", &[], || {
+            // This also checks the arguments for the groups.
+            let whole = convolve(self, weight, bias, group)?;
+            let shape = weight.levels.shape();
+            let (inputs, outputs) = (shape[1], shape[0] / group as i64);
+            if group == 1 || inputs == 1 {
+                return Ok(whole);
+            }
+            // Each group gets its own `rescale`, since Vela crashes on a `concat` of sums for Ethos-U55.
+            let part = |index: i64| {
+                let input = self.rearrange(|levels, _| levels.narrowed(1, index * inputs, inputs))?;
+                let bias = bias.map(|bias| match bias.count() == 1 {
+                    true => Ok(bias.clone()),
+                    false => bias.narrowed(0, index * outputs, outputs),
+                });
+                convolve(&input, &weight.of_outputs(index * outputs, outputs)?, bias.transpose()?.as_ref(), 1)
+            };
+            let parts = (0..group as i64).map(part).collect::<Result<Vec<_>>>()?;
+            Self::concat(&parts.iter().collect::<Vec<_>>(), 1)
         })
     }
 

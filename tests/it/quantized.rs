@@ -3,6 +3,7 @@
 use melior_tosa::attributes::{Extension, Profile};
 use melior_tosa::jit::{Array, Executable};
 use melior_tosa::quantized::{Origin, Quantization, Quantized, Weight};
+use melior_tosa::tensor::{CoordinateMode, Interpolation, NearestMode};
 use melior_tosa::{ElementType, Graph, Output, Result, Size, Target, Tensor, sizes};
 
 use crate::support::{assert_fails, numbers};
@@ -32,6 +33,11 @@ fn calls<'c>(
         ("maximum", x.maximum(&other)?, floats.maximum(&other_floats)?),
         ("matmul", x.matmul(&other)?, floats.matmul(&other_floats)?),
         ("mean", x.reduce_mean(&[2, 3])?, floats.reduce_mean().axes(&[2, 3]).call()?),
+        (
+            "mean of sums",
+            x.reduce_sum(&[1])?.reduce_mean(&[2])?,
+            floats.reduce_sum().axes(&[1]).call()?.reduce_mean().axes(&[2]).call()?,
+        ),
         (
             "avg_pool",
             x.avg_pool().kernel_shape(&[2, 2]).call()?,
@@ -136,5 +142,37 @@ fn a_value_that_waits_is_rounded_once_for_all_its_users() -> Result<()> {
         (0..60).try_fold(x.add(x)?, |y, _| y.maximum(&y))
     });
     assert_eq!(deep?, [3.0, -5.0]);
+    Ok(())
+}
+
+#[test]
+fn each_group_is_rescaled_before_the_groups_are_joined() -> Result<()> {
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let levels = Quantization::new(ElementType::I8, 1.0, 0)?;
+    let x = graph.quantized_input("x", levels, &sizes![1, 4, 1, 1], Origin::Levels)?;
+    let weight = Weight::new(&graph.constant(&[2, 2, 1, 1], &[1i8, 2, 4, 5])?, &[1.0, 2.0], &[0, 1])?;
+    let bias = graph.constant(&[2], &[10.0f32, 20.0])?;
+    let y = x.conv().weight(&weight).bias(&bias).group(2).call()?.requantize(levels)?;
+    let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
+    let text = module.as_operation().to_string();
+    assert!(text.lines().any(|line| line.contains("tosa.concat") && !line.contains("xi32")), "{text}");
+    let outputs =
+        Executable::compile(&module)?.run("main", &[Array::new(&[1, 4, 1, 1], vec![1i8, 2, 3, 4])?])?;
+    assert_eq!(numbers(&outputs[0]), [15.0, 70.0]);
+    Ok(())
+}
+
+#[test]
+fn an_image_that_is_only_repeated_is_resized_as_ethos_u55_can() -> Result<()> {
+    for (side, mode) in [(2, Interpolation::Nearest), (1, Interpolation::Linear)] {
+        let context = melior_tosa::context();
+        let graph = Graph::new(&context, "main");
+        let x = graph.input("x", ElementType::I8, &[1, 1, side, side])?;
+        let resize = x.resize().scales(&[1.0, 1.0, 2.0, 2.0]).mode(mode).nearest_mode(NearestMode::Floor);
+        let y = resize.coordinate_transformation_mode(CoordinateMode::Asymmetric).call()?;
+        let text = graph.to_module(&[&y])?.as_operation().to_string();
+        assert!(text.contains("[4, 2, 4, 2]") && text.contains("NEAREST_NEIGHBOR"), "{text}");
+    }
     Ok(())
 }
