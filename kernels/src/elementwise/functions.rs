@@ -196,7 +196,7 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
             (Erf, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::erf(a, fused)),
             (Sigmoid, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::sigmoid(a, fused)),
             (Swish, Number::F32) => map!(operands, f32, |a, _, _, fused| a * maths::sigmoid(a, fused)),
-            (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::widen(halves::narrow(a))),
+            (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::round(a)),
             (RoundToBF16, Number::F32) => map!(operands, f32, |a| bf16::from_f32_const(a).to_f32_const()),
             (Convert(Number::I32), Number::F32) => map!(operands, f32, |a| nearest_i32(a)),
             (Exp, Number::F64) => map!(operands, f64, |a| a.exp()),

@@ -25,6 +25,18 @@ pub fn narrow(value: f32) -> u16 {
     (value.to_bits() >> 16 & 0x8000 | unsigned) as u16
 }
 
+/// What narrowing and widening again would give, in a third of the steps.
+#[inline(always)]
+pub fn round(value: f32) -> f32 {
+    const EXPONENT: u32 = 0xff << 23;
+    /// Takes the first value beyond f16 to infinity.
+    const STRETCH: f32 = (1u128 << 112) as f32;
+    let power = (value.to_bits() & EXPONENT).clamp(SMALLEST_NORMAL.to_bits(), 32768f32.to_bits());
+    // Its last place is worth the f16's, so the addition does the rounding.
+    let rounder = f32::from_bits(power + ((f32::MANTISSA_DIGITS - 11) << 23));
+    ((value.abs() + rounder - rounder) * STRETCH * STRETCH.recip()).copysign(value)
+}
+
 #[cfg(test)]
 mod tests {
     use half::f16;
@@ -42,6 +54,11 @@ mod tests {
         for bits in (0..=u32::MAX).step_by(0x1000).flat_map(|tie| [tie.wrapping_sub(1), tie, tie + 1]) {
             let value = f32::from_bits(bits);
             assert_eq!(narrow(value), f16::from_f32(value).to_bits(), "{value:e}");
+            let (found, expected) = (round(value), f16::from_f32(value).to_f32());
+            assert!(
+                found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan(),
+                "{value:e}"
+            );
         }
     }
 }
