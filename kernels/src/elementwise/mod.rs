@@ -7,6 +7,7 @@ mod functions;
 mod halves;
 mod lookahead;
 mod maths;
+mod plain_store;
 mod program;
 mod reduction;
 mod strip;
@@ -16,7 +17,7 @@ use std::ops::Range;
 
 pub use functions::Function;
 pub(crate) use lookahead::Lookahead;
-pub(crate) use program::PlainStore;
+pub(crate) use plain_store::PlainStore;
 pub use program::Program;
 pub use reduction::Reduction;
 pub(crate) use reduction::with_reduction;

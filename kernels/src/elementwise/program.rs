@@ -1,7 +1,7 @@
 //! A chain with its registers placed in scratch memory.
 
 use super::strip::{CHUNK, Operands, Patch, Strip, Varies};
-use super::{Function, Instruction, Lookahead, PATCH, Register, functions, reduction, transfer};
+use super::{Instruction, Lookahead, PATCH, PlainStore, Register, functions, reduction, transfer};
 use crate::{Access, Fault, LINE, Number, Stored, Worker};
 
 /// The bytes from which a tensor is beyond the second-level cache. Nearer ones only lose by a fetch.
@@ -31,30 +31,6 @@ struct Line {
     /// A tensor that the register is stored to unchanged, so that it can be computed there.
     home: Option<Access>,
     constant: Option<Box<Repeated>>,
-}
-
-/// A chain that stores words of 32 bits as they come, or clamped.
-#[derive(Debug)]
-pub(crate) struct PlainStore {
-    access: Access,
-    /// The bits of the least and the greatest value.
-    bounds: Option<[u32; 2]>,
-}
-
-impl PlainStore {
-    #[inline(always)]
-    pub fn target(&self, worker: &Worker, block: Patch) -> Option<Strip> {
-        transfer::in_place(worker, &self.access, size_of::<u32>(), block)
-    }
-
-    /// # Safety
-    ///
-    /// `T` is the number that is stored.
-    #[inline(always)]
-    pub unsafe fn bounds<T>(&self) -> Option<[T; 2]> {
-        // SAFETY: the caller's promise.
-        self.bounds.map(|bounds| bounds.map(|bits| unsafe { std::mem::transmute_copy(&bits) }))
-    }
 }
 
 #[repr(align(64))]
@@ -153,28 +129,7 @@ impl Program {
 
     /// The chain, if it does so little that a kernel of `number` can do it on the way out.
     pub(crate) fn as_plain_store(&self, number: Number) -> Option<PlainStore> {
-        use Instruction::*;
-        let instructions: Vec<_> = self.lines.iter().map(|line| &line.instruction).collect();
-        let (store, bounds) = match instructions[..] {
-            [Source, store] => (store, None),
-            [
-                Source,
-                &Constant(_, least),
-                &Constant(_, greatest),
-                &Apply(Function::Clamp { ignore_nan: false }, _, [value, first, second]),
-                store,
-            ] if value.0 < first.0 && first.0 < second.0 => (store, Some([least, greatest])),
-            _ => return None,
-        };
-        match *store {
-            Store(ref access, Stored::Plain(stored), _) if stored == number && number.width() == 4 => {
-                Some(PlainStore {
-                    access: access.clone(),
-                    bounds: bounds.map(|bounds| bounds.map(|bits| bits as u32)),
-                })
-            }
-            _ => None,
-        }
+        PlainStore::of(&self.lines.iter().map(|line| &line.instruction).collect::<Vec<_>>(), number)
     }
 
     /// Runs the chain on a block of results from the kernel in front of it.

@@ -67,7 +67,7 @@ pub unsafe fn multiply<V: Vector>(
                     match (rows.len(), across) {
                         // SAFETY: the caller's promise.
                         $($(($rows, $across) if const { $across <= V::ACROSS || $rows == 1 } => unsafe {
-                            let end = vectors - (vectors - done) % $across;
+                            let end = done + (vectors - done) / $across * $across;
                             side_by_side::<V, $rows, $across>(rows, done..end, stretch, &mut ahead);
                             end
                         })*)*
