@@ -5,3 +5,4 @@ mod integer;
 mod operators;
 mod refusals;
 mod support;
+mod weights;

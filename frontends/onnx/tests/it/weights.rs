@@ -1,0 +1,35 @@
+//! Weights that are large enough for pages of their own.
+
+use std::fs;
+
+use melior_tosa::jit::{Array, Executable};
+use rten_onnx::onnx::*;
+
+use crate::support::{integers, model, node, value};
+
+#[test]
+fn a_large_weight_is_read_whole_or_not_at_all() -> anyhow::Result<()> {
+    const ROWS: i32 = 1000;
+    const COLUMNS: i32 = 601;
+    let bytes: Vec<_> = (0..ROWS * COLUMNS).flat_map(i32::to_le_bytes).collect();
+    let table = TensorProto {
+        data_type: Some(DataType::INT32),
+        raw_data: Some(bytes.into()),
+        ..integers("table", &[ROWS.into(), COLUMNS.into()], &[])
+    };
+    let nodes = vec![node("Transpose", &["table"], "turned"), node("Gather", &["turned", "x"], "y")];
+    let model = model(value("x", DataType::INT32, &["1"]), vec![table], nodes);
+    let file = tempfile::NamedTempFile::new()?;
+    let context = melior_tosa::context();
+    let convert = |bytes: &[u8]| {
+        fs::write(file.path(), bytes)?;
+        onnx_to_tosa::convert_file(&context, file.path(), &Default::default())
+    };
+
+    let executable = Executable::compile(&convert(&model)?.module)?;
+    let outputs = executable.run("main", &[Array::new(&[1], vec![COLUMNS - 1])?])?;
+    let last_column: Vec<_> = (1..=ROWS).map(|row| row * COLUMNS - 1).collect();
+    assert_eq!(outputs[0].as_slice::<i32>()?, last_column);
+    assert!(convert(&model[..model.len() / 2]).unwrap_err().to_string().contains("truncated"));
+    Ok(())
+}
