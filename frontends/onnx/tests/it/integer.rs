@@ -1,9 +1,9 @@
 //! `--integer`, on models that are written here.
 
-use melior_tosa::jit::{Array, Executable};
+use melior_tosa::jit::Array;
 use rten_onnx::onnx::*;
 
-use crate::support::{convert, float, model, node, value};
+use crate::support::{convert, float, model, node, output, value};
 
 #[test]
 fn levels_pass_through_a_transpose_and_a_batch_norm() -> melior_tosa::Result<()> {
@@ -24,9 +24,7 @@ fn levels_pass_through_a_transpose_and_a_batch_norm() -> melior_tosa::Result<()>
     let model = model(value("x", DataType::FLOAT, &["1", "3"]), constants, nodes);
     let text = convert(tempfile::tempdir()?.path(), &model, &["--integer"]).unwrap();
     assert!(!text.contains("xf32"), "{text}");
-    let context = melior_tosa::context();
-    let executable = Executable::compile(&melior_tosa::read_module(&context, text.as_bytes())?)?;
-    let outputs = executable.run("main", &[Array::new(&[1, 3], vec![0u8, 4, 100])?])?;
-    assert_eq!(outputs[0].as_slice::<u8>()?, [14, 20, 164]);
+    let levels = output(&text, Array::new(&[1, 3], vec![0u8, 4, 100])?);
+    assert_eq!(levels.as_slice::<u8>()?, [14, 20, 164]);
     Ok(())
 }

@@ -61,11 +61,16 @@ pub fn convert(folder: &Path, model: &[u8], flags: &[&str]) -> Result<String, St
     if run.status.success() { Ok(written) } else { Err(String::from_utf8(run.stderr).unwrap()) }
 }
 
-pub fn run(text: &str, input: Array) -> Vec<i32> {
+/// The first output of a module's text.
+pub fn output(text: &str, input: Array) -> Array {
     let context = melior_tosa::context();
     let executable =
         Executable::compile(&melior_tosa::read_module(&context, text.as_bytes()).unwrap()).unwrap();
-    executable.run("main", &[input]).unwrap()[0].as_slice().unwrap().to_vec()
+    executable.run("main", &[input]).unwrap().remove(0)
+}
+
+pub fn run(text: &str, input: Array) -> Vec<i32> {
+    output(text, input).as_slice().unwrap().to_vec()
 }
 
 #[track_caller]
