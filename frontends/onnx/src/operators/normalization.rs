@@ -19,20 +19,27 @@ pub fn require_inference(node: &Node) -> Result<()> {
 
 pub fn batch<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = node.input(0)?;
-    let normalized = |mean, variance| -> Result<_> {
-        let (scale, bias) = (node.input(1)?, node.input(2)?);
-        let call = input.batch_norm().scale(&scale).bias(&bias).mean(mean).variance(variance);
-        Ok(call.maybe_epsilon(node.float("epsilon")?).call()?)
+    let (scale, bias) = (node.input(1)?, node.input(2)?);
+    let epsilon = node.float("epsilon")?;
+    let normalized = |[mean, variance]: &[Tensor<'c>; 2]| {
+        input
+            .batch_norm()
+            .scale(&scale)
+            .bias(&bias)
+            .mean(mean)
+            .variance(variance)
+            .maybe_epsilon(epsilon)
+            .call()
     };
     let stored = [node.input(3)?, node.input(4)?];
     if !node.is_set("training_mode")? {
         require_inference(node)?;
-        return several([normalized(&stored[0], &stored[1])?]);
+        return one(normalized(&stored));
     }
     // Networks that standardize their weights are exported this way, for inference too.
     let current = channel_statistics(&input)?;
     let momentum = node.float_or("momentum", 0.9)?;
-    let mut outputs = vec![normalized(&current[0], &current[1])?];
+    let mut outputs = vec![normalized(&current)?];
     for (old, new) in stored.iter().zip(&current).take(node.wanted.saturating_sub(1)) {
         let running = at_least_f32(old)?.mul(momentum)?.add(new.mul(1.0 - momentum)?)?;
         outputs.push(running.cast(old.element_type())?);
