@@ -55,6 +55,8 @@ pub unsafe fn multiply<V: Vector>(
     let length = stretch.depth as isize * stretch.pitch;
     let next = |stretches: isize| stretch.right.wrapping_offset(stretches * length).cast::<u8>();
     let mut ahead = next(1)..next(2);
+    // A few tiles would leave much of it unfetched. A single one waits for memory whatever it does.
+    let fetches_twice = matches!(tiles, 2 | 3) && stretch.pitch == PANEL as isize;
     for index in 0..tiles {
         let rows = &rows[index * each + index.min(extra)..][..each + usize::from(index < extra)];
         lookahead.advance(rows.len() * stretch.columns.div_ceil(CHUNK));
@@ -68,7 +70,11 @@ pub unsafe fn multiply<V: Vector>(
                         // SAFETY: the caller's promise.
                         $($(($rows, $across) if const { $across <= V::ACROSS || $rows == 1 } => unsafe {
                             let end = done + (vectors - done) / $across * $across;
-                            side_by_side::<V, $rows, $across>(rows, done..end, stretch, &mut ahead);
+                            if const { $across == V::ACROSS && $rows >= TILE_ROWS / 2 } && fetches_twice {
+                                side_by_side::<V, $rows, $across, 2>(rows, done..end, stretch, &mut ahead);
+                            } else {
+                                side_by_side::<V, $rows, $across, 1>(rows, done..end, stretch, &mut ahead);
+                            }
                             end
                         })*)*
                         _ => unreachable!(),
@@ -80,9 +86,9 @@ pub unsafe fn multiply<V: Vector>(
     }
 }
 
-/// Whole tiles over `vectors`. Weights come from main memory, so some of `ahead` is fetched meanwhile.
+/// Whole tiles over `vectors`. Weights come from main memory, so each turn fetches `LINES` of `ahead`.
 #[inline(always)]
-unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize>(
+unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: usize>(
     rows: &[Row<V::Word>],
     vectors: Range<usize>,
     stretch: &Stretch<V::Word>,
@@ -97,8 +103,9 @@ unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize>(
                 let mut vector = vectors.start;
                 while vector < vectors.end {
                     let fetched = if ahead.is_empty() { stretch.right.cast() } else { ahead.start };
-                    ahead.start = ahead.start.wrapping_add(stretch.depth / turn(ACROSS * V::LANES) * LINE);
-                    tile::<V, ROWS, ACROSS>(rows, vector * V::LANES, stretch, fetched);
+                    let turns = stretch.depth / turn(ACROSS * V::LANES);
+                    ahead.start = ahead.start.wrapping_add(turns * LINES * LINE);
+                    tile::<V, ROWS, ACROSS, LINES>(rows, vector * V::LANES, stretch, fetched);
                     vector += ACROSS;
                 }
             },
@@ -106,7 +113,7 @@ unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize>(
     }
 }
 
-/// The rows that a tile of so many columns takes in each turn of its loop, which also fetches one line.
+/// The rows that a tile of so many columns takes in each turn of its loop.
 /// A narrow tile does too little in one row to hide the loop and the fetch.
 const fn turn(columns: usize) -> usize {
     match PANEL / columns {
@@ -118,7 +125,7 @@ const fn turn(columns: usize) -> usize {
 
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
-unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
+unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: usize>(
     rows: &[Row<V::Word>; ROWS],
     column: usize,
     stretch: &Stretch<V::Word>,
@@ -160,8 +167,10 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize>(
             let end = first + depth as isize;
             let mut level = first;
             for _ in 0..depth / turn as usize {
-                prefetch(ahead);
-                ahead = ahead.wrapping_add(LINE);
+                for _ in 0..LINES {
+                    prefetch(ahead);
+                    ahead = ahead.wrapping_add(LINE);
+                }
                 for nth in 0..turn {
                     add_row!(level + nth);
                 }
