@@ -145,10 +145,23 @@ mod x86 {
         };
     }
 
-    #[inline(always)]
-    unsafe fn halves_256(left: __m256i, right: __m256i, sum: __m256i) -> __m256i {
-        // SAFETY: the caller has AVX2.
-        unsafe { _mm256_add_epi32(sum, _mm256_madd_epi16(left, right)) }
+    /// A tile needs all 16 registers. With intrinsics, LLVM moves products ahead of their sums and spills.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn halves_256(left: __m256i, right: __m256i, mut sum: __m256i) -> __m256i {
+        // SAFETY: AVX2 is enabled, and only the named registers change.
+        unsafe {
+            std::arch::asm!(
+                "vpmaddwd {product}, {left}, {right}",
+                "vpaddd {sum}, {sum}, {product}",
+                left = in(ymm_reg) left,
+                right = in(ymm_reg) right,
+                sum = inout(ymm_reg) sum,
+                product = out(ymm_reg) _,
+                options(nomem, nostack, preserves_flags),
+            )
+        };
+        sum
     }
 
     #[inline(always)]
