@@ -2,9 +2,8 @@
 
 use half::bf16;
 
-use super::halves;
-use super::maths;
 use super::strip::Operands;
+use super::{halves, maths, ways};
 use crate::numbers::{Scalar, with_number};
 use crate::{Number, Stored, odd_f32, odd_f64};
 
@@ -191,11 +190,11 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
             (Select, _) => with_number!(number, T => {
                 operands.map(|choice: i32, yes: T, no: T, _| if choice != 0 { yes } else { no })
             }),
-            (Exp, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::exp(a, fused)),
-            (Tanh, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::tanh(a, fused)),
-            (Erf, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::erf(a, fused)),
-            (Sigmoid, Number::F32) => map!(operands, f32, |a, _, _, fused| maths::sigmoid(a, fused)),
-            (Swish, Number::F32) => map!(operands, f32, |a, _, _, fused| a * maths::sigmoid(a, fused)),
+            (Exp, Number::F32) => ways::map(operands, maths::exp),
+            (Tanh, Number::F32) => ways::map(operands, maths::tanh),
+            (Erf, Number::F32) => ways::map(operands, maths::erf),
+            (Sigmoid, Number::F32) => ways::map(operands, maths::sigmoid),
+            (Swish, Number::F32) => ways::map(operands, maths::swish),
             (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::round(a)),
             (RoundToBF16, Number::F32) => map!(operands, f32, |a| bf16::from_f32_const(a).to_f32_const()),
             (Convert(Number::I32), Number::F32) => map!(operands, f32, |a| nearest_i32(a)),

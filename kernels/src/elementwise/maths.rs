@@ -2,13 +2,17 @@
 //!
 //! Each polynomial is a minimax fit for its range, with the highest power first.
 
+use std::f32::consts::LOG2_E;
+use std::f64::consts::LN_2;
+
+use super::ways::{Ways, each_way, splat};
 use crate::instructions::Fused;
 
 #[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N], fused: Fused) -> f32 {
-    let mut sum = coefficients[0];
+fn polynomial<const N: usize>(x: Ways, coefficients: [f32; N], fused: Fused) -> Ways {
+    let mut sum = splat(coefficients[0]);
     for &coefficient in &coefficients[1..] {
-        sum = fused.multiply_add(sum, x, coefficient);
+        sum = each_way!(|sum, x| fused.multiply_add(sum, x, coefficient));
     }
     sum
 }
@@ -19,76 +23,102 @@ fn at_most(x: f32, bound: f32) -> f32 {
     if x > bound { bound } else { x }
 }
 
-/// `exp(x)` as a factor near 1 and a power of two.
+/// Keeps a NaN.
 #[inline(always)]
-fn split_exp(x: f32, fused: Fused) -> (f32, i32) {
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
+fn at_least(x: f32, bound: f32) -> f32 {
+    if x < bound { bound } else { x }
+}
+
+/// Adding this leaves the nearest integer in the low bits, with the bias of an exponent.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+
+/// 2 to the power of the integer that `ROUNDER` left in `rounded`.
+#[inline(always)]
+fn two_to_the(rounded: f32) -> f32 {
+    f32::from_bits(rounded.to_bits() << 23)
+}
+
+/// `exp(x)` as a factor near 1 and a power of two. The power has `rounder` added to it.
+#[inline(always)]
+fn split_exp(x: Ways, rounder: f32, fused: Fused) -> (Ways, Ways) {
     // ln 2 in two parts, the first of which multiplies exactly.
     const HIGH: f32 = 355.0 / 512.0;
-    const LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
-    let shifted = fused.multiply_add(x, std::f32::consts::LOG2_E, ROUNDER);
-    let power = shifted - ROUNDER;
-    let rest = fused.multiply_add(power, -LOW, fused.multiply_add(power, -HIGH, x));
-    let factor =
-        polynomial(rest, [0.0013814558, 0.008368736, 0.04166839, 0.16666521, 0.49999994, 1.0, 1.0], fused);
-    (factor, (shifted.to_bits() as i32).wrapping_sub(ROUNDER.to_bits() as i32))
+    const LOW: f32 = (LN_2 - 355.0 / 512.0) as f32;
+    const SERIES: [f32; 7] = [0.0013814558, 0.008368736, 0.04166839, 0.16666521, 0.49999994, 1.0, 1.0];
+    let rounded = each_way!(|x| fused.multiply_add(x, LOG2_E, rounder));
+    let power = each_way!(|rounded| rounded - rounder);
+    let rest = each_way!(|power, x| fused.multiply_add(power, -HIGH, x));
+    let rest = each_way!(|power, rest| fused.multiply_add(power, -LOW, rest));
+    (polynomial(rest, SERIES, fused), rounded)
+}
+
+/// `1 - exp(-x)` for `x` within 0..=87, which keeps its precision near 0.
+#[inline(always)]
+fn saturation(x: Ways, fused: Fused) -> Ways {
+    /// `(1 - exp(-x) - x) / x^2`
+    const SERIES: [f32; 5] = [-0.0013882524, 0.008366541, -0.0416672, 0.16666543, -0.49999997];
+    let rounded = each_way!(|x| fused.multiply_add(x, -LOG2_E, ROUNDER));
+    let rest = each_way!(|rounded, x| fused.multiply_add(rounded - ROUNDER, LN_2 as f32, x));
+    let series = polynomial(rest, SERIES, fused);
+    let near = each_way!(|series, rest| fused.multiply_add(series, rest * rest, rest));
+    each_way!(|near, rounded| fused.multiply_add(near, two_to_the(rounded), 1.0 - two_to_the(rounded)))
 }
 
 #[inline(always)]
-fn two_to_the(power: i32) -> f32 {
-    f32::from_bits((power.wrapping_add(127) << 23) as u32)
-}
-
-/// For `x` within -87..=88.
-#[inline(always)]
-fn moderate_exp(x: f32, fused: Fused) -> f32 {
-    let (factor, power) = split_exp(x, fused);
-    factor * two_to_the(power)
-}
-
-#[inline(always)]
-pub fn exp(x: f32, fused: Fused) -> f32 {
+pub fn exp(x: Ways, fused: Fused) -> Ways {
     // Masks send many inputs far below this, and an underflow is slow on some CPUs.
-    let vanishes = x < -104.0;
-    let (factor, power) = split_exp(if vanishes { 0.0 } else { at_most(x, 89.0) }, fused);
-    // In two steps, to reach subnormal results and infinity.
-    let result = factor * two_to_the(power >> 1) * two_to_the(power.wrapping_sub(power >> 1));
-    if vanishes { 0.0 } else { result }
+    const LEAST: f32 = -104.0;
+    let within = each_way!(|x| if x < LEAST { 0.0 } else { at_most(x, 89.0) });
+    // With twice the bias, each half of the power is an exponent.
+    let (factor, rounded) = split_exp(within, ROUNDER + 127.0, fused);
+    each_way!(|x, factor, rounded| {
+        // In two steps, to reach subnormal results and infinity.
+        let half = (rounded.to_bits() >> 1) << 23;
+        let other_half = (rounded.to_bits() << 23).wrapping_sub(half);
+        let result = factor * f32::from_bits(half) * f32::from_bits(other_half);
+        if x < LEAST { 0.0 } else { result }
+    })
 }
 
 #[inline(always)]
-pub fn sigmoid(x: f32, fused: Fused) -> f32 {
+pub fn sigmoid(x: Ways, fused: Fused) -> Ways {
     // Both sides of the quotient are scaled up, so that only the division can underflow.
-    const SCALE: i32 = 32;
-    let (factor, power) = split_exp(-at_most(x.abs(), 104.0), fused);
-    let small = factor * two_to_the(power.wrapping_add(SCALE));
-    let one = two_to_the(SCALE);
-    (if x < 0.0 { small } else { one }) / (one + small)
+    const SCALING: f32 = ROUNDER + 32.0;
+    let one = two_to_the(SCALING);
+    let (factor, rounded) = split_exp(each_way!(|x| at_least(-x.abs(), -104.0)), SCALING, fused);
+    let small = each_way!(|factor, rounded| factor * two_to_the(rounded));
+    each_way!(|x, small| (if x < 0.0 { small } else { one }) / (one + small))
 }
 
 #[inline(always)]
-pub fn tanh(x: f32, fused: Fused) -> f32 {
-    let size = x.abs();
-    let square = x * x;
-    let series =
-        polynomial(square, [-0.005717037, 0.020650579, -0.053743497, 0.13331491, -0.33333284], fused);
-    let near = fused.multiply_add(series * square, size, size);
-    let far = 1.0 - 2.0 / (moderate_exp(2.0 * at_most(size, 10.0), fused) + 1.0);
-    (if size <= 0.625 { near } else { far }).copysign(x)
+pub fn swish(x: Ways, fused: Fused) -> Ways {
+    let share = sigmoid(x, fused);
+    each_way!(|x, share| x * share)
 }
 
 #[inline(always)]
-pub fn erf(x: f32, fused: Fused) -> f32 {
-    const NEAR: [f32; 7] =
-        [7.889119e-5, -0.0008020841, 0.005189535, -0.026854444, 0.112836, -0.37612626, 0.12837917];
-    /// The logarithm of `1 - erf(1 + x)`.
-    const FAR: [f32; 7] =
-        [0.00013316213, -0.0016028462, 0.009567054, -0.041304123, -0.8431671, -2.6389627, -1.8496056];
-    let size = at_most(x.abs(), 4.0);
-    let near = fused.multiply_add(polynomial(size * size, NEAR, fused), size, size);
-    let far = 1.0 - moderate_exp(polynomial(size - 1.0, FAR, fused), fused);
-    (if size <= 1.0 { near } else { far }).copysign(x)
+pub fn tanh(x: Ways, fused: Fused) -> Ways {
+    let rise = saturation(each_way!(|x| 2.0 * at_most(x.abs(), 10.0)), fused);
+    each_way!(|x, rise| (rise / (2.0 - rise)).copysign(x))
+}
+
+#[inline(always)]
+pub fn erf(x: Ways, fused: Fused) -> Ways {
+    /// `-ln(1 - erf(x)) / x - 1`
+    const SERIES: [f32; 8] = [
+        4.0702926e-5,
+        -0.000380963,
+        0.001251637,
+        0.00020587281,
+        -0.019321831,
+        0.10281445,
+        0.63661647,
+        0.12837921,
+    ];
+    let size = each_way!(|x| at_most(x.abs(), 4.0));
+    let series = polynomial(size, SERIES, fused);
+    let rise = saturation(each_way!(|series, size| fused.multiply_add(series, size, size)), fused);
+    each_way!(|x, rise| rise.copysign(x))
 }
 
 #[cfg(test)]
@@ -96,11 +126,11 @@ mod tests {
     use super::*;
 
     /// The largest error in units of the last place, over a million floats of every size.
-    fn worst(function: fn(f32, Fused) -> f32, exact: fn(f64) -> f64) -> f64 {
+    fn worst(function: fn(Ways, Fused) -> Ways, exact: fn(f64) -> f64) -> f64 {
         let inputs =
             (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain([f32::INFINITY, f32::NEG_INFINITY]);
         let error = |x: f32, fused| {
-            let found = function(x, Fused(fused));
+            let found = function(splat(x), Fused(fused))[0];
             let wanted = exact(x.into());
             let rounded = (wanted as f32).abs();
             assert_eq!(

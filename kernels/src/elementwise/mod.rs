@@ -12,6 +12,7 @@ mod program;
 mod reduction;
 mod strip;
 mod transfer;
+mod ways;
 
 use std::ops::Range;
 

@@ -76,6 +76,20 @@ pub struct Operands<'a> {
 }
 
 impl Operands<'_> {
+    /// The rows and the columns to compute. A row has a chunk or more.
+    #[inline(always)]
+    pub fn extent(&self) -> (usize, usize) {
+        let columns = if self.output.step == 0 { CHUNK } else { self.patch.columns.max(CHUNK) };
+        let rows = if self.output.pitch == 0 { 1 } else { self.patch.rows };
+        // Rows that follow each other everywhere are one long row.
+        let is_dense = |strip: &Strip| strip.pitch == (columns * strip.step) as isize;
+        if self.inputs.into_iter().all(is_dense) && is_dense(self.output) {
+            (1, rows * columns)
+        } else {
+            (rows, columns)
+        }
+    }
+
     /// # Safety
     ///
     /// The inputs hold these types, and the output has room for the patch.
@@ -93,13 +107,7 @@ impl Operands<'_> {
                     let b = *self.inputs[1];
                     let c = *self.inputs[2];
                     let output = *self.output;
-                    let mut columns = if output.step == 0 { CHUNK } else { self.patch.columns.max(CHUNK) };
-                    let mut rows = if output.pitch == 0 { 1 } else { self.patch.rows };
-                    // Rows that follow each other everywhere are one long row.
-                    let is_dense = |strip: Strip| strip.pitch == (columns * strip.step) as isize;
-                    if is_dense(a) && is_dense(b) && is_dense(c) && is_dense(output) {
-                        (rows, columns) = (1, rows * columns);
-                    }
+                    let (rows, columns) = self.extent();
                     // The whole chunks, and then a last one that overlaps them.
                     let (mut first, mut end) = (0, columns - columns % CHUNK);
                     loop {
