@@ -108,6 +108,13 @@ pub(crate) trait Scalar: Copy + PartialOrd + Default {
         let settled = if ignore_nan { other.is_nan() } else { self.is_nan() };
         if (self < other) | settled { self } else { other }
     }
+
+    /// Keeps a NaN.
+    #[inline(always)]
+    fn clamped(self, least: Self, greatest: Self) -> Self {
+        let raised = if self < least { least } else { self };
+        if raised > greatest { greatest } else { raised }
+    }
 }
 
 macro_rules! scalar {

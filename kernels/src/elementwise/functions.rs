@@ -2,6 +2,7 @@
 
 use half::bf16;
 
+use super::scaling::{Scaling, average, scaled};
 use super::strip::Operands;
 use super::{halves, maths, ways};
 use crate::numbers::{Scalar, with_number};
@@ -70,6 +71,8 @@ pub enum Function {
     Scale {
         double_round: bool,
     },
+    /// `Scale` of an `I32`, and then `Clamp`.
+    ClampedScale(Scaling),
     /// A sum and a count, divided as `avg_pool2d` does.
     Average,
 }
@@ -91,6 +94,7 @@ impl Function {
             | Pow => number.is_float(),
             Swish | RoundToF16 | RoundToBF16 => number == Number::F32,
             RoundToOdd => number.width() == 8,
+            ClampedScale(_) => number == Number::I32,
             And
             | Or
             | Xor
@@ -161,13 +165,6 @@ macro_rules! integer_function {
                 let unused = <$type>::BITS - bits;
                 map!($operands, $type, |a| a.wrapping_shl(unused).wrapping_shr(unused))
             }
-            // A flag that is read in the loop keeps it from vectorizing.
-            Scale { double_round: true } => {
-                map!($operands, $type, |a, b, c, _| scale(a as i64, b as i64, c as u32, true) as $type)
-            }
-            Scale { double_round: false } => {
-                map!($operands, $type, |a, b, c, _| scale(a as i64, b as i64, c as u32, false) as $type)
-            }
             Average => map!($operands, $type, |a, b| average(a as i64, b as i64) as $type),
             Convert(Number::F32) => map!($operands, $type, |a| a as f32),
             Convert(Number::F64) => map!($operands, $type, |a| a as f64),
@@ -198,6 +195,13 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
             (RoundToF16, Number::F32) => map!(operands, f32, |a| halves::round(a)),
             (RoundToBF16, Number::F32) => map!(operands, f32, |a| bf16::from_f32_const(a).to_f32_const()),
             (Convert(Number::I32), Number::F32) => map!(operands, f32, |a| nearest_i32(a)),
+            (ClampedScale(scaling), _) => scaling.apply(operands),
+            (Scale { double_round }, Number::I32) => {
+                Scaling { double_round, least: i32::MIN, greatest: i32::MAX }.apply(operands)
+            }
+            (Scale { double_round }, Number::I64) => {
+                map!(operands, i64, |a, b, c, _| scaled(a, b, c as u32, double_round))
+            }
             (Exp, Number::F64) => map!(operands, f64, |a| a.exp()),
             (Tanh, Number::F64) => map!(operands, f64, |a| a.tanh()),
             (Erf, Number::F64) => map!(operands, f64, |a| libm::erf(a)),
@@ -229,9 +233,7 @@ unsafe fn common<T: Scalar>(function: Function, operands: &Operands) {
             Clamp { ignore_nan: true } => {
                 map!(operands, T, |a, b, c, _| at_most(if a >= b { a } else { b }, c))
             }
-            Clamp { ignore_nan: false } => {
-                map!(operands, T, |a, b, c, _| at_most(if a < b { b } else { a }, c))
-            }
+            Clamp { ignore_nan: false } => map!(operands, T, |a, b, c, _| a.clamped(b, c)),
             Equal => map!(operands, T, |a, b| i32::from(a == b)),
             Greater => map!(operands, T, |a, b| i32::from(a > b)),
             GreaterEqual => map!(operands, T, |a, b| i32::from(a >= b)),
@@ -249,20 +251,6 @@ fn nearest_i32(value: f32) -> i32 {
     let converted = unsafe { within.to_int_unchecked() };
     let converted = if value >= BEYOND { i32::MAX } else { converted };
     if value <= -BEYOND { i32::MIN } else { converted }
-}
-
-#[inline(always)]
-fn scale(value: i64, multiplier: i64, shift: u32, double_round: bool) -> i64 {
-    let half = (1u64.wrapping_shl(shift) >> 1) as i64;
-    let nudge = if value >= 0 { 1 << 30 } else { -(1 << 30) };
-    let round = if double_round & (shift > 31) { half + nudge } else { half };
-    value.wrapping_mul(multiplier).wrapping_add(round).wrapping_shr(shift)
-}
-
-fn average(sum: i64, count: i64) -> i64 {
-    let count = count.clamp(1, i32::MAX.into());
-    let bits = i64::BITS - (count - 1).leading_zeros();
-    scale(sum, (((1 << 30) + 1) << bits) / count, 30 + bits, false)
 }
 
 /// # Safety

@@ -10,6 +10,7 @@ mod maths;
 mod plain_store;
 mod program;
 mod reduction;
+mod scaling;
 mod strip;
 mod transfer;
 mod ways;
@@ -22,6 +23,7 @@ pub(crate) use plain_store::PlainStore;
 pub use program::Program;
 pub use reduction::Reduction;
 pub(crate) use reduction::with_reduction;
+pub use scaling::Scaling;
 pub(crate) use strip::{CHUNK, Patch, Strip, Varies, keep_rolled};
 
 use crate::{Access, Address, Fault, Kernel, Number, Stored, Worker};

@@ -1,6 +1,6 @@
 //! Builds the elementwise chain of one step.
 
-use melior_tosa_kernels::elementwise::{Function, Instruction, Reduction, Register};
+use melior_tosa_kernels::elementwise::{Function, Instruction, Reduction, Register, Scaling};
 use melior_tosa_kernels::{Access, Number, Stored};
 
 use super::view::stored;
@@ -137,6 +137,13 @@ impl Chain {
     }
 
     pub fn clamp(&mut self, lane: Lane, (least, greatest): (i64, i64)) -> Lane {
+        if let Instruction::Apply(Function::Scale { double_round }, Number::I32, inputs) =
+            self.instructions[lane.register.0]
+        {
+            let scaling = Scaling { double_round, least: least as i32, greatest: greatest as i32 };
+            return self
+                .push(Instruction::Apply(Function::ClampedScale(scaling), Number::I32, inputs), Number::I32);
+        }
         let bounds = [least, greatest].map(|bound| self.integer(lane.number, bound));
         self.apply(Function::Clamp { ignore_nan: false }, &[lane, bounds[0], bounds[1]])
     }
