@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::slide::{Images, Line, Span};
 use super::window::Window;
-use crate::elementwise::{CHUNK, Patch, Program, Reduction, Strip, Varies, first_fault, with_reduction};
+use crate::elementwise::{
+    CHUNK, Patch, PlainStore, Program, Reduction, Strip, Varies, first_fault, with_reduction,
+};
 use crate::instructions::Fused;
 use crate::numbers::{Scalar, with_number};
 use crate::{Address, Fault, Kernel, Number, Worker};
@@ -32,6 +34,8 @@ pub struct Channelwise {
     images: Images,
     combination: Combination,
     epilogue: Program,
+    /// What the tiles can do in place of the epilogue.
+    plain_store: Option<PlainStore>,
     /// Along the innermost axis.
     spans: Vec<Span>,
     columns: usize,
@@ -46,7 +50,8 @@ impl Channelwise {
         // Large windows make few results, and those should still be shared among threads.
         let rows = (BLOCK / columns.next_multiple_of(CHUNK)).min((1 << 17) / columns / images.taps() + 1);
         let spans = images.slides[3].spans_by_output();
-        Self { number, images, combination, epilogue, spans, columns, rows }
+        let plain_store = epilogue.as_plain_store(number);
+        Self { number, images, combination, epilogue, plain_store, spans, columns, rows }
     }
 
     fn across(&self) -> usize {
@@ -78,6 +83,10 @@ impl Channelwise {
             rows: pixels.len(),
             columns,
         };
+        let target = self.plain_store.as_ref().and_then(|store| store.target(worker, block));
+        // SAFETY: the store is of this kernel's number.
+        let bounds = target.and(self.plain_store.as_ref()).and_then(|store| unsafe { store.bounds() });
+        let home = target.unwrap_or(source);
         let mut lookahead = self.epilogue.lookahead(worker, block);
         let [image, depth, height, width] = &images.slides;
         for Line { position, length, row } in images.lines(pixels.clone()) {
@@ -98,12 +107,13 @@ impl Channelwise {
                         .wrapping_offset(offset.wrapping_add(step(width, wide.input_at(positions.start)))),
                     weights: weights.wrapping_add(first_tap.wrapping_mul(images.channels)),
                     bias,
-                    results: source.row::<T>(row + wide.output + positions.start - outputs.start).cast_mut(),
+                    results: home.row::<T>(row + wide.output + positions.start - outputs.start).cast_mut(),
+                    bounds,
                     taps: [high.taps.len(), wide.taps.len()],
                     input_pitches: [step(height, height.dilation), step(width, width.dilation)],
                     weight_pitches: [width.taps.wrapping_mul(images.channels), images.channels],
                     pixel_pitch: step(width, width.stride),
-                    result_pitch: columns.next_multiple_of(CHUNK),
+                    result_pitch: home.pitch / size_of::<T>() as isize,
                 };
                 // SAFETY: the window has only taps that meet the input, for which `run`'s caller vouches.
                 unsafe {
@@ -118,7 +128,7 @@ impl Channelwise {
             }
         }
         // SAFETY: the results are complete.
-        unsafe { self.epilogue.finish(worker, block, source) }
+        if target.is_some() { Ok(()) } else { unsafe { self.epilogue.finish(worker, block, source) } }
     }
 }
 

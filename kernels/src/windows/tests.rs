@@ -7,6 +7,7 @@ use crate::{Access, Address, Axis, Instructions, Kernel, LINE, Memory, Number, S
 const SETS: [Instructions; 4] =
     [Instructions::Baseline, Instructions::Avx2, Instructions::Avx512, Instructions::Wide];
 const TAPS: usize = 3;
+const BOUNDS: [f32; 2] = [-20.0, 30.0];
 
 fn at(buffer: usize) -> Address {
     Address { buffer, byte: 0 }
@@ -35,6 +36,13 @@ fn storing(mut instructions: Vec<Instruction>, count: usize) -> Program {
 
 fn store(count: usize) -> Program {
     storing(vec![Instruction::Source], count)
+}
+
+fn clamp_and_store(count: usize) -> Program {
+    let [least, greatest] = BOUNDS.map(|bound| Instruction::Constant(Number::F32, bound.to_bits().into()));
+    let clamp =
+        Instruction::Apply(Function::Clamp { ignore_nan: false }, Number::F32, [0, 1, 2].map(Register));
+    storing(vec![Instruction::Source, least, greatest, clamp], count)
 }
 
 fn assert_gives(kernel: &dyn Kernel, mut buffers: [Vec<f32>; 3], expected: &[f32]) {
@@ -101,6 +109,17 @@ fn depthwise_sums_equal_plain_loops() {
             let kernel =
                 Channelwise::new(Number::F32, row(pixels, channels), weighted, store(expected.len()));
             assert_gives(&kernel, buffers.clone(), &expected);
+
+            let mut buffers = buffers.clone();
+            buffers[2][0] = f32::NAN;
+            let mut clamped: Vec<_> = expected.iter().map(|sum| sum.clamp(BOUNDS[0], BOUNDS[1])).collect();
+            clamped.iter_mut().step_by(channels).for_each(|first| *first = f32::NAN);
+            let epilogue = clamp_and_store(clamped.len());
+            assert_gives(
+                &Channelwise::new(Number::F32, row(pixels, channels), weighted, epilogue),
+                buffers,
+                &clamped,
+            );
         }
     }
 }
@@ -141,7 +160,6 @@ fn taps_on_two_axes_equal_plain_loops() {
 #[test]
 fn a_clamp_comes_after_the_whole_sum_and_keeps_a_nan() {
     const PIXELS: usize = 13;
-    const BOUNDS: [f32; 2] = [-20.0, 30.0];
     for (channels, columns) in [(3, 16), (5, 24), (7, 19), (600, 48), (300, 64)] {
         let mut buffers =
             [numbers(PIXELS * channels, 7), numbers(channels * columns, 11), numbers(columns, 5)];
@@ -153,11 +171,7 @@ fn a_clamp_comes_after_the_whole_sum_and_keeps_a_nan() {
         };
         let expected: Vec<_> =
             (0..PIXELS * columns).map(|index| result(index / columns, index % columns)).collect();
-        let [least, greatest] =
-            BOUNDS.map(|bound| Instruction::Constant(Number::F32, bound.to_bits().into()));
-        let clamp =
-            Instruction::Apply(Function::Clamp { ignore_nan: false }, Number::F32, [0, 1, 2].map(Register));
-        let epilogue = storing(vec![Instruction::Source, least, greatest, clamp], expected.len());
+        let epilogue = clamp_and_store(expected.len());
         let images = Images::new(at(0), &[Slide::each(PIXELS, channels as isize)], channels);
         let right = Matrix { address: at(1), columns, pitch: None, batches: 1, batch_pitches: [0, 0] };
         assert_gives(&Product::new(Words::F32, images, right, Some(at(2)), epilogue, 1), buffers, &expected);

@@ -97,8 +97,7 @@ impl<T: Scalar, M: Multiplication<T>, const LANES: usize, const ACROSS: usize> V
     #[inline(always)]
     unsafe fn clamped(mut self, least: Self, greatest: Self) -> Self {
         for lane in 0..LANES {
-            let raised = if self.0[lane] < least.0[lane] { least.0[lane] } else { self.0[lane] };
-            self.0[lane] = if raised > greatest.0[lane] { greatest.0[lane] } else { raised };
+            self.0[lane] = self.0[lane].clamped(least.0[lane], greatest.0[lane]);
         }
         self
     }

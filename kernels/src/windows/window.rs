@@ -15,11 +15,13 @@ pub struct Window<T> {
     /// Null where the results start from one value.
     pub bias: *const T,
     pub results: *mut T,
+    /// What the results are clamped to.
+    pub bounds: Option<[T; 2]>,
     pub taps: [usize; 2],
     pub input_pitches: [isize; 2],
     pub weight_pitches: [usize; 2],
     pub pixel_pitch: isize,
-    pub result_pitch: usize,
+    pub result_pitch: isize,
 }
 
 impl<T: Scalar> Window<T> {
@@ -123,9 +125,14 @@ impl<T: Scalar> Window<T> {
                             keep_rolled();
                         }
                     }
+                    if let Some([least, greatest]) = self.bounds {
+                        each_cell!(|cell, _, _| for lane in 0..LANES {
+                            totals[cell][lane] = totals[cell][lane].clamped(least, greatest);
+                        });
+                    }
                     each_cell!(|cell, pixel, lane| {
-                        *self.results.add((first + pixel) * self.result_pitch + column + lane).cast() =
-                            totals[cell]
+                        let results = self.results.offset((first + pixel) as isize * self.result_pitch);
+                        *results.add(column + lane).cast() = totals[cell]
                     });
                 }
             }
