@@ -74,6 +74,37 @@ fn the_module_has_only_what_an_expert_would_write() {
 }
 
 #[test]
+fn a_group_norm_keeps_the_layout_of_the_convolutions_around_it() {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let identity: Vec<_> = (0..16).map(|index| f32::from(index % 5 == 0)).collect();
+    let weight = bench.constant(&[4, 4, 1, 1], &identity);
+    let conv = |x| Tensor::conv(&x).weight(&weight).call().unwrap();
+    // The groups have means of 3 and 20, and deviations of 2 and 10.
+    let image = conv(bench.input(&[1, 4, 1, 2], &[1.0f32, 1.0, 5.0, 5.0, 10.0, 30.0, 30.0, 10.0]));
+    let vector = |values: &[f32]| bench.constant(&[values.len() as i64], values);
+    let (scale, bias) = (vector(&[2.0, 2.0, 3.0, 3.0]), vector(&[0.0, 0.0, 10.0, 10.0]));
+    let direct = image.group_norm().groups(2).scale(&scale).bias(&bias).epsilon(0.0).call().unwrap();
+    let (scale, bias) = (vector(&[2.0, 3.0]), vector(&[0.0, 10.0]));
+    let as_instances = |shape: &[i64]| {
+        let instances = image.reshape(shape)?;
+        instances.instance_norm().scale(&scale).bias(&bias).epsilon(0.0).call()?.reshape(image.shape())
+    };
+    for normalized in [direct, as_instances(&[1, 2, -1]).unwrap(), as_instances(&[1, 2, 2, 2]).unwrap()] {
+        let result = conv(normalized);
+        let text = bench.graph.to_module(&[&result]).unwrap().as_operation().to_string();
+        assert_eq!(text.matches("tosa.transpose").count(), 2, "{text}");
+        bench.check([(Ok(result), "-2 -2 2 2 7 13 13 7")]);
+    }
+    // Here each instance is one channel, and the first two have no deviation.
+    let halves = image.reshape(&[2, 2, 2]).unwrap();
+    bench.check([(
+        halves.instance_norm().scale(&scale).bias(&bias).epsilon(1e-9).call(),
+        "0 0 10 10 -2 2 13 7",
+    )]);
+}
+
+#[test]
 fn a_dynamic_batch_goes_through() {
     let context = melior_tosa::context();
     let bench = Bench::new(&context);

@@ -4,6 +4,7 @@ use bon::bon;
 
 use super::reduction::Reduction;
 use crate::error::ensure;
+use crate::tensor::core::handle::Source;
 use crate::tensor::core::layout::along;
 use crate::tensor::{Tensor, example};
 use crate::{Result, sizes};
@@ -65,6 +66,20 @@ impl<'c> Tensor<'c> {
         epsilon: f32,
     ) -> Result<Self> {
         self.call("instance_norm", &[scale, bias].map(Some), || {
+            if let Some((image, groups)) = self.as_grouped_image() {
+                let for_channels = |name, values| {
+                    let channels = image.dimensions()[1];
+                    self.channels(name, values)?
+                        .reshaped(&sizes![groups, 1])?
+                        .repeated(1, channels / groups)?
+                        .reshaped(&[channels])
+                };
+                let scale = for_channels("scale", scale)?;
+                let bias = for_channels("bias", bias)?;
+                return image
+                    .normalized_in_groups(groups, &scale, &bias, epsilon)?
+                    .reshaped(self.dimensions());
+            }
             self.in_f32(&|x| {
                 x.standardized(2, epsilon)?.mul(x.channels("scale", scale)?)?.add(x.channels("bias", bias)?)
             })
@@ -154,13 +169,7 @@ impl<'c> Tensor<'c> {
                 groups > 0 && (channels % groups).least() == 0,
                 "{channels} channels do not form {groups} groups"
             );
-            self.in_f32(&|x| {
-                let grouped = x.reshape_to(
-                    &[&sizes![x.size(0)?, groups, channels / groups], &x.dimensions()[2..]].concat(),
-                )?;
-                let plain = grouped.standardized(2, epsilon)?.reshaped(x.dimensions())?;
-                plain.mul(x.channels("scale", scale)?)?.add(x.channels("bias", bias)?)
-            })
+            self.normalized_in_groups(groups, scale, bias, epsilon)
         })
     }
 
@@ -241,6 +250,41 @@ impl<'c> Tensor<'c> {
     fn standardized(&self, axis: i64, epsilon: f32) -> Result<Self> {
         let [_, centred, inverse_deviation] = self.moments(axis, epsilon)?;
         centred.mul(inverse_deviation)
+    }
+
+    /// The image that this is a reshape of and the number of groups, if axis 1 has groups of its channels.
+    ///
+    /// PyTorch exports a group norm as such a reshape, an instance norm, and the reshape back.
+    fn as_grouped_image(&self) -> Option<(&Self, usize)> {
+        let Source::ReshapedTranspose(image) = self.source() else { return None };
+        let ([batch, groups, _, ..], [images, channels, ..]) = (self.dimensions(), image.dimensions()) else {
+            return None;
+        };
+        let groups = groups.known()?;
+        (batch == images && channels.known()? % groups == 0).then_some((image, groups as usize))
+    }
+
+    /// Only the channels' means are regrouped, so that the image keeps its layout.
+    fn normalized_in_groups(&self, groups: usize, scale: &Self, bias: &Self, epsilon: f32) -> Result<Self> {
+        let (batch, channels) = (self.size(0)?, self.size(1)?);
+        let pixels: Vec<_> = (2..self.rank() as i64).collect();
+        let group_mean = |x: &Self| {
+            let means = if pixels.is_empty() { x.clone() } else { x.reduce_mean().axes(&pixels).call()? };
+            let grouped = means.reshape_to(&sizes![batch, groups, channels / groups])?;
+            grouped
+                .reduce_mean()
+                .axes(&[2])
+                .call()?
+                .repeated(2, channels / groups)?
+                .reshaped(means.dimensions())
+        };
+        self.in_f32(&|x| {
+            let mean = group_mean(x)?;
+            let variance = group_mean(&x.sub(&mean)?.pow(2)?)?;
+            let factor = variance.add(epsilon)?.rsqrt()?.mul(x.channels("scale", scale)?)?;
+            // Subtracting again costs less than keeping the difference in memory.
+            x.sub(&mean)?.mul(factor)?.add(x.channels("bias", bias)?)
+        })
     }
 
     /// One value for each channel, shaped to broadcast over this tensor.

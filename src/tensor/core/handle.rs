@@ -46,6 +46,8 @@ pub(crate) enum Source<'c> {
     Empty,
     Transposed(Value<'c, 'c>, Vec<usize>),
     Reshaped(Value<'c, 'c>),
+    /// A reshape of this tensor, whose transpose still waits.
+    ReshapedTranspose(Tensor<'c>),
 }
 
 impl<'c> Tensor<'c> {
@@ -147,6 +149,7 @@ impl<'c> Tensor<'c> {
         match source {
             Source::Emitted(value) => Ok(*value),
             Source::Reshaped(input) => self.reshape_from(*input),
+            Source::ReshapedTranspose(input) => self.reshape_from(input.emitted()),
             Source::Transposed(input, _) if self.keeps_order() => self.reshape_from(*input),
             Source::Transposed(input, order) => {
                 graph.share(Key::Transpose(ir::id(*input), order.clone()), scope, || {
@@ -229,6 +232,7 @@ impl<'c> Tensor<'c> {
         let source = match self.source() {
             _ if element == self.0.element => return self.clone(),
             Source::Constant(constant) => Source::Constant(constant.reinterpreted(element)),
+            Source::ReshapedTranspose(input) => Source::ReshapedTranspose(input.retyped(element)),
             other => other.clone(),
         };
         Self::new(self.graph(), &self.0.scope, element, self.dimensions(), source)

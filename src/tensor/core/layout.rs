@@ -106,27 +106,23 @@ impl<'c> Tensor<'c> {
             return self.empty(shape);
         }
         let known = all_known(shape);
-        let input = match self.source() {
+        let source = match self.source() {
             _ if let Some(shape) = &known
                 && let Some(moved) = self.rearranged(&|constant| Ok(constant.reshaped(shape))) =>
             {
                 return moved;
             }
-            Source::Reshaped(input) => *input,
-            Source::Transposed(input, _) if self.keeps_order() => *input,
-            _ => self.emitted(),
+            Source::ReshapedTranspose(input) => return input.reshaped(shape),
+            Source::Reshaped(input) => Source::Reshaped(*input),
+            Source::Transposed(input, _) if self.keeps_order() => Source::Reshaped(*input),
+            Source::Transposed(..) => Source::ReshapedTranspose(self.clone()),
+            _ => Source::Reshaped(self.emitted()),
         };
         if known.is_some() {
-            return Ok(self.derived(shape, Source::Reshaped(input)));
+            return Ok(self.derived(shape, source));
         }
         // The sizes may be measured in a body that the tensor is outside of.
-        Ok(Self::new(
-            self.graph(),
-            &self.graph().scope(),
-            self.element_type(),
-            shape,
-            Source::Reshaped(input),
-        ))
+        Ok(Self::new(self.graph(), &self.graph().scope(), self.element_type(), shape, source))
     }
 
     /// A reshape that only a run can show to fit, so no later call may cancel it.
