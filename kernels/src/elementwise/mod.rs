@@ -12,6 +12,8 @@ mod program;
 mod reduction;
 mod scaling;
 mod strip;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod ways;
 

@@ -131,7 +131,9 @@ macro_rules! in_vectors {
                             let words = values.element::<Words>(row, column).read_unaligned();
                             let scaled = joined(even.times(words), odd.times(shuffle::<SWAP>(words)));
                             let clamped = minimum(maximum(subtract_32(scaled, excess), least), greatest);
-                            output.element::<Words>(row, column).cast_mut().write_unaligned(clamped);
+                            // Not `element`: a repeated result fills its chunk, which may be two vectors.
+                            let target = output.row::<i32>(row).add(column);
+                            target.cast::<Words>().cast_mut().write_unaligned(clamped);
                         }
                     }
                 }
