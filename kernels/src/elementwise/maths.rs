@@ -102,23 +102,22 @@ pub fn tanh(x: Ways, fused: Fused) -> Ways {
     each_way!(|x, rise| (rise / (2.0 - rise)).copysign(x))
 }
 
+/// One formula would be faster and half as precise, which shows in models that quantize after a GELU.
 #[inline(always)]
 pub fn erf(x: Ways, fused: Fused) -> Ways {
-    /// `-ln(1 - erf(x)) / x - 1`
-    const SERIES: [f32; 8] = [
-        4.0702926e-5,
-        -0.000380963,
-        0.001251637,
-        0.00020587281,
-        -0.019321831,
-        0.10281445,
-        0.63661647,
-        0.12837921,
-    ];
+    /// `erf(x) / x - 1`, in `x^2`.
+    const NEAR: [f32; 7] =
+        [7.889119e-5, -0.0008020841, 0.005189535, -0.026854444, 0.112836, -0.37612626, 0.12837917];
+    /// The logarithm of `1 - erf(1 + x)`.
+    const FAR: [f32; 7] =
+        [0.00013316213, -0.0016028462, 0.009567054, -0.041304123, -0.8431671, -2.6389627, -1.8496056];
     let size = each_way!(|x| at_most(x.abs(), 4.0));
-    let series = polynomial(size, SERIES, fused);
-    let rise = saturation(each_way!(|series, size| fused.multiply_add(series, size, size)), fused);
-    each_way!(|x, rise| rise.copysign(x))
+    let logarithm = polynomial(each_way!(|size| size - 1.0), FAR, fused);
+    let (factor, rounded) = split_exp(logarithm, ROUNDER, fused);
+    let far = each_way!(|factor, rounded| 1.0 - factor * two_to_the(rounded));
+    let series = polynomial(each_way!(|size| size * size), NEAR, fused);
+    let near = each_way!(|series, size| fused.multiply_add(series, size, size));
+    each_way!(|x, size, near, far| (if size <= 1.0 { near } else { far }).copysign(x))
 }
 
 #[cfg(test)]
@@ -144,13 +143,15 @@ mod tests {
     }
 
     #[test]
-    fn each_function_is_within_three_units_of_the_last_place() {
-        let errors = [
-            worst(exp, f64::exp),
-            worst(sigmoid, |x| 1.0 / (1.0 + (-x).exp())),
-            worst(tanh, f64::tanh),
-            worst(erf, libm::erf),
-        ];
+    fn exp_sigmoid_and_tanh_are_within_three_units_of_the_last_place() {
+        let errors =
+            [worst(exp, f64::exp), worst(sigmoid, |x| 1.0 / (1.0 + (-x).exp())), worst(tanh, f64::tanh)];
         assert!(errors.iter().all(|&error| error < 3.0), "{errors:?}");
+    }
+
+    #[test]
+    fn erf_is_within_one_and_a_half_units() {
+        let error = worst(erf, libm::erf);
+        assert!(error < 1.5, "{error}");
     }
 }
