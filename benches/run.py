@@ -96,22 +96,38 @@ def scaling(scratch: Path) -> None:
         report(f"first result: {10 * count:,} / {count:,} {what}", *times, "ms")
 
 
-def rustc() -> None:
-    def durations(*flags: str) -> dict[str, float]:
-        command = ["cargo", "build", "-q", "-j1", "-p", "tosa-bench", "--message-format=json"]
-        environment = os.environ | {"CARGO_INCREMENTAL": "0"}
-        found, last = {}, time.perf_counter()
-        call("cargo", "clean", "-p", "melior")
-        with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, env=environment) as cargo:
-            for message in map(json.loads, cargo.stdout or []):
-                if message["reason"] == "compiler-artifact":
-                    found[message["target"]["name"]] = time.perf_counter() - last
-                    last = time.perf_counter()
-        return found
+def build_times(*flags: str) -> dict[str, float]:
+    """The seconds for each crate from melior up, with the debug information that a dependent crate gets."""
+    profile = [
+        f"--config=profile.dev.package.{name}.debug=true" for name in ("melior", "melior-tosa")
+    ]
+    command = [
+        "cargo",
+        "build",
+        "-q",
+        "-j1",
+        "-p",
+        "melior-tosa",
+        "--message-format=json",
+        *profile,
+    ]
+    environment = os.environ | {"CARGO_INCREMENTAL": "0"}
+    call("cargo", "clean", "-p", "melior")
+    found, last = {}, time.perf_counter()
+    with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, env=environment) as cargo:
+        for message in map(json.loads, cargo.stdout or []):
+            if message["reason"] == "compiler-artifact":
+                found[message["target"]["name"]] = time.perf_counter() - last
+                last = time.perf_counter()
+    return found
 
-    plain, heavy = durations(), durations("--features=peer")
-    added = heavy["melior"] - plain["melior"]
-    report("debug build of the library / ods-dialects", plain["melior_tosa"], added, "s")
+
+def rustc() -> None:
+    turns = [(build_times(), build_times("--features=melior/ods-dialects")) for _ in range(3)]
+    ours = min(plain["melior_tosa"] for plain, _ in turns)
+    without = min(plain["melior"] for plain, _ in turns)
+    with_dialects = min(heavy["melior"] for _, heavy in turns)
+    report("debug build of the library / ods-dialects", ours, with_dialects - without, "s")
 
 
 def main() -> None:
