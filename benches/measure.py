@@ -1,9 +1,11 @@
 """What every section of the benchmark needs: the programs, the peer, and the clock."""
 
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import onnxruntime
 
 PROGRAMS = Path("target/release").resolve()
 BENCH, CONVERTER = PROGRAMS / "tosa-bench", PROGRAMS / "tosa"
-ROUNDS, ROUND_SECONDS = 5, 0.15
+ROUNDS, ROUND_SECONDS = 15, 0.1
 
 
 def call(*command: object, cwd: Path | None = None) -> str:
@@ -59,10 +61,28 @@ class Times:
     best: float
 
 
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Child processes too. Virtual cores differ in speed, by what the host runs beside each."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def race(
     module: Path, model: Path, feed: dict[str, Any], threads: int = 1, inputs: Path | None = None
 ) -> tuple[Times, Times]:
-    """This project's times and onnxruntime's. The two take turns."""
+    """This project's times and onnxruntime's. The two take turns on the same cores."""
+    with on_cores(threads):
+        return take_turns(module, model, feed, threads, inputs)
+
+
+def take_turns(
+    module: Path, model: Path, feed: dict[str, Any], threads: int, inputs: Path | None
+) -> tuple[Times, Times]:
     start = time.perf_counter()
     peer = session(model, threads)
     peer.run(None, feed)
