@@ -43,6 +43,12 @@ impl Instructions {
         }
     }
 
+    /// Every set that this machine can test.
+    #[cfg(test)]
+    pub(crate) fn testable() -> impl Iterator<Item = Self> {
+        [Self::Baseline, Self::Avx2, Self::Avx512, Self::Wide].into_iter().filter(|set| set.is_available())
+    }
+
     /// Whether a register holds 16 words, and there are 32 of them.
     pub(crate) fn is_wide(self) -> bool {
         !matches!(self, Self::Baseline | Self::Avx2)

@@ -201,8 +201,7 @@ mod tests {
         let strip = |words: &mut [i32], by_row| {
             Strip::packed(words.as_mut_ptr().cast(), 4, COLUMNS, Varies { by_row, by_column: true })
         };
-        let sets = [Instructions::Baseline, Instructions::Avx2, Instructions::Avx512];
-        for instructions in sets.into_iter().filter(|set| set.is_available()) {
+        for instructions in Instructions::testable() {
             for (double_round, least, greatest) in
                 [(false, i32::MIN, i32::MAX), (true, i32::MIN, i32::MAX), (false, -7, 248)]
             {

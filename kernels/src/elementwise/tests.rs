@@ -1,4 +1,4 @@
-//! Each loop over strips, in every layout that a chain can give it.
+//! Each loop that applies a function, in every layout that a chain can give it.
 
 use super::functions::apply;
 use super::strip::{CHUNK, Operands, Patch, Strip, Varies};
@@ -91,8 +91,7 @@ impl Call {
 }
 
 fn calls(functions: &[Function], number: Number) -> impl Iterator<Item = Call> {
-    let sets = [Instructions::Baseline, Instructions::Avx2, Instructions::Avx512];
-    sets.into_iter().filter(|set| set.is_available()).flat_map(move |instructions| {
+    Instructions::testable().flat_map(move |instructions| {
         functions.iter().map(move |&function| Call { instructions, function, number })
     })
 }

@@ -4,8 +4,6 @@ use super::*;
 use crate::elementwise::{Function, Instruction, Program, Register};
 use crate::{Access, Address, Axis, Instructions, Kernel, LINE, Memory, Number, Stored, Worker};
 
-const SETS: [Instructions; 4] =
-    [Instructions::Baseline, Instructions::Avx2, Instructions::Avx512, Instructions::Wide];
 const TAPS: usize = 3;
 const BOUNDS: [f32; 2] = [-20.0, 30.0];
 
@@ -46,7 +44,7 @@ fn clamp_and_store(count: usize) -> Program {
 }
 
 fn assert_gives(kernel: &dyn Kernel, mut buffers: [Vec<f32>; 3], expected: &[f32]) {
-    for instructions in SETS.into_iter().filter(|set| set.is_available()) {
+    for instructions in Instructions::testable() {
         let (mut output, mut scratch) = (vec![0.5; expected.len()], vec![0u8; kernel.scratch() + LINE]);
         let starts: Vec<_> =
             buffers.iter_mut().chain([&mut output]).map(|buffer| buffer.as_mut_ptr().cast()).collect();
