@@ -27,7 +27,9 @@ fn network(context: &Context) -> Result<Module<'_>> {
     let x = x.conv().weight(&weight(&[70, 5, 3, 3])?).pads(&[1; 4]).call()?.relu()?;
     let x = x.conv().weight(&weight(&[70, 1, 3, 3])?).group(70).pads(&[1; 4]).call()?;
     let x = x.max_pool().kernel_shape(&[3, 3]).strides(&[2, 2]).call()?.matmul(&weight(&[21, 19])?)?;
-    graph.to_module(&[&x, &x.mul(1e-3)?.softmax(1)?.reduce_sum().axes(&[2, 3]).call()?])
+    let fractions = x.mul(1e-3)?.softmax(1)?;
+    let mixed = fractions.conv().weight(&weight(&[20, 70, 3, 3])?.abs()?).call()?;
+    graph.to_module(&[&x, &fractions.reduce_sum().axes(&[2, 3]).call()?, &mixed])
 }
 
 fn images(batch: i64) -> [Array; 1] {
@@ -71,7 +73,7 @@ fn instruction_sets_agree() -> Result<()> {
     for set in InstructionSet::available() {
         let found = results(&Executable::builder().instruction_set(set).compile(&module)?, 2);
         assert!(found[0] == usual[0], "{set:?}");
-        for (found, usual) in found[1].iter().zip(&usual[1]) {
+        for (found, usual) in found[1..].concat().iter().zip(usual[1..].concat()) {
             assert!((found - usual).abs() <= 1e-5 * usual.abs(), "{set:?}: {found} is not {usual}");
         }
     }
@@ -100,6 +102,34 @@ fn only_taps_that_meet_the_input_count() {
     let operands = ["1x1x1x1xf32", "3.0 : 1x1x1x1xf32", "1.0 : 1xf32", zero, zero];
     let padded = one_op("conv2d", &operands, attributes, "1x3x1x1xf32");
     assert_eq!(run(&padded, &[array(&[1; 4], &[2.0f32])]), [1.0, 7.0, 1.0]);
+}
+
+/// A 3x3 convolution of 32 channels on a side of 8, whose weights are its second input.
+fn wide_convolution(local_bound: bool) -> String {
+    let zero = "0.0 : 1xf32";
+    let attributes = format!(
+        "acc_type = f32, dilation = array<i64: 1, 1>, pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 1, 1>, \
+        local_bound = {local_bound}"
+    );
+    one_op("conv2d", &["1x10x10x32xf32", "16x3x3x32xf32", zero, zero, zero], &attributes, "1x8x8x16xf32")
+}
+
+#[test]
+fn a_convolution_errs_by_its_window_alone_and_by_its_products_if_it_asks() {
+    // The weights pass the middle pixel on, and one pixel is huge.
+    let weights: Vec<_> = (0..16 * 9 * 32).map(|index| f32::from(index % (9 * 32) == 4 * 32)).collect();
+    let mut pixels = vec![1.0f32; 100 * 32];
+    pixels[(4 * 10 + 4) * 32] = 1e30;
+    let inputs = [array(&[1, 10, 10, 32], &pixels), array(&[16, 3, 3, 32], &weights)];
+    for local_bound in [false, true] {
+        for (index, found) in run(&wide_convolution(local_bound), &inputs).into_iter().enumerate() {
+            let (y, x) = (index / 16 / 8, index / 16 % 8);
+            let exact = f64::from(pixels[((y + 1) * 10 + x + 1) * 32]);
+            let meets_huge = (2..=4).contains(&y) && (2..=4).contains(&x);
+            let bound = if meets_huge && !local_bound { 1e30 * f64::from(f32::EPSILON) } else { 0.0 };
+            assert!((found - exact).abs() <= bound, "{local_bound}, {y}, {x}: {found} is not {exact}");
+        }
+    }
 }
 
 #[test]

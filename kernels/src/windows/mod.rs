@@ -11,10 +11,12 @@ mod tests;
 mod tile;
 mod vectors;
 mod window;
+mod winograd;
 
 pub use channelwise::{Channelwise, Combination};
 pub use product::{Matrix, Product, Words};
 pub use slide::{Images, Slide};
+pub use winograd::Winograd;
 
 /// The columns in each panel of a packed matrix, but for the last.
 pub const PANEL: usize = 64;

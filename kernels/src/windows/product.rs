@@ -63,6 +63,17 @@ pub struct Matrix {
     pub batch_pitches: [isize; 2],
 }
 
+impl Matrix {
+    /// The words before the panel that starts at `column`, and between its rows.
+    #[inline(always)]
+    pub(super) fn panel(&self, column: usize, rows: usize) -> (usize, isize) {
+        match self.pitch {
+            Some(pitch) => (column, pitch),
+            None => (column * rows, PANEL.min(self.columns - column) as isize),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Product {
     words: Words,
@@ -121,14 +132,7 @@ impl Product {
         };
         let band = (panels.div_ceil(bands) * PANEL).min(right.columns.next_multiple_of(CHUNK));
         let most = if is_shallow { (CACHED_SUMS / band / TILE_ROWS * TILE_ROWS).min(BLOCK) } else { BLOCK };
-        let others = right.batches * right.columns.div_ceil(band);
-        let mut blocks = pixels.div_ceil(most);
-        while !(blocks * others).is_multiple_of(threads)
-            && blocks * others < 8 * threads
-            && pixels / (blocks + 1) >= 2 * TILE_ROWS
-        {
-            blocks += 1;
-        }
+        let blocks = tile::blocks(pixels, most, right.batches * right.columns.div_ceil(band), threads);
         let plain_store = epilogue.as_plain_store(words.sum()).filter(|_| is_in_one_go && left.channels > 0);
         Self { words, left, right, bias, epilogue, plain_store, spans, is_in_one_go, blocks, band }
     }
@@ -137,11 +141,8 @@ impl Product {
         self.right.columns.div_ceil(self.band)
     }
 
-    /// The pixels of a block, in whole tiles as far as can be.
     fn block(&self, index: usize) -> Range<usize> {
-        let pixels = self.left.pixels();
-        let tiles = share(pixels.div_ceil(TILE_ROWS), self.blocks, index);
-        TILE_ROWS * tiles.start..pixels.min(TILE_ROWS * tiles.end)
+        tile::block(self.left.pixels(), self.blocks, index)
     }
 
     /// Lists the pixels of `lines` that all three spans have.
@@ -206,19 +207,18 @@ impl Product {
         for levels in (0..stretches).map(|index| share(length, stretches, index)) {
             for column in columns.clone().step_by(PANEL) {
                 let count = PANEL.min(columns.end - column);
-                let (panel, pitch) = match self.right.pitch {
-                    Some(pitch) => (column, pitch),
-                    None => (column * self.left.taps() * channels, count as isize),
-                };
+                let (panel, pitch) = self.right.panel(column, self.left.taps() * channels);
                 let taps = |count, slide: &Slide, rows: usize| Taps {
                     count,
                     left: slide.pitch,
                     right: rows as isize * pitch,
                 };
+                let row = |level: usize| {
+                    matrix.wrapping_add(panel).wrapping_offset((tap * channels + level) as isize * pitch)
+                };
                 let stretch = Stretch {
-                    right: matrix
-                        .wrapping_add(panel)
-                        .wrapping_offset((tap * channels + levels.start) as isize * pitch),
+                    right: row(levels.start),
+                    next: row(levels.end),
                     pitch,
                     depth: levels.len(),
                     taps: [

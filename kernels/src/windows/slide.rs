@@ -56,7 +56,7 @@ impl Slide {
         }
     }
 
-    fn is_each(&self) -> bool {
+    pub(super) fn is_each(&self) -> bool {
         self.taps == 1
             && self.before == 0
             && self.inputs == self.outputs

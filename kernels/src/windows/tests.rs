@@ -175,3 +175,104 @@ fn a_clamp_comes_after_the_whole_sum_and_keeps_a_nan() {
         assert_gives(&Product::new(Words::F32, images, right, Some(at(2)), epilogue, 1), buffers, &expected);
     }
 }
+
+/// Two images, whose pixels are `pitch` apart.
+struct Convolution {
+    sides: [usize; 2],
+    /// In front and behind, on both axes.
+    pads: [usize; 2],
+    channels: usize,
+    pitch: usize,
+    columns: usize,
+    is_packed: bool,
+}
+
+impl Convolution {
+    fn buffers(&self) -> [Vec<f32>; 3] {
+        let pixels = 2 * self.sides[0] * self.sides[1];
+        let weights = TAPS * TAPS * self.channels * self.columns;
+        [numbers(pixels * self.pitch, 7), numbers(weights, 11), numbers(self.columns, 5)]
+    }
+
+    fn assert_winograd_gives_plain_sums(&self, buffers: [Vec<f32>; 3]) {
+        let &Self { sides: [height, width], pads, channels, pitch, columns, is_packed } = self;
+        let slide = |inputs: usize, pitch: usize| Slide {
+            outputs: inputs + pads[0] + pads[1] - 2,
+            taps: TAPS,
+            before: pads[0] as isize,
+            ..Slide::each(inputs, pitch as isize)
+        };
+        let slides = [
+            Slide::each(2, (height * width * pitch) as isize),
+            slide(height, width * pitch),
+            slide(width, pitch),
+        ];
+        let [input, weights, bias] = &buffers;
+        let weight = |level: usize, column: usize| {
+            let (first, count) = match is_packed {
+                true => (column - column % PANEL, PANEL.min(columns - column / PANEL * PANEL)),
+                false => (0, columns),
+            };
+            weights[first * TAPS * TAPS * channels + level * count + column - first]
+        };
+        let mut expected = Vec::new();
+        for pixel in 0..2 * slides[1].outputs * slides[2].outputs {
+            let (line, x) = (pixel / slides[2].outputs, pixel % slides[2].outputs);
+            let (image, y) = (line / slides[1].outputs, line % slides[1].outputs);
+            let mut sums = bias[..columns].to_vec();
+            for down in slides[1].taps_at(y) {
+                for along in slides[2].taps_at(x) {
+                    let met = (image * height + y + down - pads[0]) * width + x + along - pads[0];
+                    for channel in 0..channels {
+                        let level = (down * TAPS + along) * channels + channel;
+                        for (column, sum) in sums.iter_mut().enumerate() {
+                            *sum += input[met * pitch + channel] * weight(level, column);
+                        }
+                    }
+                }
+            }
+            expected.extend(sums);
+        }
+        let pitch = (!is_packed).then_some(columns as isize);
+        let right = Matrix { address: at(1), columns, pitch, batches: 1, batch_pitches: [0, 0] };
+        let images = Images::new(at(0), &slides, channels);
+        assert_gives(
+            &Winograd::new(images, right, Some(at(2)), store(expected.len()), 3),
+            buffers,
+            &expected,
+        );
+    }
+}
+
+#[test]
+fn winograd_equals_plain_loops() {
+    for (sides, pads) in
+        [([8, 8], [1, 1]), ([11, 13], [0, 0]), ([7, 9], [2, 2]), ([8, 10], [0, 2]), ([9, 61], [2, 1])]
+    {
+        for (channels, pitch, columns, is_packed) in
+            [(32, 32, 16, true), (37, 50, 70, true), (130, 130, 19, true), (33, 33, 80, false)]
+        {
+            let convolution = Convolution { sides, pads, channels, pitch, columns, is_packed };
+            convolution.assert_winograd_gives_plain_sums(convolution.buffers());
+        }
+    }
+}
+
+#[test]
+fn winograd_keeps_infinities_and_nans_where_they_belong() {
+    let convolution =
+        Convolution { sides: [9, 10], pads: [1, 1], channels: 32, pitch: 32, columns: 70, is_packed: true };
+    for (buffer, value) in [(0, f32::INFINITY), (0, f32::NAN), (1, f32::NEG_INFINITY), (2, f32::INFINITY)] {
+        for place in [0, 33, 69] {
+            let mut buffers = convolution.buffers();
+            let step = [83, 290, 1][buffer];
+            buffers[buffer][place * step] = value;
+            convolution.assert_winograd_gives_plain_sums(buffers);
+        }
+    }
+    // Finite sums, of neighbours whose own sum is not.
+    let mut buffers = convolution.buffers().map(|buffer| vec![0.0; buffer.len()]);
+    buffers[0].iter_mut().step_by(32).for_each(|first| *first = f32::MAX);
+    buffers[1][0] = 1.0;
+    convolution.assert_winograd_gives_plain_sums(buffers);
+}

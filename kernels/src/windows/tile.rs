@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::PANEL;
 use super::vectors::Vector;
-use crate::LINE;
 use crate::elementwise::{CHUNK, Lookahead, keep_rolled};
 use crate::memory::prefetch;
+use crate::{LINE, share};
 
 pub const TILE_ROWS: usize = 6;
 
@@ -25,6 +25,10 @@ pub struct Taps {
     pub right: isize,
 }
 
+impl Taps {
+    pub const ONE: Self = Self { count: 1, left: 0, right: 0 };
+}
+
 /// `depth` rows of a panel, for each of some taps.
 #[derive(Clone, Copy)]
 pub struct Stretch<T> {
@@ -32,6 +36,8 @@ pub struct Stretch<T> {
     pub pitch: isize,
     pub depth: usize,
     pub taps: [Taps; 2],
+    /// As many words that will be needed next, to fetch meanwhile.
+    pub next: *const T,
     /// The place of the panel's first column among the sums.
     pub first: usize,
     pub columns: usize,
@@ -39,6 +45,24 @@ pub struct Stretch<T> {
     pub start: Option<*const T>,
     /// What the sums are clamped to, if this stretch completes them.
     pub bounds: Option<[T; 2]>,
+}
+
+/// How many blocks of `most` rows or fewer to make, if each has `items` that threads should share evenly.
+pub fn blocks(rows: usize, most: usize, items: usize, threads: usize) -> usize {
+    let mut blocks = rows.div_ceil(most);
+    while !(blocks * items).is_multiple_of(threads)
+        && blocks * items < 8 * threads
+        && rows / (blocks + 1) >= 2 * TILE_ROWS
+    {
+        blocks += 1;
+    }
+    blocks
+}
+
+/// The rows of a block, in whole tiles as far as can be. The first block is the largest.
+pub fn block(rows: usize, blocks: usize, index: usize) -> Range<usize> {
+    let tiles = share(rows.div_ceil(TILE_ROWS), blocks, index);
+    TILE_ROWS * tiles.start..rows.min(TILE_ROWS * tiles.end)
 }
 
 /// # Safety
@@ -53,8 +77,7 @@ pub unsafe fn multiply<V: Vector>(
     let vectors = stretch.columns.div_ceil(V::LANES);
     let (each, extra) = (rows.len() / tiles, rows.len() % tiles);
     let length = stretch.depth as isize * stretch.pitch;
-    let next = |stretches: isize| stretch.right.wrapping_offset(stretches * length).cast::<u8>();
-    let mut ahead = next(1)..next(2);
+    let mut ahead = stretch.next.cast::<u8>()..stretch.next.wrapping_offset(length).cast();
     // A few tiles would leave much of it unfetched. A single one waits for memory whatever it does.
     let fetches_twice = matches!(tiles, 2 | 3) && stretch.pitch == PANEL as isize;
     for index in 0..tiles {

@@ -1,6 +1,6 @@
 //! Convolutions and matrix products.
 
-use melior_tosa_kernels::windows::{Images, Matrix, PANEL, Product, Slide, Words};
+use melior_tosa_kernels::windows::{Images, Matrix, PANEL, Product, Slide, Winograd, Words};
 use melior_tosa_kernels::{Address, Axis};
 
 use super::windows::slides;
@@ -103,8 +103,12 @@ fn multiply(
     let &Operands { words, ref left, matrix, ref right, .. } = operands;
     let images = Images::new(left.address(), slides, left.axes[left.axes.len() - 1].size);
     let address = bias.map(View::address);
-    let head: Head = Box::new(move |epilogue, threads| {
-        Box::new(Product::new(words, images, matrix, address, epilogue, threads))
+    // TOSA allows a transform's rounding errors unless the op asks for a local bound.
+    let is_transformed =
+        words == Words::F32 && Winograd::suits(&images, &matrix) && !site.flag("local_bound");
+    let head: Head = Box::new(move |epilogue, threads| match is_transformed {
+        true => Box::new(Winograd::new(images, matrix, address, epilogue, threads)),
+        false => Box::new(Product::new(words, images, matrix, address, epilogue, threads)),
     });
     let reads: Vec<_> = [left, right].into_iter().chain(bias).collect();
     let sums = planner.headed(head, &reads, words.sum(), &site.shape())?;
