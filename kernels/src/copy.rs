@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::memory::prefetch;
+use crate::transpose::{self, SIDE};
 use crate::{Address, Fault, Instructions, Kernel, Worker};
 
 /// One axis of a copy, with its strides in elements.
@@ -18,11 +18,6 @@ const SINGLE: Movement = Movement { size: 1, from: 0, to: 0 };
 
 /// The elements in one item, which is a block of two axes.
 const BLOCK: usize = 4096;
-
-/// The words in a cache line.
-const SIDE: usize = 16;
-
-type Square = [[u32; SIDE]; SIDE];
 
 #[derive(Debug)]
 pub struct Move {
@@ -107,27 +102,11 @@ unsafe fn copy_block<T: Copy>(
         if rows.from == 1 && columns.to == 1 && size_of::<T>() == 4 {
             let (source, target) = (source.cast::<u32>(), target.cast::<u32>());
             if rows.size >= SIDE && columns.size >= SIDE {
-                return match instructions {
-                    #[cfg(target_arch = "x86_64")]
-                    Instructions::Avx512 => instructions.enable(
-                        #[inline(always)]
-                        |_| {
-                            transpose_squares(
-                                source,
-                                target,
-                                rows,
-                                columns,
-                                #[inline(always)]
-                                |square| turned_in_registers(square),
-                            )
-                        },
-                    ),
-                    _ => transpose_squares(source, target, rows, columns, turned),
-                };
+                return transpose::squares(instructions, source, target, rows, columns);
             }
             first = rows.size as isize & !3;
             for row in (0..first).step_by(4) {
-                transpose_four_rows(source.offset(row), target.offset(row * rows.to), rows.to, columns);
+                transpose::four_rows(source.offset(row), target.offset(row * rows.to), rows.to, columns);
             }
         }
         for row in first..rows.size as isize {
@@ -143,113 +122,6 @@ unsafe fn copy_block<T: Copy>(
             }
         }
     }
-}
-
-/// Reads and writes whole cache lines, because those of a large tensor's rows often evict each other.
-#[inline(always)]
-unsafe fn transpose_squares(
-    source: *const u32,
-    target: *mut u32,
-    rows: Movement,
-    columns: Movement,
-    turn: impl Fn(&Square) -> Square,
-) {
-    // The last squares overlap earlier ones.
-    let starts = |size: usize| (0..size).step_by(SIDE).map(move |start| start.min(size - SIDE) as isize);
-    let mut given = [[0; SIDE]; SIDE];
-    for row in starts(rows.size) {
-        for column in starts(columns.size) {
-            // SAFETY: the square is within the block.
-            unsafe {
-                let mut start = source.offset(row + column * columns.from);
-                for line in &mut given {
-                    // There are more streams than a CPU follows by itself.
-                    prefetch(start.wrapping_add(2 * SIDE).cast());
-                    *line = *start.cast();
-                    start = start.wrapping_offset(columns.from);
-                }
-                let mut start = target.offset(row * rows.to + column);
-                for line in &turn(&given) {
-                    prefetch(start.wrapping_add(2 * SIDE).cast());
-                    *start.cast() = *line;
-                    start = start.wrapping_offset(rows.to);
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn turned(square: &Square) -> Square {
-    let mut turned = [[0; SIDE]; SIDE];
-    let from = square.as_ptr().cast::<u32>();
-    let to = turned.as_mut_ptr().cast::<u32>();
-    let within = Movement { size: SIDE, from: SIDE as isize, to: 1 };
-    for first in (0..SIDE).step_by(4) {
-        // SAFETY: four rows of one square go to the other.
-        unsafe { transpose_four_rows(from.add(first), to.add(first * SIDE), SIDE as isize, within) };
-    }
-    turned
-}
-
-/// Taking words from the upper and the lower half in turn, four times over, transposes a square.
-///
-/// # Safety
-///
-/// AVX-512 is available.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-unsafe fn turned_in_registers(square: &Square) -> Square {
-    use std::arch::x86_64::{__m512i, _mm512_permutex2var_epi32};
-    use std::mem::transmute;
-    let order: [u32; 2 * SIDE] = std::array::from_fn(|word| (word / 2 + word % 2 * SIDE) as u32);
-    // SAFETY: the caller's promise, and all types are plain bits.
-    unsafe {
-        let order = transmute::<[u32; 2 * SIDE], [__m512i; 2]>(order);
-        let mut lines = transmute::<Square, [__m512i; SIDE]>(*square);
-        for _ in 0..SIDE.ilog2() {
-            let before = lines;
-            for (index, line) in lines.iter_mut().enumerate() {
-                let (upper, lower) = (before[index / 2], before[index / 2 + SIDE / 2]);
-                *line = _mm512_permutex2var_epi32(upper, order[index % 2], lower);
-            }
-        }
-        transmute(lines)
-    }
-}
-
-#[inline(always)]
-unsafe fn transpose_four_rows(source: *const u32, target: *mut u32, pitch: isize, columns: Movement) {
-    let whole = columns.size as isize & !3;
-    // SAFETY: the four rows are within the block.
-    unsafe {
-        let read = |column: isize| source.offset(column * columns.from).cast::<[u32; 4]>().read();
-        for column in (0..whole).step_by(4) {
-            let square = transposed([read(column), read(column + 1), read(column + 2), read(column + 3)]);
-            for (row, values) in (0..).zip(square) {
-                target.offset(row * pitch + column).cast::<[u32; 4]>().write(values);
-            }
-        }
-        for column in whole..columns.size as isize {
-            for (row, value) in (0..).zip(read(column)) {
-                *target.offset(row * pitch + column) = value;
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn transposed(square: [[u32; 4]; 4]) -> [[u32; 4]; 4] {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and both types are plain bits.
-    unsafe {
-        use std::arch::x86_64::{__m128, _MM_TRANSPOSE4_PS};
-        let [mut a, mut b, mut c, mut d] = std::mem::transmute::<[[u32; 4]; 4], [__m128; 4]>(square);
-        _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-        std::mem::transmute([a, b, c, d])
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::array::from_fn(|row| square.map(|column| column[row]))
 }
 
 impl Kernel for Move {

@@ -15,6 +15,7 @@ mod instructions;
 mod memory;
 mod numbers;
 mod strided;
+mod transpose;
 pub mod windows;
 
 use std::fmt::Debug;
