@@ -36,6 +36,20 @@ pub unsafe fn squares(
                     )
                 },
             ),
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx2 => crate::instructions::with_avx2(
+                #[inline(always)]
+                |_| {
+                    each_square(
+                        source,
+                        target,
+                        rows,
+                        columns,
+                        #[inline(always)]
+                        |square| turned_in_halves(square),
+                    )
+                },
+            ),
             _ => each_square(source, target, rows, columns, turned),
         }
     }
@@ -84,6 +98,46 @@ fn turned(square: &Square) -> Square {
     for first in (0..SIDE).step_by(4) {
         // SAFETY: four rows of one square go to the other.
         unsafe { four_rows(from.add(first), to.add(first * SIDE), SIDE as isize, within) };
+    }
+    turned
+}
+
+/// Each half of a register turns a square of four words, as SSE would.
+///
+/// # Safety
+///
+/// AVX2 is available.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn turned_in_halves(square: &Square) -> Square {
+    use std::arch::x86_64::{
+        _mm256_loadu2_m128i, _mm256_setzero_si256, _mm256_storeu_si256, _mm256_unpackhi_epi32,
+        _mm256_unpacklo_epi32,
+    };
+    let mut turned = [[0; SIDE]; SIDE];
+    for column in (0..SIDE).step_by(4) {
+        for row in (0..SIDE).step_by(8) {
+            // SAFETY: the caller's promise, and all words are within the squares.
+            unsafe {
+                let mut lines = [_mm256_setzero_si256(); 4];
+                for (index, line) in lines.iter_mut().enumerate() {
+                    let four = |row: usize| square[row + index][column..].as_ptr().cast();
+                    *line = _mm256_loadu2_m128i(four(row + 4), four(row));
+                }
+                for _ in 0..2 {
+                    let [a, b, c, d] = lines;
+                    lines = [
+                        _mm256_unpacklo_epi32(a, c),
+                        _mm256_unpackhi_epi32(a, c),
+                        _mm256_unpacklo_epi32(b, d),
+                        _mm256_unpackhi_epi32(b, d),
+                    ];
+                }
+                for (index, line) in lines.into_iter().enumerate() {
+                    _mm256_storeu_si256(turned[column + index][row..].as_mut_ptr().cast(), line);
+                }
+            }
+        }
     }
     turned
 }
@@ -146,4 +200,25 @@ fn transposed(square: [[u32; 4]; 4]) -> [[u32; 4]; 4] {
     }
     #[cfg(not(target_arch = "x86_64"))]
     std::array::from_fn(|row| square.map(|column| column[row]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_set_transposes_whole_and_overlapping_squares() {
+        for instructions in Instructions::testable() {
+            for (height, width) in [(SIDE, SIDE), (21, 50), (48, 17)] {
+                let source: Vec<_> = (0..(height * width) as u32).collect();
+                let mut target = vec![0; source.len()];
+                let rows = Movement { size: height, from: 1, to: width as isize };
+                let columns = Movement { size: width, from: height as isize, to: 1 };
+                // SAFETY: both have the block's words, and the set is available.
+                unsafe { squares(instructions, source.as_ptr(), target.as_mut_ptr(), rows, columns) };
+                let expected = (0..source.len()).map(|at| source[at % width * height + at / width]);
+                assert!(target.into_iter().eq(expected), "{instructions:?}, {height} by {width}");
+            }
+        }
+    }
 }
