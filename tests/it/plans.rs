@@ -150,3 +150,42 @@ fn casts_to_bf16_round_once() {
     assert_eq!(run(&one_op("cast", &["1xi32"], "", "1xbf16"), &[array(&[1], &[value])]), [above]);
     assert_eq!(run(&one_op("cast", &["1xf64"], "", "1xbf16"), &[array(&[1], &[f64::from(value)])]), [above]);
 }
+
+#[test]
+fn long_rows_are_resized_as_the_formula_says() {
+    let (side, channels) = (5, 64);
+    let pixels: Vec<_> =
+        (0..2 * side * side * channels).map(|index: i64| (index * index % 251) as i8).collect();
+    // Whole factors with borders and with part runs, a factor of 1, one that is uneven, and a halving.
+    for [numerator, denominator, offset, border] in
+        [[8, 2, -3, 3], [4, 1, 0, 0], [4, 1, 1, -2], [2, 2, 1, 1], [5, 2, 0, 0], [1, 2, 0, 0]]
+    {
+        let size = ((side - 1) * numerator - offset + border) / denominator + 1;
+        let operands: [&str; 4] = [
+            &format!("2x{side}x{side}x{channels}xi8"),
+            &format!("{:?}", [numerator, denominator].repeat(2)),
+            &format!("{:?}", [offset; 2]),
+            &format!("{:?}", [border; 2]),
+        ];
+        let result = format!("2x{size}x{size}x{channels}xi32");
+        let module = one_op("resize", &operands, "mode = BILINEAR", &result);
+        let taps = |output: i64| {
+            let position = output * denominator + offset;
+            let (below, rest) = (position.div_euclid(numerator), position.rem_euclid(numerator));
+            [(below, numerator - rest), (below + 1, rest)].map(|(at, share)| (at.clamp(0, side - 1), share))
+        };
+        let expected = (0..2 * size * size * channels).map(|index| {
+            let (pixel, channel) = (index / channels, index % channels);
+            let mut sum = 0;
+            for (y, high) in taps(pixel / size % size) {
+                for (x, wide) in taps(pixel % size) {
+                    let at = ((pixel / size / size * side + y) * side + x) * channels + channel;
+                    sum += i64::from(pixels[at as usize]) * high * wide;
+                }
+            }
+            sum as f64
+        });
+        let found = run(&module, &[array(&[2, side, side, channels], &pixels)]);
+        assert!(found.into_iter().eq(expected), "{numerator}/{denominator} from {offset}");
+    }
+}
