@@ -76,3 +76,9 @@ pub fn share(total: usize, pieces: usize, index: usize) -> Range<usize> {
     let start = |index: usize| index * each + index.min(extra);
     start(index)..start(index + 1)
 }
+
+/// Like [`share`], but cut between whole `unit`s. The first piece is the largest.
+fn share_in_units(total: usize, unit: usize, pieces: usize, index: usize) -> Range<usize> {
+    let units = share(total.div_ceil(unit), pieces, index);
+    unit * units.start..total.min(unit * units.end)
+}

@@ -11,7 +11,7 @@ use super::slide::{Images, Line, Slide, Span};
 use super::tile::{self, Row, Stretch, TILE_ROWS, Taps};
 use super::vectors::{Halves, Portable, Vector, Whole};
 use crate::elementwise::{CHUNK, Lookahead, Patch, PlainStore, Program, Strip, Varies, first_fault};
-use crate::{Address, Fault, Instructions, Kernel, Number, Worker, share};
+use crate::{Address, Fault, Instructions, Kernel, Number, Worker, share, share_in_units};
 
 /// The most pixels in a block.
 const BLOCK: usize = 192;
@@ -142,7 +142,7 @@ impl Product {
     }
 
     fn block(&self, index: usize) -> Range<usize> {
-        tile::block(self.left.pixels(), self.blocks, index)
+        share_in_units(self.left.pixels(), TILE_ROWS, self.blocks, index)
     }
 
     /// Lists the pixels of `lines` that all three spans have.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::PANEL;
 use super::vectors::Vector;
+use crate::LINE;
 use crate::elementwise::{CHUNK, Lookahead, keep_rolled};
 use crate::memory::prefetch;
-use crate::{LINE, share};
 
 pub const TILE_ROWS: usize = 6;
 
@@ -57,12 +57,6 @@ pub fn blocks(rows: usize, most: usize, items: usize, threads: usize) -> usize {
         blocks += 1;
     }
     blocks
-}
-
-/// The rows of a block, in whole tiles as far as can be. The first block is the largest.
-pub fn block(rows: usize, blocks: usize, index: usize) -> Range<usize> {
-    let tiles = share(rows.div_ceil(TILE_ROWS), blocks, index);
-    TILE_ROWS * tiles.start..rows.min(TILE_ROWS * tiles.end)
 }
 
 /// # Safety

@@ -13,11 +13,11 @@ use std::ops::Range;
 use self::scratch::Extents;
 use self::transforms::TAPS;
 use super::slide::{Images, Slide};
-use super::tile;
+use super::tile::{self, TILE_ROWS};
 use super::vectors::{Portable, Whole};
 use super::{Matrix, PANEL};
 use crate::elementwise::{CHUNK, Program, first_fault};
-use crate::{Address, Fault, Instructions, Kernel, Worker, share};
+use crate::{Address, Fault, Instructions, Kernel, Worker, share_in_units};
 
 /// The most quads in a block, and channels in a stretch. Their terms then fit the second-level cache.
 const BLOCK: usize = 144;
@@ -75,7 +75,7 @@ impl Winograd {
     }
 
     fn block(&self, index: usize) -> Range<usize> {
-        tile::block(self.quads(), self.blocks, index)
+        share_in_units(self.quads(), TILE_ROWS, self.blocks, index)
     }
 
     fn panels(&self) -> usize {
@@ -86,10 +86,7 @@ impl Winograd {
     fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
         let channels = self.left.channels;
         let count = channels.div_ceil(STRETCH);
-        (0..count).map(move |index| {
-            let chunks = share(channels.div_ceil(CHUNK), count, index);
-            CHUNK * chunks.start..channels.min(CHUNK * chunks.end)
-        })
+        (0..count).map(move |index| share_in_units(channels, CHUNK, count, index))
     }
 
     fn extents(&self) -> Extents {
