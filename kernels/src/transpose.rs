@@ -23,32 +23,14 @@ pub unsafe fn squares(
     unsafe {
         match instructions {
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx512 => crate::instructions::with_avx512(
+            Instructions::Avx512 => instructions.enable(
                 #[inline(always)]
-                |_| {
-                    each_square(
-                        source,
-                        target,
-                        rows,
-                        columns,
-                        #[inline(always)]
-                        |square| turned_in_registers(square),
-                    )
-                },
+                |_| each_square(source, target, rows, columns, turned_in_registers),
             ),
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx2 => crate::instructions::with_avx2(
+            Instructions::Avx2 => instructions.enable(
                 #[inline(always)]
-                |_| {
-                    each_square(
-                        source,
-                        target,
-                        rows,
-                        columns,
-                        #[inline(always)]
-                        |square| turned_in_halves(square),
-                    )
-                },
+                |_| each_square(source, target, rows, columns, turned_in_halves),
             ),
             _ => each_square(source, target, rows, columns, turned),
         }
@@ -62,7 +44,7 @@ unsafe fn each_square(
     target: *mut u32,
     rows: Movement,
     columns: Movement,
-    turn: impl Fn(&Square) -> Square,
+    turn: unsafe fn(&Square) -> Square,
 ) {
     // The last squares overlap earlier ones.
     let starts = |size: usize| (0..size).step_by(SIDE).map(move |start| start.min(size - SIDE) as isize);
