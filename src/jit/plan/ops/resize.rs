@@ -10,7 +10,7 @@ use crate::jit::plan::planner::Planner;
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, element_of, stored};
 
-/// From this many elements on, rows are faster read where they lie than gathered.
+/// Shorter rows are gathered, so that the blend works on long runs of memory.
 const WORTH_SECTIONS: usize = 64;
 
 /// The middle, and at each end a shorter run and the border.
@@ -54,25 +54,29 @@ fn resize_axis(planner: &mut Planner, site: &Site, image: &View, axis: usize) ->
     let neighbours = |output| [0, numerator].map(|nudge| input(output, nudge) as usize);
     let Some(sections) = (inner >= WORTH_SECTIONS).then(|| sections(outputs, neighbours)).flatten() else {
         let rows = [sample(planner, 0)?, sample(planner, numerator)?];
-        let blended = blend(planner, &rows, &shares, numerator)?;
+        let blended = blend(planner, &[outer, outputs, inner], &rows, &shares, numerator)?;
         return planner.reshape(&blended, &shape);
     };
     let blended = planner.allocate(shares.element, &[outer, outputs, inner])?;
     for Section { output, neighbours, runs, length } in sections {
         let rows = neighbours.map(|first| table.sliced(1, first, runs).split(1, runs));
         let part = |view: &View, axis| view.sliced(axis, output, runs * length).split(axis, runs);
-        let values = blend(planner, &rows, &part(&shares, 0), numerator)?;
+        let values = blend(planner, &[outer, runs, length, inner], &rows, &part(&shares, 0), numerator)?;
         planner.assign(&part(&blended, 1), &values);
     }
     planner.reshape(&blended, &shape)
 }
 
 /// Mixes two rows. `shares` are the second one's, out of `numerator` for integers.
-fn blend(planner: &mut Planner, [below, above]: &[View; 2], shares: &View, numerator: i64) -> Result<View> {
+fn blend(
+    planner: &mut Planner,
+    shape: &[usize],
+    [below, above]: &[View; 2],
+    shares: &View,
+    numerator: i64,
+) -> Result<View> {
     let number = shares.number();
-    let mut shape = below.shape();
-    shape[below.axes.len() - 2] = shares.axes[shares.axes.len() - 2].size;
-    planner.map(&shape, shares.element, &[below, above, shares], |chain, lanes| {
+    planner.map(shape, shares.element, &[below, above, shares], |chain, lanes| {
         let whole = chain.integer(number, if number.is_float() { 1 } else { numerator });
         let other_share = chain.apply(Function::Subtract, &[whole, lanes[2]]);
         let parts = [(lanes[0], other_share), (lanes[1], lanes[2])].map(|(value, share)| {
