@@ -52,7 +52,7 @@ conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
-		-p melior-tosa --test it -- builders:: constants:: edit:: every_op:: modules::
+		-p melior-tosa --test it -- builders:: constants:: edit:: every_op:: lifetimes:: modules::
 
 bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 	$(PROGRAMS)

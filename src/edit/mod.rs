@@ -20,6 +20,7 @@ pub(crate) use self::cursor::{Cursor, add};
 pub(crate) use self::inference::Conflict;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
+use crate::mlir::ownership::{self, Owned};
 use crate::mlir::{creation, edit, function, ir};
 use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};
 use crate::{Result, verify};
@@ -31,9 +32,7 @@ use crate::{Result, verify};
 pub struct Editor<'c, 'm> {
     module: &'m mut Module<'c>,
     cache: Cache<'c>,
-    erased: RefCell<Vec<Operation<'c>>>,
-    /// What pipelines have taken the place of.
-    replaced: Vec<Module<'c>>,
+    erased: RefCell<Vec<Owned<'c>>>,
 }
 
 impl<'c, 'm> Editor<'c, 'm> {
@@ -45,12 +44,7 @@ impl<'c, 'm> Editor<'c, 'm> {
 
     /// For a module that the library has made or verified.
     pub(crate) fn trusting(module: &'m mut Module<'c>) -> Self {
-        Self {
-            cache: Cache::of_operation(module.as_operation()),
-            module,
-            erased: RefCell::default(),
-            replaced: Vec::new(),
-        }
+        Self { cache: Cache::of_operation(module.as_operation()), module, erased: RefCell::default() }
     }
 
     /// Returns the module as it is now.
@@ -88,10 +82,10 @@ impl<'c, 'm> Editor<'c, 'm> {
         anchor: impl Into<OperationRef<'c, 'e>>,
         operation: impl Into<Operation<'c>>,
     ) -> Result<OperationRef<'c, 'e>> {
+        let operation = Owned::new(operation.into());
         let anchor = self.own(anchor.into())?;
-        let operation = operation.into();
         self.check_insertion(anchor, ir::borrow(&operation))?;
-        Ok(edit::insert_before(anchor, operation))
+        Ok(edit::insert_before(anchor, operation.into_inner()))
     }
 
     /// Puts a built op after `anchor`, whose results it may use.
@@ -100,7 +94,8 @@ impl<'c, 'm> Editor<'c, 'm> {
         anchor: impl Into<OperationRef<'c, 'e>>,
         operation: impl Into<Operation<'c>>,
     ) -> Result<OperationRef<'c, 'e>> {
-        self.insert_before(self.successor(anchor.into())?, operation)
+        let operation = Owned::new(operation.into());
+        self.insert_before(self.successor(anchor.into())?, operation.into_inner())
     }
 
     /// Makes every user of `old` use `new`, apart from the ops that `new` is computed by.
@@ -189,24 +184,14 @@ impl<'c, 'm> Editor<'c, 'm> {
 
     /// Takes out an op that nothing uses.
     pub(crate) fn bury(&self, operation: OperationRef<'c, '_>) {
-        drop_operands(operation);
-        self.erased.borrow_mut().push(edit::detach(operation));
+        ownership::drop_operands(operation);
+        self.erased.borrow_mut().push(Owned::new(edit::detach(operation)));
     }
-}
 
-fn drop_operands(operation: OperationRef) {
-    ir::descendants(operation)
-        .into_iter()
-        .chain([operation])
-        .for_each(|inner| edit::set_operands(inner, &[]));
-}
-
-/// Whether a builder that held one of its values has made a new user of it.
-fn is_used_from_outside(operation: OperationRef) -> bool {
-    ir::descendants(operation).into_iter().chain([operation]).any(|inner| {
-        let mut arguments = ir::regions(inner).flat_map(ir::blocks).flat_map(ir::arguments);
-        !edit::is_unused(inner) || arguments.any(|value| ir::users(value).next().is_some())
-    })
+    /// Gives the caller `module` in place of the one so far, which stays for as long as it is needed.
+    fn exchange(&mut self, module: Module<'c>) {
+        drop(Owned::of_module(std::mem::replace(self.module, module)));
+    }
 }
 
 fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '_>) {
@@ -230,16 +215,13 @@ fn has_effects(operation: OperationRef) -> bool {
 
 impl Drop for Editor<'_, '_> {
     fn drop(&mut self) {
-        // What is still in use must outlive its user, so it is never freed.
-        self.erased
-            .take()
-            .into_iter()
-            .filter(|erased| is_used_from_outside(ir::borrow(erased)))
-            .for_each(std::mem::forget);
-        self.replaced
-            .drain(..)
-            .filter(|old| is_used_from_outside(old.as_operation()))
-            .for_each(std::mem::forget);
+        // The caller can free the module from now on, so a builder or an op that still refers to it
+        // gets to keep it, and the caller a copy.
+        let top = self.module.as_operation();
+        let is_needed = |value| ownership::is_held(value) || ir::users(value).any(|user| !self.holds(user));
+        if ir::descendants(top).into_iter().flat_map(ir::defined_values).any(is_needed) {
+            self.exchange(edit::clone_module(top));
+        }
     }
 }
 

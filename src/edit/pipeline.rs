@@ -25,12 +25,10 @@ impl Editor<'_, '_> {
              `infer_types` or `specialize` gives them ranks"
         );
         self.cache.offer_all_dialects();
-        let copy = edit::clone_module(self.module);
+        let copy = edit::clone_module(self.module.as_operation());
         passes::run(copy.as_operation(), pipeline)
             .map_err(|errors| diagnostics::to_error(ErrorKind::Verification, &errors))?;
-        let old = std::mem::replace(self.module, copy);
-        super::drop_operands(old.as_operation());
-        self.replaced.push(old);
+        self.exchange(copy);
         Ok(())
     }
 }

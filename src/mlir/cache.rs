@@ -11,6 +11,7 @@ use melior::Context;
 use melior::ir::{Attribute, AttributeLike, OperationRef, Type, TypeLike};
 use mlir_sys::*;
 
+use super::ownership::Retired;
 use super::string;
 
 /// A constant text, and the slot that caches what MLIR makes of it.
@@ -39,6 +40,7 @@ struct Entry {
     attributes: Slots,
     types: Slots,
     tensors: [RefCell<Option<RecentTensor>>; RECENT_TENSORS],
+    retired: RefCell<Retired>,
 }
 
 const RECENT_TENSORS: usize = 256;
@@ -86,6 +88,11 @@ impl<'c> Cache<'c> {
         Self::find(unsafe { mlirOperationGetContext(operation.to_raw()) })
     }
 
+    /// Like `of_operation`, for a destructor, which may run after the thread's list is gone.
+    pub(super) fn existing(operation: OperationRef<'c, '_>) -> Option<Self> {
+        ENTRIES.try_with(|_| Self::of_operation(operation)).ok()
+    }
+
     pub fn of_type(r#type: Type<'c>) -> Self {
         // SAFETY: reads a live handle.
         Self::find(unsafe { mlirTypeGetContext(r#type.to_raw()) })
@@ -125,6 +132,10 @@ impl<'c> Cache<'c> {
     #[inline]
     pub(super) fn recent_tensor(&self, r#type: Type) -> RefMut<'_, Option<RecentTensor>> {
         self.0.tensors[r#type.to_raw().ptr.addr() / 8 % RECENT_TENSORS].borrow_mut()
+    }
+
+    pub(super) fn retired(&self) -> RefMut<'_, Retired> {
+        self.0.retired.borrow_mut()
     }
 
     /// MLIR makes a repeated name unique by trying suffixes in turn, which takes quadratic time.
@@ -205,6 +216,7 @@ impl Entry {
             attributes: Slots::default(),
             types: Slots::default(),
             tensors: [const { RefCell::new(None) }; _],
+            retired: RefCell::default(),
         });
         ENTRIES.with_borrow_mut(|entries| {
             entries.retain(|entry| entry.is_alive());

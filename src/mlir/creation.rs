@@ -95,7 +95,7 @@ impl<T: Handle> Slot<T> {
 /// Forgets which block a value borrows. The builders' signatures have no place for that lifetime.
 #[inline]
 pub fn unbind<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
-    // SAFETY: as weak as melior's own builders; the `ops` docs tell users to keep the block alive.
+    // SAFETY: the library's own ops stay while they are needed. A block of melior's is the user's to keep.
     unsafe { Value::from_raw(value.to_raw()) }
 }
 

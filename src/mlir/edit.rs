@@ -10,9 +10,8 @@ use mlir_sys::*;
 use super::ir;
 use crate::Result;
 
-pub fn clone_module<'c>(module: &Module<'c>) -> Module<'c> {
-    // SAFETY: the clone of a module op is a module op, with no other owner.
-    unsafe { Module::from_raw(mlirModuleFromOperation(mlirOperationClone(module.as_operation().to_raw()))) }
+pub fn clone_module<'c>(module: OperationRef<'c, '_>) -> Module<'c> {
+    Module::from_operation(Operation::clone(&module)).expect("the op is a module")
 }
 
 pub fn tensor_cast<'c>(

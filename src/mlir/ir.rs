@@ -125,6 +125,20 @@ pub fn descendants<'c, 'a>(operation: OperationRef<'c, 'a>) -> Vec<OperationRef<
     found
 }
 
+/// The same, and then the op itself.
+pub fn with_descendants<'c, 'a>(operation: OperationRef<'c, 'a>) -> Vec<OperationRef<'c, 'a>> {
+    let mut all = descendants(operation);
+    all.push(operation);
+    all
+}
+
+/// An op's results, and the arguments of its blocks.
+pub fn defined_values<'c, 'a>(
+    operation: OperationRef<'c, 'a>,
+) -> impl Iterator<Item = Value<'c, 'a>> + use<'c, 'a> {
+    results(operation).map(Value::from).chain(regions(operation).flat_map(blocks).flat_map(arguments))
+}
+
 pub fn parent<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
     // SAFETY: an op without a parent gives null.
     unsafe { OperationRef::from_option_raw(mlirOperationGetParentOperation(operation.to_raw())) }

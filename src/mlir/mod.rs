@@ -15,6 +15,7 @@ pub mod edit;
 pub mod elements;
 pub mod function;
 pub mod ir;
+pub mod ownership;
 pub mod passes;
 pub mod resource;
 pub mod serial;

@@ -9,6 +9,7 @@ use crate::attributes::kind::AttributeKind;
 use crate::error::{ensure, error};
 use crate::mlir::cache::{Cache, Key};
 use crate::mlir::creation::Handle;
+use crate::mlir::ownership::Owned;
 use crate::mlir::{attribute, ir};
 use crate::version::MAX_ATTRIBUTES;
 
@@ -57,8 +58,8 @@ impl Definition {
         ir::name_of(operation) == self.name
     }
 
-    pub fn claim<'c>(&self, operation: Operation<'c>) -> Result<Operation<'c>, Operation<'c>> {
-        if self.describes(ir::borrow(&operation)) { Ok(operation) } else { Err(operation) }
+    pub fn claim<'c>(&self, operation: Operation<'c>) -> Result<Owned<'c>, Operation<'c>> {
+        if self.describes(ir::borrow(&operation)) { Ok(Owned::new(operation)) } else { Err(operation) }
     }
 }
 

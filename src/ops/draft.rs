@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use melior::Context;
-use melior::ir::{Attribute, Location, Operation, Region, RegionRef, Type, Value};
+use melior::ir::{Attribute, Location, Region, RegionRef, Type, Value};
 use smallvec::SmallVec;
 
 use super::definition::{Arity, Definition, MAX_OPERANDS, MAX_REGIONS, MAX_RESULTS, Values, name_at};
@@ -12,6 +12,7 @@ use crate::error::{ensure, error};
 use crate::mlir::attribute::ToAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::{self, Handle, Slot};
+use crate::mlir::ownership::{self, Owned};
 use crate::mlir::{diagnostics, ir};
 use crate::version::MAX_ATTRIBUTES;
 use crate::{Result, version};
@@ -59,10 +60,16 @@ impl<'c> Draft<'c> {
 
     #[inline]
     pub fn operand(&mut self, index: usize, value: Value<'c, '_>) {
+        ownership::hold(value);
+        // An optional operand can be set again.
+        if let Some(earlier) = self.operands[index].get() {
+            ownership::release([earlier].into_iter());
+        }
         self.operands[index] = Slot::new(creation::unbind(value));
     }
 
     pub fn operands(&mut self, _: usize, values: &[Value<'c, '_>]) {
+        values.iter().copied().for_each(ownership::hold);
         self.rare.get_or_insert_default().operands = values.iter().copied().map(creation::unbind).collect();
     }
 
@@ -95,7 +102,7 @@ impl<'c> Draft<'c> {
     }
 
     #[track_caller]
-    pub fn build(&mut self) -> Operation<'c> {
+    pub fn build(&mut self) -> Owned<'c> {
         let cache = Cache::of(self.context);
         let operands = self.operands;
         let results = self.results;
@@ -107,14 +114,14 @@ impl<'c> Draft<'c> {
         self.create(&cache, &results.expect("the builder's type has every result set"), &operands)
     }
 
-    pub fn try_build(&mut self) -> Result<Operation<'c>> {
+    pub fn try_build(&mut self) -> Result<Owned<'c>> {
         let cache = Cache::of(self.context);
         self.create_verified(&cache)
             .map_err(|error| error.or_in(self.definition.name, || diagnostics::describe(self.location)))
     }
 
     #[inline]
-    fn create_verified(&mut self, cache: &Cache<'c>) -> Result<Operation<'c>> {
+    fn create_verified(&mut self, cache: &Cache<'c>) -> Result<Owned<'c>> {
         let (operands, results) = (self.operands, self.results);
         let operands = self.all_operands(&operands);
         let given = self.all_results(&results);
@@ -180,17 +187,33 @@ impl<'c> Draft<'c> {
     }
 
     #[inline(always)]
-    fn create(
-        &mut self,
-        cache: &Cache<'c>,
-        results: &[Type<'c>],
-        operands: &[Value<'c, 'c>],
-    ) -> Operation<'c> {
+    fn create(&mut self, cache: &Cache<'c>, results: &[Type<'c>], operands: &[Value<'c, 'c>]) -> Owned<'c> {
         let fields = self.definition.attributes.iter().zip(&self.attributes);
         let attributes = fields.filter_map(|(field, slot)| Some((field.name, slot.get()?)));
         let regions = self.rare.as_mut().map(|rare| &mut rare.regions[..]).unwrap_or_default();
         let regions = regions.iter_mut().filter_map(Option::take);
-        creation::create(cache, self.definition.name, self.location, results, operands, attributes, regions)
+        let name = self.definition.name;
+        Owned::new(creation::create(cache, name, self.location, results, operands, attributes, regions))
+    }
+
+    #[cold]
+    fn drop_rare(&mut self) {
+        let Some(rare) = self.rare.take() else { return };
+        let Rare { operands, regions, .. } = *rare;
+        ownership::release(operands.into_iter().rev());
+        for region in regions.into_iter().flatten() {
+            drop(Owned::of_region(&Cache::of(self.context), region));
+        }
+    }
+}
+
+impl Drop for Draft<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        ownership::release(self.operands.iter().rev().filter_map(|slot| slot.get()));
+        if self.rare.is_some() {
+            self.drop_rare();
+        }
     }
 }
 

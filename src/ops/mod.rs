@@ -22,10 +22,11 @@
 //! has one value, or one for each output channel. A zero point is a constant of shape `[1]` and of
 //! its operand's element type, and is 0 unless that is `i8`.
 //!
-//! # Values do not keep their block alive
+//! # How long an operand lives
 //!
-//! As in melior, an op does not borrow the block that its operands come from. Keep that block
-//! alive for as long as the builder and the op exist.
+//! An `XOperation`, a graph or an editor that is dropped while a builder or an op refers to one of
+//! its values stays in memory until that is gone too. melior's own `Block`, `Operation` and `Module`
+//! do not wait, so keep those alive for as long as their values are in use.
 
 pub(crate) mod definition;
 pub(crate) mod draft;
@@ -44,6 +45,7 @@ use crate::attributes::kind::AttributeKind;
 use crate::mlir::attribute::Indices;
 use crate::mlir::cache::Key;
 use crate::mlir::ir::{borrow, name_of};
+use crate::mlir::ownership::Owned;
 use crate::version::{Editor, editable, result_setters, try_build_doc};
 use definition::{Arity, AttributeDefinition, Definition};
 use draft::Draft;

@@ -35,7 +35,7 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// ```
 pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Module<'c>> {
     verify(module)?;
-    let mut copy = edit::clone_module(module);
+    let mut copy = edit::clone_module(module.as_operation());
     let mut editor = Editor::trusting(&mut copy);
     if calls::has_any(module)? {
         editor.run_pipeline(&format!("{},symbol-dce", calls::INLINING))?;

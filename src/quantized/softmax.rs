@@ -53,9 +53,12 @@ impl<'c> Quantized<'c> {
             }
 
             // Moves each sum to between 2^30 and 2^31, where a table has its reciprocal.
-            let shift = emit!([sums], ClzOperation.input_1(sums.value()))?.sub(1)?;
+            let shift = emit!([sums], ClzOperation.input_1(sums.emitted()))?.sub(1)?;
             let raised = |value: &Tensor<'c>| {
-                emit!([value, shift], LogicalLeftShiftOperation.input_1(value.value()).input_2(shift.value()))
+                emit!(
+                    [value, shift],
+                    LogicalLeftShiftOperation.input_1(value.emitted()).input_2(shift.emitted())
+                )
             };
             let mantissas = raised(&sums)?
                 .sub(3 << 29)?
@@ -97,5 +100,5 @@ impl<'c> Quantized<'c> {
 
 fn shifted_product<'c>(left: &Tensor<'c>, right: &Tensor<'c>, shift: i8) -> Result<Tensor<'c>> {
     let shift = left.graph().constant(&[1], &[shift])?;
-    emit!([left, right], MulOperation.input_1(left.value()).input_2(right.value()).shift(shift.value()))
+    emit!([left, right], MulOperation.input_1(left.emitted()).input_2(right.emitted()).shift(shift.emitted()))
 }

@@ -99,8 +99,9 @@ impl<'c> Quantized<'c> {
 
     /// Returns whether both are functions of the same levels, element by element.
     pub fn shares_source(&self, other: &Self) -> bool {
-        let source =
-            |value: &Self| ir::id(value.table.as_ref().map_or(&value.levels, |table| &table.source).value());
+        let source = |value: &Self| {
+            ir::id(value.table.as_ref().map_or(&value.levels, |table| &table.source).emitted())
+        };
         source(self) == source(other)
     }
 

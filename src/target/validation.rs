@@ -92,7 +92,7 @@ fn is_mistake_of_mlir(message: &str) -> bool {
 }
 
 fn numbered_copy<'c>(module: &Module<'c>) -> Result<Module<'c>> {
-    let copy = edit::clone_module(module);
+    let copy = edit::clone_module(module.as_operation());
     let context = Cache::of_operation(copy.as_operation()).context();
     for (position, operation) in ir::descendants(copy.as_operation()).into_iter().enumerate() {
         edit::set_location(operation, Location::new(context, OPERATION, position, 0));

@@ -9,6 +9,7 @@ mod every_op;
 mod fields;
 mod flatbuffer;
 mod jit;
+mod lifetimes;
 mod llama;
 mod magnitudes;
 mod meaning;

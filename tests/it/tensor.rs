@@ -318,3 +318,43 @@ fn wild_arguments_never_panic() {
         },
     );
 }
+
+#[test]
+fn an_unsigned_tensor_stays_so_through_a_builder() -> melior_tosa::Result<()> {
+    use melior_tosa::ops::{CastOperation, ConcatOperation, RescaleOperation, ReverseOperation};
+    let context = &melior_tosa::context();
+    let bench = Bench::new(context);
+    let (graph, here) = (&bench.graph, bench.graph.location());
+    let x = bench.input(&[2], &[255u8, 1]);
+    let signed = x.bit_cast(ElementType::I8)?;
+    let reverse = |input| ReverseOperation::builder(context, here).input_1(input).with_axis(0);
+    // Both builders are started before either op is pushed.
+    let [of_unsigned, of_signed] = [reverse(x.value()), reverse(signed.value())];
+    let [multiplier, shift, zero] =
+        [graph.constant(&[1], &[1 << 30])?, graph.constant(&[1], &[30i8])?, graph.constant(&[1], &[0i8])?];
+    let (wide, wide_zero) = (bench.input(&[1], &[200i16]), graph.constant(&[1], &[0i16])?);
+    let rescale = RescaleOperation::builder(context, here)
+        .input(wide.value())
+        .multiplier(multiplier.value())
+        .shift(shift.value())
+        .input_zp(wide_zero.value())
+        .output_zp(zero.value())
+        .with_scale32(true)
+        .with_rounding_mode(melior_tosa::attributes::RoundingMode::SingleRound)
+        .with_per_channel(false)
+        .with_input_unsigned(false)
+        .with_output_unsigned(true)
+        .result_element_type(ElementType::I8);
+    let pushed = |results: melior_tosa::Result<Vec<_>>| results.map(|mut results| results.remove(0));
+    bench.check([
+        (pushed(graph.push(of_unsigned.try_build()?)), "1 255"),
+        (pushed(graph.push(of_signed.try_build()?)), "1 -1"),
+        (pushed(graph.push(rescale.try_build()?)), "200"),
+    ]);
+
+    let cast = CastOperation::builder(context, here).input(x.value()).result_element_type(ElementType::I32);
+    assert_fails(graph.push(cast.try_build()?), "would read an unsigned operand as signed");
+    let mixed = ConcatOperation::builder(context, here).input_1(&[x.value(), signed.value()]).with_axis(0);
+    assert_fails(graph.push(mixed.try_build()?), "mixes signed and unsigned");
+    Ok(())
+}

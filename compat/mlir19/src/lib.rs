@@ -21,6 +21,7 @@ mod mlir {
     pub mod creation;
     pub mod diagnostics;
     pub mod ir;
+    pub mod ownership;
     pub mod string;
 }
 #[path = "../../../src/ops/mod.rs"]

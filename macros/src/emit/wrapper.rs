@@ -20,7 +20,7 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
     let setters = setters::emit(operation, items);
     quote! {
         #[doc = #wrapper_doc]
-        pub struct #wrapper<'c>(Operation<'c>);
+        pub struct #wrapper<'c>(Owned<'c>);
 
         impl<'c> #wrapper<'c> {
             /// The op's name, with its dialect.
@@ -49,7 +49,7 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
 
         impl<'c> From<#wrapper<'c>> for Operation<'c> {
             #[inline]
-            fn from(operation: #wrapper<'c>) -> Self { operation.0 }
+            fn from(operation: #wrapper<'c>) -> Self { operation.0.into_inner() }
         }
 
         impl<'c> TryFrom<Operation<'c>> for #wrapper<'c> {

@@ -24,7 +24,7 @@ use crate::{ElementType, ErrorKind, Result, ops, verify};
 pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
     support::check(module)?;
-    let mut copy = edit::clone_module(module);
+    let mut copy = edit::clone_module(module.as_operation());
     Cache::of_operation(copy.as_operation()).offer_all_dialects();
     normalize(&copy)?;
     prepare(&Editor::trusting(&mut copy))?;

@@ -28,7 +28,7 @@ impl<'c> Tensor<'c> {
             sizes: |left, right| Some(left + right),
         };
         self.numeric("add", other, self.element_type(), fold, &|left, right| {
-            emit!([left, right], AddOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], AddOperation.input_1(left.emitted()).input_2(right.emitted()))
         })
     }
 
@@ -41,7 +41,7 @@ impl<'c> Tensor<'c> {
             sizes: |left, right| Some(left - right),
         };
         self.numeric("sub", other, self.element_type(), fold, &|left, right| {
-            emit!([left, right], SubOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], SubOperation.input_1(left.emitted()).input_2(right.emitted()))
         })
     }
 
@@ -74,7 +74,10 @@ impl<'c> Tensor<'c> {
 
     fn times(&self, other: &Self) -> Result<Self> {
         let shift = self.graph().constant(&[1], &[0i8])?;
-        emit!([self, other], MulOperation.input_1(self.value()).input_2(other.value()).shift(shift.value()))
+        emit!(
+            [self, other],
+            MulOperation.input_1(self.emitted()).input_2(other.emitted()).shift(shift.emitted())
+        )
     }
 
     /// Divides; integers towards zero.
@@ -95,7 +98,7 @@ impl<'c> Tensor<'c> {
                 fold.sizes =
                     |left, right| (right.least() >= 0).then(|| left.max(0) / right - (-left).max(0) / right);
                 return self.numeric("", other, element, fold, &|left, right| {
-                    emit!([left, right], IntDivOperation.input_1(left.value()).input_2(right.value()))
+                    emit!([left, right], IntDivOperation.input_1(left.emitted()).input_2(right.emitted()))
                 });
             }
             match Self::mapped_sizes([self, &other], element, &|[left, right]| left.over(right))? {
@@ -114,12 +117,12 @@ impl<'c> Tensor<'c> {
         }
         let inverse = match divisor.as_constant() {
             Some(_) => divisor.reciprocal()?,
-            None => emit!([divisor], ReciprocalOperation.input_1(divisor.value()))?,
+            None => emit!([divisor], ReciprocalOperation.input_1(divisor.emitted()))?,
         };
         let quotient = self.times(&inverse)?;
         let folded = inverse.as_constant().and(divisor.as_constant());
         exact::mark_quotient(
-            quotient.value(),
+            quotient.emitted(),
             folded.map(|divisor| divisor.to_attribute(self.graph().context())).transpose()?,
         );
         Ok(quotient)
@@ -136,7 +139,7 @@ impl<'c> Tensor<'c> {
             sizes: |left, right| Some(left.max(right)),
         };
         self.numeric("maximum", other, self.element_type(), fold, &|left, right| {
-            emit!([left, right], MaximumOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], MaximumOperation.input_1(left.emitted()).input_2(right.emitted()))
         })
     }
 
@@ -151,7 +154,7 @@ impl<'c> Tensor<'c> {
             sizes: |left, right| Some(left.min(right)),
         };
         self.numeric("minimum", other, self.element_type(), fold, &|left, right| {
-            emit!([left, right], MinimumOperation.input_1(left.value()).input_2(right.value()))
+            emit!([left, right], MinimumOperation.input_1(left.emitted()).input_2(right.emitted()))
         })
     }
 
@@ -234,7 +237,7 @@ fn any_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>>
     let operands =
         [&is_plain.select(&magnitude, &one)?, &exponent.abs()?.less(f64::INFINITY)?.select(exponent, &one)?];
     let plain = aligned(operands, &|[base, exponent]| {
-        emit!([base, exponent], PowOperation.input_1(base.value()).input_2(exponent.value()))
+        emit!([base, exponent], PowOperation.input_1(base.emitted()).input_2(exponent.emitted()))
     })?;
     // Elsewhere the power is 0, infinite or NaN, as the sign of this product says.
     let growth = magnitude.sub(1)?.mul(exponent.sign()?)?;

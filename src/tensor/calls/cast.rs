@@ -144,7 +144,9 @@ impl<'c> Tensor<'c> {
 
     /// `tosa.cast` itself.
     pub(crate) fn converted(&self, to: ElementType) -> Result<Self> {
-        aligned([self], &|[input]| emit!([input], CastOperation.input(input.value()).result_element_type(to)))
+        aligned([self], &|[input]| {
+            emit!([input], CastOperation.input(input.emitted()).result_element_type(to))
+        })
     }
 
     /// Moves `u8` by 128 into `i8`, or `i8` back into `u8`. The order of values is kept.

@@ -24,7 +24,7 @@ macro_rules! comparisons {
             };
             self.call(stringify!($name), &[], || {
                 self.compared(&other.to_tensor(self)?, fold, &|$left, $right| {
-                    emit!([$left, $right], $operation.input_1($first.value()).input_2($second.value()))
+                    emit!([$left, $right], $operation.input_1($first.emitted()).input_2($second.emitted()))
                 })
             })
         }
@@ -45,8 +45,8 @@ macro_rules! logic {
                     sizes: if element == ElementType::Bool { $on_bits } else { |_, _| None },
                 };
                 self.binary(&other.to_tensor(self)?, element, fold, &|left, right| match element {
-                    ElementType::Bool => emit!([left, right], $logical.input_1(left.value()).input_2(right.value())),
-                    _ => Ok(emit!([left, right], $bitwise.input_1(left.value()).input_2(right.value()))?.retyped(element)),
+                    ElementType::Bool => emit!([left, right], $logical.input_1(left.emitted()).input_2(right.emitted())),
+                    _ => Ok(emit!([left, right], $bitwise.input_1(left.emitted()).input_2(right.emitted()))?.retyped(element)),
                 })
             })
         }
@@ -154,7 +154,7 @@ impl<'c> Tensor<'c> {
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
             ElementType::Bool if !self.is_known() && !self.is_empty() => {
-                aligned([self], &|[input]| emit!([input], LogicalNotOperation.input_1(input.value())))
+                aligned([self], &|[input]| emit!([input], LogicalNotOperation.input_1(input.emitted())))
             }
             element => self.xor(self.folded(Constant::from_integers(element, &[], &[-1]))?),
         })
@@ -207,7 +207,10 @@ impl<'c> Tensor<'c> {
             aligned(operands, &|[condition, first, second]| {
                 Ok(emit!(
                     [condition, first, second],
-                    SelectOperation.input_1(condition.value()).input_2(first.value()).input_3(second.value())
+                    SelectOperation
+                        .input_1(condition.emitted())
+                        .input_2(first.emitted())
+                        .input_3(second.emitted())
                 )?
                 .retyped(element))
             })

@@ -8,6 +8,8 @@ use melior::ir::{BlockLike, Operation, Region, Value};
 use crate::checked::constant_attribute;
 use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
+use crate::mlir::cache::Cache;
+use crate::mlir::ownership::Owned;
 use crate::mlir::{creation, edit, ir};
 use crate::ops::{ConstShapeOperation, IfOperation, WhileOperation, YieldOperation};
 use crate::tensor::core::graph::Scope;
@@ -29,7 +31,8 @@ impl Drop for Body<'_> {
     fn drop(&mut self) {
         self.scope.open.set(false);
         self.graph.0.bodies.borrow_mut().retain(|open| !Rc::ptr_eq(open, &self.scope));
-        self.graph.0.abandoned.borrow_mut().extend(self.region.take());
+        let keep = |region| Owned::of_region(&Cache::of(self.graph.context()), region);
+        self.graph.0.abandoned.borrow_mut().extend(self.region.take().map(keep));
     }
 }
 
@@ -58,9 +61,10 @@ impl<'c> Graph<'c> {
         self.call("cond", || {
             same_types("the else branch", &bodies[1].results, &bodies[0].results.iter().collect::<Vec<_>>())?;
             let (captured, [first, second]) = self.finish(&mut bodies, [false, false]);
-            let types: Vec<_> = bodies[0].results.iter().map(|result| ir::type_of(result.value())).collect();
+            let types: Vec<_> =
+                bodies[0].results.iter().map(|result| ir::type_of(result.emitted())).collect();
             let builder = IfOperation::builder(self.context(), self.location())
-                .condition(condition.value())
+                .condition(condition.emitted())
                 .input_list(&captured);
             let operation = builder.then_graph(first).else_graph(second).output_list(&types).build();
             self.results(operation.into(), &bodies[0].results, &|index, axis, size| {
@@ -155,7 +159,7 @@ impl<'c> Graph<'c> {
             let argument = |tensor: &&Tensor<'c>| {
                 self.usable(tensor)?;
                 let value = creation::unbind(
-                    body.scope.block.add_argument(ir::type_of(tensor.value()), self.location()),
+                    body.scope.block.add_argument(ir::type_of(tensor.emitted()), self.location()),
                 );
                 // A size without a name may change from one step to the next.
                 let size = |(axis, &size): (usize, &Size)| match is_named(size) {
@@ -180,7 +184,7 @@ impl<'c> Graph<'c> {
         self.admit(tensor)?;
         self.require_tosa_type(tensor.element_type())?;
         ensure!(kind = Unsupported, !tensor.is_empty(), "TOSA has no empty tensors");
-        tensor.value();
+        tensor.emitted();
         Ok(())
     }
 
@@ -199,7 +203,7 @@ impl<'c> Graph<'c> {
         let mut captured = Vec::new();
         for body in bodies.iter() {
             let (block, results): (_, Vec<_>) =
-                (body.scope.block, body.results.iter().map(Tensor::value).collect());
+                (body.scope.block, body.results.iter().map(Tensor::emitted).collect());
             edit::append(
                 block,
                 YieldOperation::builder(self.context(), self.location()).inputs(&results).build(),

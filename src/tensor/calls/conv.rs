@@ -86,11 +86,11 @@ impl<'c> Product<'c> {
                 emit!(
                     input => input.windowed_sizes(all, $channels),
                     $operation
-                        .input($input.value())
-                        .weight($weight.value())
-                        .bias($bias.value())
-                        .input_zp(input_zero.value())
-                        .weight_zp(weight_zero.value())
+                        .input($input.emitted())
+                        .weight($weight.emitted())
+                        .bias($bias.emitted())
+                        .input_zp(input_zero.emitted())
+                        .weight_zp(weight_zero.emitted())
                         .with_pad(array(&pad))
                         .with_stride(each(all, |axis| axis.stride))
                         .with_dilation(each(all, |axis| axis.dilation))

@@ -145,11 +145,11 @@ fn transpose_conv2d<'c>(product: &Product<'c>, bias: &Tensor<'c>, axes: &[Axis])
     let result = emit!(
         input => input.windowed_sizes(all, weight.shape()[0]),
         TransposeConv2DOperation
-            .input(input.value())
-            .weight(weight.value())
-            .bias(bias.value())
-            .input_zp(input_zero.value())
-            .weight_zp(weight_zero.value())
+            .input(input.emitted())
+            .weight(weight.emitted())
+            .bias(bias.emitted())
+            .input_zp(input_zero.emitted())
+            .weight_zp(weight_zero.emitted())
             .with_out_pad(array(&out_pad))
             .with_stride(each(all, |axis| axis.stride))
             .with_acc_type(product.accumulator.to_type(input.graph().context()))

@@ -117,7 +117,7 @@ impl Tensor<'_> {
         let (real, imaginary) = (parts[0].squeeze(&[3])?, parts[1].squeeze(&[3])?);
         let results = if length > LONGEST_SHORT && length.count_ones() == 1 {
             let builder = FFT2dOperation::builder(graph.context(), graph.location()).with_inverse(inverse);
-            let operation = builder.input_real(real.value()).input_imag(imaginary.value()).try_build()?;
+            let operation = builder.input_real(real.emitted()).input_imag(imaginary.emitted()).try_build()?;
             graph.append(operation.into(), &|_| Ok(Shape::from_slice(real.dimensions())))?
         } else {
             ensure!(

@@ -107,7 +107,7 @@ impl<'c> Tensor<'c> {
         }
         let rows = emit!(
             self => with_size(self.dimensions(), 1, positions.dimensions()[1]),
-            GatherOperation.values(self.value()).indices(positions.value())
+            GatherOperation.values(self.emitted()).indices(positions.emitted())
         )?;
         Ok(rows.retyped(self.element_type()))
     }

@@ -218,10 +218,10 @@ impl<'c> Tensor<'c> {
         emit!(
             self => sizes.clone(),
             MatMulOperation
-                .a(left.value())
-                .b(right.value())
-                .a_zp(left_zero.value())
-                .b_zp(right_zero.value())
+                .a(left.emitted())
+                .b(right.emitted())
+                .a_zp(left_zero.emitted())
+                .b_zp(right_zero.emitted())
                 .result_element_type(product.accumulator)
         )
     }

@@ -12,7 +12,7 @@ macro_rules! functions {
         $(#[$doc])*
         #[track_caller]
         pub fn $name(&self) -> Result<Self> {
-            self.unary(stringify!($name), $fold, &|input| emit!([input], $operation.$input(input.value())))
+            self.unary(stringify!($name), $fold, &|input| emit!([input], $operation.$input(input.emitted())))
         }
     )*};
 }
@@ -72,9 +72,9 @@ impl<'c> Tensor<'c> {
     pub fn sqrt(&self) -> Result<Self> {
         self.unary("sqrt", Some(f64::sqrt), &|input| {
             input.in_f32(&|square| {
-                let inverse = emit!([square], RsqrtOperation.input_1(square.value()))?;
-                let root = emit!([inverse], ReciprocalOperation.input_1(inverse.value()))?;
-                exact::mark_root(root.value());
+                let inverse = emit!([square], RsqrtOperation.input_1(square.emitted()))?;
+                let root = emit!([inverse], ReciprocalOperation.input_1(inverse.emitted()))?;
+                exact::mark_root(root.emitted());
                 Ok(root)
             })
         })
@@ -91,7 +91,7 @@ impl<'c> Tensor<'c> {
             match Self::mapped_sizes([self], self.element_type(), &round)? {
                 Some(sizes) => Ok(sizes),
                 None => self.unary("", Some(f64::ceil), &|input| {
-                    emit!([input], CeilOperation.input_1(input.value()))
+                    emit!([input], CeilOperation.input_1(input.emitted()))
                 }),
             }
         })
@@ -108,7 +108,7 @@ impl<'c> Tensor<'c> {
             match Self::mapped_sizes([self], self.element_type(), &round)? {
                 Some(sizes) => Ok(sizes),
                 None => self.unary("", Some(f64::floor), &|input| {
-                    emit!([input], FloorOperation.input_1(input.value()))
+                    emit!([input], FloorOperation.input_1(input.emitted()))
                 }),
             }
         })
@@ -161,7 +161,7 @@ impl<'c> Tensor<'c> {
     pub fn abs(&self) -> Result<Self> {
         self.call("abs", &[], || match self.element_type() {
             element if element.is_float() => {
-                self.unary("", Some(f64::abs), &|input| emit!([input], AbsOperation.input_1(input.value())))
+                self.unary("", Some(f64::abs), &|input| emit!([input], AbsOperation.input_1(input.emitted())))
             }
             element if element.is_unsigned() => Ok(self.clone()),
             _ => self.maximum(self.neg()?),
@@ -181,7 +181,10 @@ impl<'c> Tensor<'c> {
             self.unary("", Some(|value| -value), &|input| {
                 emit!(
                     [input],
-                    NegateOperation.input_1(input.value()).input1_zp(zero.value()).output_zp(zero.value())
+                    NegateOperation
+                        .input_1(input.emitted())
+                        .input1_zp(zero.emitted())
+                        .output_zp(zero.emitted())
                 )
             })
         })
@@ -210,7 +213,7 @@ impl<'c> Tensor<'c> {
                 return self.maximum(min)?.minimum(max);
             }
             aligned([self], &|[input]| {
-                emit!([input], ClampOperation.input(input.value()).with_min_val(min).with_max_val(max))
+                emit!([input], ClampOperation.input(input.emitted()).with_min_val(min).with_max_val(max))
             })
         })
     }

@@ -224,7 +224,7 @@ impl<'c> Tensor<'c> {
         if pool == Pool::Max {
             return emit!(self => self.windowed_sizes(axes, self.dimensions()[3]),
                 MaxPool2dOperation
-                    .input(input.value())
+                    .input(input.emitted())
                     .with_kernel(kernel)
                     .with_stride(stride)
                     .with_pad(array(&pad))
@@ -234,9 +234,9 @@ impl<'c> Tensor<'c> {
         let accumulator = if self.element_type().is_float() { ElementType::F32 } else { ElementType::I32 };
         emit!(self => self.windowed_sizes(axes, self.dimensions()[3]),
             AvgPool2dOperation
-                .input(input.value())
-                .input_zp(zero.value())
-                .output_zp(zero.value())
+                .input(input.emitted())
+                .input_zp(zero.emitted())
+                .output_zp(zero.emitted())
                 .with_kernel(kernel)
                 .with_stride(stride)
                 .with_pad(array(&pad))

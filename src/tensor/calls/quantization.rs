@@ -216,11 +216,11 @@ impl<'c> Tensor<'c> {
             let result = emit!(
                 [input],
                 RescaleOperation
-                    .input(input.value())
-                    .multiplier(multipliers?.value())
-                    .shift(shifts?.value())
-                    .input_zp(zero(from, input_zero_point)?.value())
-                    .output_zp(zero(output_type, output_zero_point)?.value())
+                    .input(input.emitted())
+                    .multiplier(multipliers?.emitted())
+                    .shift(shifts?.emitted())
+                    .input_zp(zero(from, input_zero_point)?.emitted())
+                    .output_zp(zero(output_type, output_zero_point)?.emitted())
                     .with_scale32(width == I32)
                     .with_rounding_mode(rounding_mode)
                     .with_per_channel(scale.len() != 1)
@@ -272,7 +272,7 @@ impl<'c> Tensor<'c> {
                 "two neighbouring entries differ by more than 16 bits hold"
             );
             aligned([self], &|[input]| {
-                emit!([input], TableOperation.input_1(input.value()).table(entries.value()))
+                emit!([input], TableOperation.input_1(input.emitted()).table(entries.emitted()))
             })
         })
     }

@@ -176,7 +176,7 @@ impl<'c> Tensor<'c> {
                     .collapsed(2, reduction)?;
                 return sums.collapsed(1, reduction)?.reshaped(&with_size(base.dimensions(), axis, 1));
             }
-            let input = base.value();
+            let input = base.emitted();
             let sizes = with_size(base.dimensions(), axis, 1);
             macro_rules! reduce {
                 ($operation:ident) => {
@@ -267,7 +267,7 @@ impl<'c> Tensor<'c> {
             let size = sizes.remove(position);
             let mut index = emit!(
                 self => sizes.clone(),
-                ArgMaxOperation.input(searched.value()).with_axis(position as i32)
+                ArgMaxOperation.input(searched.emitted()).with_axis(position as i32)
             )?;
             if select_last_index {
                 index = self.graph().scalar_of_size(size - 1, ElementType::I32)?.sub(&index)?;

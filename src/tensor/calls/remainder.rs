@@ -102,7 +102,10 @@ impl<'c> Tensor<'c> {
         };
         self.shifted("shift_left", amount, fold, &|value, by, is_within| {
             is_within.select(
-                &emit!([value, by], LogicalLeftShiftOperation.input_1(value.value()).input_2(by.value()))?,
+                &emit!(
+                    [value, by],
+                    LogicalLeftShiftOperation.input_1(value.emitted()).input_2(by.emitted())
+                )?,
                 0,
             )
         })
@@ -122,7 +125,10 @@ impl<'c> Tensor<'c> {
         self.shifted("shift_right", amount, fold, &|value, by, _| {
             emit!(
                 [value, by],
-                ArithmeticRightShiftOperation.input_1(value.value()).input_2(by.value()).with_round(false)
+                ArithmeticRightShiftOperation
+                    .input_1(value.emitted())
+                    .input_2(by.emitted())
+                    .with_round(false)
             )
         })
     }

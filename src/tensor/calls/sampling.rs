@@ -353,7 +353,7 @@ impl<'c> Tensor<'c> {
         let result = emit!(
             self => sizes.clone(),
             ResizeOperation
-                .input(input.value())
+                .input(input.emitted())
                 .scale(graph.shape(&[y.numerator, y.denominator, x.numerator, x.denominator])?)
                 .offset(graph.shape(&[y.offset, x.offset])?)
                 .border(graph.shape(&[y.border, x.border])?)

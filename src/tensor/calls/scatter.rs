@@ -207,7 +207,7 @@ impl<'c> Tensor<'c> {
         }
         let written = emit!(
             [self],
-            ScatterOperation.values_in(self.value()).indices(positions.value()).input(rows.value())
+            ScatterOperation.values_in(self.emitted()).indices(positions.emitted()).input(rows.emitted())
         )?;
         Ok(written.retyped(self.element_type()))
     }

@@ -44,7 +44,7 @@ impl<'c> Graph<'c> {
                 "a variable needs at least one axis, and elements"
             );
             ensure!(
-                ir::operations(self.0.module.body()).all(|symbol| function::name(symbol) != name),
+                ir::children(self.module()).all(|symbol| function::name(symbol) != name),
                 "the module already has something called {name:?}"
             );
             let declaration = VariableOperation::builder(context, self.location())
@@ -92,7 +92,7 @@ impl<'c> Variable<'c> {
             };
             let write =
                 VariableWriteOperation::builder(graph.context(), graph.location()).with_name(&self.name);
-            graph.append(write.input_1(value.value()).build().into(), &|_| Ok(Shape::new())).map(drop)
+            graph.append(write.input_1(value.emitted()).build().into(), &|_| Ok(Shape::new())).map(drop)
         })
     }
 }

@@ -57,11 +57,11 @@ impl<'c> Graph<'c> {
                     !output.is_empty(),
                     "an output is {output:?}, and TOSA has no empty tensors"
                 );
-                values.push(output.value());
+                values.push(output.emitted());
                 ports.push(Marks { unsigned: output.element_type().is_unsigned(), ..marks.clone() });
             }
             let terminator = edit::append(self.0.root.block, func::r#return(&values, self.location()));
-            let mut module = edit::clone_module(&self.0.module);
+            let mut module = edit::clone_module(self.module());
             edit::erase(terminator);
             self.complete(&Editor::trusting(&mut module), &ports)?;
             Ok(module)

@@ -19,13 +19,12 @@ use super::inputs::Input;
 use super::size::{Shape, Size, numbers, projected};
 use super::symbols::{Origin, Symbols};
 use crate::error::{ensure, error};
-use crate::mlir::cache::Cache;
-use crate::mlir::creation::Handle;
+use crate::mlir::ownership::Owned;
 use crate::mlir::{diagnostics, edit, ir};
-use crate::ops::{VariableOperation, YieldOperation};
+use crate::ops::YieldOperation;
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType, TensorType};
-use crate::{Constant, Element, ElementType, Error, Result, checked};
+use crate::{Constant, Element, ElementType, Error, Result};
 
 /// One function of TOSA ops. Its [`Tensor`]s share it, and so do its clones.
 ///
@@ -37,8 +36,8 @@ pub(crate) struct Shared<'c> {
     context: &'c Context,
     /// Bodies that failed, kept for the tensors that escaped them. They use values of `module`,
     /// so they are dropped first.
-    pub abandoned: RefCell<Vec<Region<'c>>>,
-    pub module: Module<'c>,
+    pub abandoned: RefCell<Vec<Owned<'c>>>,
+    module: Owned<'c>,
     pub root: Rc<Scope<'c>>,
     /// The bodies that are being built, outermost first.
     pub bodies: RefCell<Vec<Rc<Scope<'c>>>>,
@@ -60,6 +59,7 @@ pub(crate) enum Key {
     ComputedShape(Shape),
     SizeValue(Size, ElementType),
     Reshape(usize, Shape),
+    Unsigned(usize),
     Transpose(usize, Vec<usize>),
 }
 
@@ -107,7 +107,7 @@ impl<'c> Graph<'c> {
         Self(Rc::new(Shared {
             context,
             abandoned: RefCell::default(),
-            module,
+            module: Owned::of_module(module),
             root,
             bodies: RefCell::default(),
             inputs: RefCell::default(),
@@ -171,42 +171,6 @@ impl<'c> Graph<'c> {
         })
     }
 
-    /// Adds an op from a generated builder, and returns its results.
-    ///
-    /// Its operands come from [`Tensor::value`] and [`shape`](Self::shape). A `!tosa.shape` result
-    /// comes back as a tensor of `Index`, of use only for its `value()`.
-    ///
-    #[doc = crate::tensor::example! {
-        "use melior_tosa::ops::ClzOperation;"
-        ""
-        "let x = i32s(&[2], &[1, -1]);"
-        "let clz = ClzOperation::builder(graph.context(), graph.location()).input_1(x.value());"
-        "assert_eq!(values(&graph.push(clz.try_build()?)?[0]), [31.0, 0.0]);"
-    }]
-    #[track_caller]
-    pub fn push(&self, operation: impl Into<Operation<'c>>) -> Result<Vec<Tensor<'c>>> {
-        self.call("push", || {
-            let operation = operation.into();
-            let cache = Cache::of(self.context());
-            let view = ir::borrow(&operation);
-            ensure!(ir::location(view).belongs_to(&cache), "the op belongs to another context");
-            ensure!(ir::name_of(view) != YieldOperation::NAME, "a body ends by returning its tensors");
-            let is_open = |block| {
-                block == self.0.root.block || self.0.bodies.borrow().iter().any(|body| body.block == block)
-            };
-            ensure!(
-                ir::operands(view).all(|operand| ir::defining_block(operand).is_some_and(is_open)),
-                "an operand belongs to another graph, or to a finished body"
-            );
-            checked::check_detached(&cache, view)?;
-            if ir::name_of(view) == VariableOperation::NAME {
-                edit::insert_before(self.function(), operation);
-                return Ok(Vec::new());
-            }
-            self.append(operation, &|_| Ok(Shape::new()))
-        })
-    }
-
     /// Runs a public call. Its errors get its name and the user's line, also from calls inside it.
     #[track_caller]
     pub(crate) fn call<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -225,8 +189,12 @@ impl<'c> Graph<'c> {
         }
     }
 
+    pub(crate) fn module(&self) -> OperationRef<'c, '_> {
+        ir::borrow(&self.0.module)
+    }
+
     pub(crate) fn function(&self) -> OperationRef<'c, '_> {
-        ir::operations(self.0.module.body()).last().expect("the function is the module's last op")
+        ir::children(self.module()).last().expect("the function is the module's last op")
     }
 
     /// Where ops are added now.
@@ -257,6 +225,7 @@ impl<'c> Graph<'c> {
         operation: Operation<'c>,
         sizes: &dyn Fn(usize) -> Result<Shape>,
     ) -> Result<Vec<Tensor<'c>>> {
+        let operation = Owned::new(operation);
         let mut described = Vec::new();
         for (index, result) in ir::results(ir::borrow(&operation)).enumerate() {
             let r#type = result_type(result.into())?;
@@ -264,7 +233,7 @@ impl<'c> Graph<'c> {
             described.push((r#type, if is_static { Shape::new() } else { sizes(index)? }));
         }
         let scope = self.scope();
-        let results = ir::results(scope.add(operation)).zip(described);
+        let results = ir::results(scope.add(operation.into_inner())).zip(described);
         results.map(|(result, (r#type, sizes))| self.adopt(&scope, result.into(), &r#type, &sizes)).collect()
     }
 

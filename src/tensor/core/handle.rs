@@ -124,11 +124,6 @@ impl<'c> Tensor<'c> {
         matches!(self.source(), Source::Constant(_) | Source::Sizes(_) | Source::Empty)
     }
 
-    /// Returns the MLIR value, as an operand for a generated builder and [`Graph::push`].
-    pub fn value(&self) -> Value<'c, '_> {
-        *self.0.value.get_or_init(|| self.materialize().expect("the call that made this tensor checked it"))
-    }
-
     /// Returns the same values as a tensor that calls do not work out at once.
     ///
     /// A weight that is used in several layouts, such as a tied embedding, is then stored once.
@@ -217,9 +212,13 @@ impl<'c> Tensor<'c> {
         &self.0.source
     }
 
-    /// The value, for a source that lives no longer than the graph.
+    /// The MLIR value, which lives as long as the graph. That of an unsigned tensor is signless.
     pub(crate) fn emitted(&self) -> Value<'c, 'c> {
-        creation::unbind(self.value())
+        *self.0.value.get_or_init(|| self.materialize().expect("the call that made this tensor checked it"))
+    }
+
+    pub(crate) fn scope(&self) -> &Scope<'c> {
+        &self.0.scope
     }
 
     /// A tensor of the same scope and element type.

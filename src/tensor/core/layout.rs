@@ -129,7 +129,7 @@ impl<'c> Tensor<'c> {
     pub(crate) fn reshaped_if_it_fits(&self, shape: &[Size]) -> Result<Self> {
         check_shape(shape)?;
         let sizes = self.graph().shape_here(shape)?;
-        Ok(emit!(self => Shape::from_slice(shape), ReshapeOperation.input_1(self.value()).shape(sizes))?
+        Ok(emit!(self => Shape::from_slice(shape), ReshapeOperation.input_1(self.emitted()).shape(sizes))?
             .retyped(self.element_type()))
     }
 
@@ -181,7 +181,7 @@ impl<'c> Tensor<'c> {
         let size = self.graph().shape_here(&(0..self.rank()).map(spelling).collect::<Shape>())?;
         let part = emit!(
             self => Shape::from_slice(shape),
-            SliceOperation.input_1(self.value()).start(start).size(size)
+            SliceOperation.input_1(self.emitted()).start(start).size(size)
         )?;
         Ok(part.retyped(self.element_type()))
     }
@@ -247,7 +247,7 @@ impl<'c> Tensor<'c> {
                 return Ok(base.clone());
             }
             base.rearranged(&|constant| constant.reversed(axis)).unwrap_or_else(|| {
-                Ok(emit!([base], ReverseOperation.input_1(base.value()).with_axis(axis as i32))?
+                Ok(emit!([base], ReverseOperation.input_1(base.emitted()).with_axis(axis as i32))?
                     .retyped(base.element_type()))
             })
         })
@@ -283,7 +283,7 @@ impl<'c> Tensor<'c> {
                 .transposed(order);
         }
         let multiples = self.graph().shape_here(multiples)?;
-        Ok(emit!(self => shape.clone(), TileOperation.input_1(self.value()).multiples(multiples))?
+        Ok(emit!(self => shape.clone(), TileOperation.input_1(self.emitted()).multiples(multiples))?
             .retyped(self.element_type()))
     }
 

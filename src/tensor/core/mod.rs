@@ -8,6 +8,7 @@ pub mod inputs;
 pub mod layout;
 pub mod operand;
 pub mod padding;
+mod push;
 pub mod shapes;
 pub mod size;
 pub mod size_tensors;

@@ -101,7 +101,7 @@ impl<'c> Tensor<'c> {
                 let padding = self.graph().shape_here(&numbers(padding))?;
                 let padded = emit!(
                     self => shape.clone(),
-                    PadOperation.input_1(self.value()).padding(padding).pad_const(fill.value())
+                    PadOperation.input_1(self.emitted()).padding(padding).pad_const(fill.emitted())
                 )?;
                 Ok(padded.retyped(self.element_type()))
             }

@@ -48,6 +48,8 @@ impl<'c> Editor<'c, '_> {
         let is_plain = ir::children(module.as_operation()).count() == 1
             && ir::arguments(function::body(body)).len() == arguments.len();
         ensure!(kind = Unsupported, is_plain, "these calls cannot add inputs or variables");
+        // `build` may have used the editor too.
+        self.require_place(anchor, &arguments)?;
         Ok(self.inline(anchor, body, &arguments))
     }
 }
