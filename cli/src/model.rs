@@ -59,7 +59,7 @@ impl Model {
         ensure!(!options.integer && !options.int64, "--integer and --int64 are for ONNX and TFLite models");
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
-            Ok(crash::as_refusal(|| melior_tosa::read_module(context, &bytes))?)
+            Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)
         };
         let module = progress::during("reading", read).with_context(unreadable)?;
         if options.dimensions.is_empty() {

@@ -1,6 +1,7 @@
 //! Where the generated layer meets the rules in `infer`, and safe constants.
 
 mod constants;
+mod hazards;
 mod meaning;
 mod node;
 mod results;
@@ -12,6 +13,7 @@ use crate::Result;
 use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
+pub use hazards::verify_as_mlir_does;
 pub use meaning::{computes_sizes, initial_values, refuse_negative_sizes, require_plain_meaning, variables};
 pub use node::{Subject, constant_attribute, known_values};
 pub use walk::{check_contents, check_detached, inferred_types};

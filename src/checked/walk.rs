@@ -103,10 +103,9 @@ fn check_alone<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>) -> Result
 
 /// MLIR never compares a resource's length with its type. One without data is a placeholder.
 fn check_resource(values: Attribute) -> Result<()> {
-    if resource::is_resource(values)
+    if let Some(length) = resource::bytes(values).map(<[u8]>::len)
         && let Ok(r#type) = TensorType::try_from(values.r#type())
         && r#type.element_type().bits() >= 8
-        && let Some(length) = resource::with_bytes(values, <[u8]>::len)
     {
         let wanted =
             sizes::count(r#type.shape().unwrap_or_default())? * r#type.element_type().bits() as usize / 8;

@@ -53,7 +53,7 @@ impl Constant {
                 !matches!(element, ElementType::I4 | ElementType::I48),
                 "a resource of {element} has no fixed layout"
             );
-            let bytes = resource::with_bytes(attribute, AlignedBytes::copy_of).ok_or_else(unreadable)??;
+            let bytes = AlignedBytes::copy_of(resource::bytes(attribute).ok_or_else(unreadable)?)?;
             return Self::from_bytes(element, shape, bytes);
         }
         let (bytes, splat) = elements::bytes(attribute).ok_or_else(unreadable)?;
@@ -69,16 +69,16 @@ impl Constant {
     pub(crate) fn with_stored<T>(attribute: Attribute, mut read: impl FnMut(&[u8]) -> T) -> Result<T> {
         let r#type = TensorType::try_from(attribute.r#type())?;
         let element = r#type.element_type();
-        let mut lend = |bytes: &[u8]| {
-            let is_unpacked =
-                element.bits() as usize == 8 * element.width() && bytes.len() == r#type.byte_size();
-            (is_unpacked && bytes.as_ptr().addr().is_multiple_of(element.width())).then(|| read(bytes))
+        let is_unpacked = |bytes: &&[u8]| {
+            element.bits() as usize == 8 * element.width()
+                && bytes.len() == r#type.byte_size()
+                && bytes.as_ptr().addr().is_multiple_of(element.width())
         };
-        let lent = match elements::bytes(attribute) {
-            Some((bytes, _)) => lend(bytes),
-            None => resource::with_bytes(attribute, lend).flatten(),
-        };
-        lent.map_or_else(|| Ok(read(Self::from_attribute(attribute)?.stored())), Ok)
+        let stored = elements::bytes(attribute).map(|(bytes, _)| bytes).or(resource::bytes(attribute));
+        match stored.filter(is_unpacked) {
+            Some(bytes) => Ok(read(bytes)),
+            None => Ok(read(Self::from_attribute(attribute)?.stored())),
+        }
     }
 
     /// The stored bytes in MLIR's layout.

@@ -11,7 +11,7 @@ use melior::ir::Module;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
 use crate::mlir::{bytecode, serial};
-use crate::{Error, MLIR_VERSION, Result, checked};
+use crate::{Error, ErrorKind, MLIR_VERSION, Result, checked};
 
 /// Ops and attributes that TOSA 1.0 dropped.
 const BEFORE_TOSA_1: [&str; 7] =
@@ -21,11 +21,9 @@ const BEFORE_TOSA_1: [&str; 7] =
 ///
 /// A flatbuffer is safe to read whatever it holds, and gives a verified module whose function is `main`.
 ///
-/// For the others, MLIR's verifier runs as part of parsing;
-/// [`verify`](crate::verify()) adds the specification's
-/// rules. That verifier crashes on a `reshape` to `[-1, 0]`, a zero point in a `dense_resource`
-/// and a malformed `const_shape`, and no caller can guard its parser against them. Read files
-/// that you do not trust in a process of their own.
+/// Text and bytecode pass MLIR's verifier, and [`verify`](crate::verify()) adds the specification's
+/// rules. MLIR's bytecode reader trusts its input, and may abort or hang on a damaged file, so read
+/// bytecode that you do not trust in a process of its own.
 pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>> {
     if flatbuffer::is_flatbuffer(bytes) {
         return flatbuffer::read(context, bytes);
@@ -36,10 +34,19 @@ pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>>
     if is_text {
         ensure!(kind = Parse, !source.contains(&0), "the input is neither MLIR bytecode nor UTF-8 text");
         text::check_nesting(source)?;
-        crate::load_dialect(context);
-        text::check_attributes(&Cache::of(context), source).map_err(|error| explain(error, source, true))?;
+        text::check_body_inputs(source)?;
     }
-    serial::parse(&Cache::of(context), source).map_err(|error| explain(error, source, is_text))
+    let cache = Cache::of(context);
+    let read = || {
+        if is_text {
+            text::check_attributes(&cache, source)?;
+        }
+        let module = serial::parse_unverified(&cache, source)?;
+        checked::verify_as_mlir_does(&cache, module.as_operation())
+            .map_err(|error| error.with_kind(ErrorKind::Parse))?;
+        Ok(module)
+    };
+    read().map_err(|error| explain(error, source, is_text))
 }
 
 /// Streams a module as bytecode, which later versions of MLIR read too, unless it has variables.
@@ -98,7 +105,7 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
         error.at(None).with_hint(&hint)
     } else if is_tosa && is_old() {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
-    } else if is_text {
+    } else if is_text || error.diagnostics().is_empty() {
         error
     } else {
         error.at(None).with_hint("the bytecode is truncated, damaged, or from another MLIR version")

@@ -1,4 +1,5 @@
-//! What MLIR's parser must not be given: deep nesting, and attributes that it would drop.
+//! What MLIR's parser must not be given: deep nesting, a body as its own input, and attributes that
+//! it would drop.
 
 use std::collections::{HashMap, HashSet};
 
@@ -102,6 +103,40 @@ pub fn check_nesting(text: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// If an input of a `cond_if` or a `while_loop` is only defined inside its body, MLIR's parser
+/// frees the value that stood in for it, and then uses that.
+pub fn check_body_inputs(text: &[u8]) -> Result<()> {
+    let mut tokens = Tokens { text, at: 0 };
+    // The names that have occurred within each open brace.
+    let mut scopes = vec![HashSet::new()];
+    // Between the op's name and its body: the names that it gives to the body's arguments.
+    let mut arguments = None::<HashSet<_>>;
+    while let Some((start, token)) = tokens.next() {
+        let innermost = scopes.len() - 1;
+        let name = token.split(|&byte| byte == b'#').next().unwrap_or_default();
+        let next = || tokens.clone().next().map_or(&[][..], |(_, next)| next);
+        let is_op = || matches!(next(), [b'%' | b'(', ..]);
+        match (token, &mut arguments) {
+            (b"tosa.cond_if" | b"tosa.while_loop", _) if is_op() => arguments = Some(HashSet::new()),
+            (b"func.func", _) => scopes[innermost].clear(),
+            (b"{", _) => scopes.push(arguments.take().unwrap_or_default()),
+            (b"}", _) if innermost > 0 => drop(scopes.pop()),
+            ([b'%', ..], None) => drop(scopes[innermost].insert(name)),
+            ([b'%', ..], Some(arguments)) if next() == b"=" => drop(arguments.insert(name)),
+            ([b'%', ..], _) if !scopes.iter().any(|scope| scope.contains(name)) => {
+                let name = String::from_utf8_lossy(short(name));
+                return Err(error!(Parse, "{name} is used before it is defined").at(line_of(text, start)));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn line_of(text: &[u8], position: usize) -> Option<String> {
+    Some(format!("line {}", 1 + text[..position].iter().filter(|&&byte| byte == b'\n').count()))
+}
+
 /// The op whose text is being read, and the braces that are open around it.
 #[derive(Clone, Copy)]
 struct Current {
@@ -147,10 +182,9 @@ pub fn check_attributes(cache: &Cache, text: &[u8]) -> Result<()> {
                     _ => Ok(()),
                 };
                 outcome.map_err(|error| {
-                    let line = 1 + text[..start].iter().filter(|&&byte| byte == b'\n').count();
                     error!(Parse, "{}", error.message())
                         .in_operation(definition.name)
-                        .at(Some(format!("line {line}")))
+                        .at(line_of(text, start))
                 })?;
             }
             _ if let Some(name) = alias(token, &tokens, braces) => {

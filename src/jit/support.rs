@@ -50,8 +50,8 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         require_lowering(cache, ir::type_of(value))?;
     }
     if let Some(values) = ir::results(operation).next().and_then(|result| constant_attribute(result.into())) {
-        let has_data = melior::ir::AttributeLike::is_dense_elements(&values)
-            || resource::is_resource(values) && resource::with_bytes(values, |_| ()).is_some();
+        let has_data =
+            melior::ir::AttributeLike::is_dense_elements(&values) || resource::bytes(values).is_some();
         ensure!(kind = Unsupported, has_data, "the constant's values are not in the module");
     }
     for (&(name, _), operand) in

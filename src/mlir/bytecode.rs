@@ -1,16 +1,8 @@
-//! The outline of MLIR's bytecode: who wrote it, and where its sections lie.
+//! The outline of MLIR's bytecode: who wrote it, and how its sections are aligned.
 
 pub const MAGIC: &[u8] = b"ML\xefR";
 
-const RESOURCE_SECTION: u8 = 5;
 const HAS_ALIGNMENT: u8 = 0x80;
-
-struct Section {
-    id: u8,
-    alignment: usize,
-    start: usize,
-    length: usize,
-}
 
 struct Cursor<'a> {
     bytes: &'a [u8],
@@ -36,18 +28,18 @@ impl<'a> Cursor<'a> {
         usize::try_from(value >> width.min(8)).ok()
     }
 
-    fn section(&mut self) -> Option<Section> {
+    /// Reads past a section, and returns its alignment.
+    fn section(&mut self) -> Option<usize> {
         let id = *self.bytes.get(self.at)?;
         self.at += 1;
         let length = self.number()?;
         let alignment = if id & HAS_ALIGNMENT == 0 { 1 } else { self.number()? };
-        let start = self.at.checked_next_multiple_of(alignment)?;
-        self.at = start.checked_add(length)?;
-        Some(Section { id: id & !HAS_ALIGNMENT, alignment, start, length })
+        self.at = self.at.checked_next_multiple_of(alignment)?.checked_add(length)?;
+        Some(alignment)
     }
 }
 
-fn sections(bytes: &[u8]) -> impl Iterator<Item = Section> {
+fn alignments(bytes: &[u8]) -> impl Iterator<Item = usize> {
     let mut cursor = Cursor::after_header(bytes).map(|(cursor, _)| cursor);
     std::iter::from_fn(move || cursor.as_mut()?.section())
 }
@@ -60,14 +52,5 @@ pub fn producer_version(bytes: &[u8]) -> Option<&str> {
 /// Whether `bytes` is bytecode at an address that suits its sections, as MLIR's reader demands.
 pub fn is_aligned(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC)
-        && sections(bytes).all(|section| bytes.as_ptr().addr().is_multiple_of(section.alignment))
-}
-
-/// The length of the resource that starts exactly where the bytecode `head` ends.
-pub fn length_of_next_resource(head: &[u8]) -> Option<usize> {
-    let section = sections(head).find(|section| section.id == RESOURCE_SECTION && section.length > 0)?;
-    let mut cursor = Cursor { bytes: head, at: section.start };
-    let alignment = cursor.number()?;
-    let length = cursor.number()?;
-    (cursor.at.checked_next_multiple_of(alignment)? == head.len()).then_some(length)
+        && alignments(bytes).all(|alignment| bytes.as_ptr().addr().is_multiple_of(alignment))
 }

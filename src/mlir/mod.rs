@@ -19,5 +19,6 @@ pub mod ownership;
 pub mod passes;
 pub mod resource;
 pub mod serial;
+mod shim;
 pub mod string;
 pub mod types;

@@ -1,14 +1,13 @@
 //! `dense_resource<..>` attributes, whose bytes stay where their owner put them.
 
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use melior::ir::{Attribute, AttributeLike, Location, Module, Type, TypeLike};
+use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
 use mlir_sys::*;
 
 use super::cache::Cache;
-use super::{bytecode, creation, string};
+use super::{shim, string};
 
 pub type Owner = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
@@ -55,36 +54,9 @@ pub fn is_resource(attribute: Attribute) -> bool {
     unsafe { mlirAttributeIsADenseResourceElements(attribute.to_raw()) }
 }
 
-/// Lends a resource's bytes to `read`; none if the file left them out.
-///
-/// The C API reads single elements but never tells how many there are. The bytecode writer does
-/// know, and hands the bytes out in one piece without copying them.
-pub fn with_bytes<T>(attribute: Attribute, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
-    // SAFETY: makes a location in a live context.
-    let location =
-        unsafe { Location::from_raw(mlirLocationUnknownGet(Cache::of_attribute(attribute).raw())) };
-    let carrier = Module::new(location);
-    creation::set_attribute(carrier.as_operation(), "tosa.resource", attribute);
-    let mut head = Vec::new();
-    let mut read = Some(read);
-    let mut outcome = None;
-    let sink = |piece: &[u8]| {
-        if read.is_some() && !piece.is_empty() {
-            match bytecode::length_of_next_resource(&head) {
-                Some(length) => {
-                    outcome = read
-                        .take()
-                        .zip(piece.get(..length))
-                        .map(|(read, bytes)| catch_unwind(AssertUnwindSafe(|| read(bytes))))
-                }
-                None => head.extend_from_slice(piece),
-            }
-        }
-    };
-    // SAFETY: writes a live module.
-    string::stream(sink, |sink, data| unsafe {
-        mlirOperationWriteBytecode(carrier.as_operation().to_raw(), sink, data)
-    });
-    // A panic cannot pass through MLIR.
-    outcome.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+/// A resource's bytes; none for another attribute, or if the file left them out.
+pub fn bytes<'c>(attribute: Attribute<'c>) -> Option<&'c [u8]> {
+    let mut bytes = string::to_raw("");
+    // SAFETY: a live handle, whose context keeps the bytes.
+    unsafe { shim::meliorTosaResourceBytes(attribute.to_raw(), &mut bytes).then(|| string::from_raw(bytes)) }
 }

@@ -6,15 +6,15 @@ use melior::ir::{Module, OperationRef};
 use mlir_sys::*;
 
 use super::cache::Cache;
-use super::{bytecode, diagnostics, string};
+use super::{bytecode, diagnostics, shim, string};
 use crate::error::error;
 use crate::{ErrorKind, Result};
 
 /// Bytecode names the alignment of its resources, and MLIR holds the buffer to it.
 const ALIGNMENT: usize = 4096;
 
-/// Parses text or bytecode, which MLIR also verifies.
-pub fn parse<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
+/// Parses text or bytecode. The module may be malformed in any way that its syntax allows.
+pub fn parse_unverified<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
     cache.offer_all_dialects();
     let mut buffer = Vec::<u8>::new();
     let source = string::to_raw(if bytecode::is_aligned(source) {
@@ -32,7 +32,7 @@ pub fn parse<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
     });
     // SAFETY: a NUL follows text, as the lexer expects. MLIR copies what it keeps.
     let (module, errors) = diagnostics::capture(cache, || unsafe {
-        Module::from_option_raw(mlirModuleCreateParse(cache.raw(), source))
+        Module::from_option_raw(shim::meliorTosaParseUnverified(cache.raw(), source))
     });
     module.ok_or_else(|| diagnostics::to_error(ErrorKind::Parse, &errors))
 }

@@ -111,3 +111,51 @@ fn a_target_reports_every_violation_and_changes_nothing() {
     assert_fails(Target::new([Profile::ProFp]).validate(&large), "'tosa.pad' op failed level check");
     Target::new([Profile::ProFp]).level(Level::None).validate(&large).unwrap();
 }
+
+#[test]
+fn what_crashes_the_parser_or_the_verifier_is_an_error() {
+    let context = melior_tosa::context();
+    let read = |body: &str| {
+        let text = format!(
+            r#"func.func @main(%x: tensor<2xf32>, %flag: tensor<1xi1>) {{
+                %zero = "tosa.const"() <{{values = dense_resource<z> : tensor<1xf32>}}> : () -> tensor<1xf32>
+                %shift = "tosa.const"() <{{values = dense_resource<s> : tensor<1xi8>}}> : () -> tensor<1xi8>
+                {body}
+                return
+            }}"#
+        );
+        read_module(&context, text.as_bytes()).map(drop)
+    };
+    let reshape = |values: &str| {
+        format!(
+            r#"%shape = "tosa.const_shape"() {values} : () -> !tosa.shape<3>
+            %y = tosa.reshape %x, %shape : (tensor<2xf32>, !tosa.shape<3>) -> tensor<?x?x?xf32>"#
+        )
+    };
+    let unary = "(tensor<2xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<2xf32>";
+    for (body, cause) in [
+        (reshape("{values = dense<[-1, 0, 1]> : tensor<3xindex>}"), "sizes must be positive"),
+        (reshape("{values = dense<[-1, 4294967296, 4294967296]> : tensor<3xindex>}"), "sizes must be positive"),
+        (reshape("{values = dense<2> : tensor<1xindex>}"), "number of elements"),
+        (reshape(""), "requires attribute 'values'"),
+        (format!("%y = tosa.negate %x, %zero, %zero : {unary}"), "input1_zp must be a `dense<..>` constant"),
+        (
+            "%y = tosa.mul %x, %x, %shift : (tensor<2xf32>, tensor<2xf32>, tensor<1xi8>) -> tensor<2xf32>".into(),
+            "shift must be a `dense<..>` constant",
+        ),
+        (
+            "%y = tosa.while_loop (%own = %own) : (tensor<1xi1>) -> tensor<1xi1> { tosa.yield %own : tensor<1xi1> }
+            do { ^body(%own: tensor<1xi1>): tosa.yield %own : tensor<1xi1> }"
+                .into(),
+            "%own is used before it is defined",
+        ),
+    ] {
+        assert_eq!(assert_fails(read(&body), cause).kind(), ErrorKind::Parse);
+    }
+    // MLIR verifies this, so it opens, although it breaks the specification.
+    let twice = "%y = tosa.tile %x, %twice : (tensor<2xf32>, !tosa.shape<1>) -> tensor<?xf32>";
+    read(&format!(
+        "%twice = tosa.const_shape {{values = dense<-1> : tensor<1xindex>}} : () -> !tosa.shape<1>\n{twice}"
+    ))
+    .unwrap();
+}

@@ -48,7 +48,7 @@ fn a_closed_pipe_is_a_quiet_exit_and_a_full_disk_a_message() {
 }
 
 #[test]
-fn a_crash_of_the_parser_is_a_refusal() {
+fn what_crashes_the_verifier_is_a_refusal() {
     let folder = Folder::with(
         "func.func @main(%x: tensor<2xf32>) {
           %shape = tosa.const_shape {values = dense<[-1, 0]> : tensor<2xindex>} : () -> !tosa.shape<2>
@@ -56,7 +56,25 @@ fn a_crash_of_the_parser_is_a_refusal() {
           return
         }",
     );
-    folder.expect("check m.mlir", 1, "parser crashed");
+    folder.expect("check m.mlir", 1, "sizes must be positive");
+}
+
+#[test]
+fn damaged_bytecode_never_ends_in_a_signal() {
+    let folder = Folder::with(DIFFERENCE);
+    folder.expect("convert m.mlir -o m.mlirbc", 0, "");
+    let whole = fs::read(folder.path("m.mlirbc")).unwrap();
+    let mut caught = 0;
+    // The tables of names, types and attributes come first, and MLIR trusts them most.
+    for position in 20..60 {
+        let mut damaged = whole.clone();
+        damaged[position] = 0;
+        fs::write(folder.path("damaged.mlirbc"), damaged).unwrap();
+        let output = folder.command("check damaged.mlirbc").output().unwrap();
+        assert!(matches!(output.status.code(), Some(0 | 1)), "byte {position}: {}", output.status);
+        caught += usize::from(String::from_utf8_lossy(&output.stderr).contains("a fatal signal"));
+    }
+    assert!(caught > 0, "no change made MLIR crash");
 }
 
 #[test]

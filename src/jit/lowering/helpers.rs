@@ -99,7 +99,7 @@ impl<'c: 'a, 'a> Cursor<'c, 'a> {
             parameters.join(", "),
             declaration.as_ref().map_or("", |own| own.text)
         );
-        let snippet = serial::parse(&Cache::of_operation(self.anchor), text.as_bytes())?;
+        let snippet = serial::parse_unverified(&Cache::of_operation(self.anchor), text.as_bytes())?;
         ir::descendants(snippet.as_operation())
             .into_iter()
             .for_each(|operation| edit::set_location(operation, self.location()));

@@ -236,7 +236,7 @@ impl<'c> Tensor<'c> {
             let chunks = present.chunks(MOST_OPERANDS).map(|chunk| Self::joined(chunk, axis));
             return Self::joined(&chunks.collect::<Result<Vec<_>>>()?, axis);
         }
-        let values: Vec<_> = present.iter().map(Self::value).collect();
+        let values: Vec<_> = present.iter().map(Self::emitted).collect();
         Ok(emit!(first => shape.clone(), ConcatOperation.input_1(&values).with_axis(axis as i32))?
             .retyped(first.element_type()))
     }

@@ -1,0 +1,11 @@
+//! The functions of `shim.cpp`, which `build.rs` compiles.
+
+use mlir_sys::{MlirAttribute, MlirContext, MlirModule, MlirStringRef};
+
+unsafe extern "C" {
+    /// Like `mlirModuleCreateParse`, without running the verifier.
+    pub fn meliorTosaParseUnverified(context: MlirContext, source: MlirStringRef) -> MlirModule;
+
+    /// Sets `bytes` and returns true, if the attribute is a resource that has its data.
+    pub fn meliorTosaResourceBytes(attribute: MlirAttribute, bytes: *mut MlirStringRef) -> bool;
+}
