@@ -22,7 +22,8 @@ pub fn with_folder(folder: &Path, outputs: &[Array], ports: &[Port], tolerance: 
     ensure!(!surplus.exists(), "`main` gives {} outputs, but there is {}", outputs.len(), surplus.display());
     let mut comparison = Comparison { report: String::new(), differing: 0 };
     for (index, (output, port)) in outputs.iter().zip(ports).enumerate() {
-        let (finding, agrees) = compare(output, &npy::read_as_stored(&numbered(index))?, port, tolerance);
+        let expected = npy::read_as_stored(&numbered(index))?;
+        let (finding, agrees) = compare(&like(output, &expected, port)?, &expected, port, tolerance);
         let name = port.name().map(|name| format!(" {name:?}")).unwrap_or_default();
         writeln!(
             comparison.report,
@@ -32,6 +33,18 @@ pub fn with_folder(folder: &Path, outputs: &[Array], ports: &[Port], tolerance: 
         comparison.differing += usize::from(!agrees);
     }
     Ok(comparison)
+}
+
+/// The output in the terms of the expected file, which may hold real values or the integers.
+fn like(output: &Array, expected: &Array, port: &Port) -> Result<Array> {
+    use melior_tosa::ElementType::{I8, I16, U8, U16};
+    Ok(match (port.quantization(), output.element_type(), expected.element_type()) {
+        (Some(quantization), _, wanted) if wanted.is_float() => quantization.dequantize(output)?,
+        // Arm's tools write unsigned integers as signed ones of the same bits.
+        (_, U8, I8) => npy::convert(output, |value: u8| Some(value.cast_signed()))?,
+        (_, U16, I16) => npy::convert(output, |value: u16| Some(value.cast_signed()))?,
+        _ => output.clone(),
+    })
 }
 
 fn compare(found: &Array, expected: &Array, port: &Port, tolerance: f64) -> (String, bool) {
@@ -49,12 +62,12 @@ fn compare(found: &Array, expected: &Array, port: &Port, tolerance: f64) -> (Str
         _ => npy::numbers(found).into_iter().zip(wanted).map(distance).fold(0.0, f64::max),
     };
     let allowed = if found.element_type().is_float() { tolerance * largest } else { 0.0 };
-    let levels = match port.quantization() {
-        Some(own) if port.stands_for_floats() => format!(" ({:.0} levels)", difference / own.scale()),
+    let steps = match port.quantization() {
+        Some(own) if found.element_type().is_float() => format!(" ({:.0} steps)", difference / own.scale()),
         _ => String::new(),
     };
     (
-        format!("largest difference {difference:.2e}{levels}, largest value {largest:.2e}"),
+        format!("largest difference {difference:.2e}{steps}, largest value {largest:.2e}"),
         difference <= allowed,
     )
 }

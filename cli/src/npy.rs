@@ -92,7 +92,10 @@ fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
     }
 }
 
-fn convert<T: Element, U: Element>(array: &Array, exactly: impl Fn(T) -> Option<U>) -> Result<Array> {
+pub(crate) fn convert<T: Element, U: Element>(
+    array: &Array,
+    exactly: impl Fn(T) -> Option<U>,
+) -> Result<Array> {
     let values = array
         .as_slice::<T>()?
         .iter()

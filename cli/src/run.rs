@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::jit::{Array, Executable};
+use melior_tosa::Signature;
+use melior_tosa::jit::Executable;
 use melior_tosa::melior::ir::Module;
-use melior_tosa::{Port, Signature};
 
 use crate::model::Model;
 use crate::{compare, inputs, npy, progress};
@@ -25,6 +25,9 @@ pub struct Run {
     /// Where to write output_K.npy.
     #[arg(short, long, value_name = "DIR", required_unless_present_any = ["compare", "time"])]
     output: Option<PathBuf>,
+    /// Writes a quantized output as its integers, also where the model had floats.
+    #[arg(long)]
+    raw: bool,
     /// The most threads to use. The default is one for each core.
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
@@ -76,15 +79,6 @@ impl Run {
         lap("compile");
         let outputs = progress::during("running", || executable.run(signature.name(), &inputs))?;
         lap("run");
-        let as_in_the_model = |(levels, port): (Array, &Port)| match port.quantization() {
-            Some(quantization) if port.stands_for_floats() => quantization.dequantize(&levels),
-            _ => Ok(levels),
-        };
-        let outputs = outputs
-            .into_iter()
-            .zip(signature.outputs())
-            .map(as_in_the_model)
-            .collect::<Result<Vec<_>, _>>()?;
 
         // Compared first, because both folders may be the same one.
         let compare =
@@ -92,8 +86,12 @@ impl Run {
         let comparison = self.compare.as_ref().map(compare).transpose();
         if let Some(folder) = &self.output {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            for (index, array) in outputs.iter().enumerate() {
-                npy::write(&folder.join(format!("output_{index}.npy")), array)?;
+            for (index, (array, port)) in outputs.iter().zip(signature.outputs()).enumerate() {
+                let path = folder.join(format!("output_{index}.npy"));
+                match port.quantization().filter(|_| port.stands_for_floats() && !self.raw) {
+                    Some(quantization) => npy::write(&path, &quantization.dequantize(array)?)?,
+                    None => npy::write(&path, array)?,
+                }
             }
         }
         let mut differing = 0;

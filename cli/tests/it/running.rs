@@ -48,3 +48,25 @@ fn a_comparison_gives_the_largest_difference_and_the_status() {
     folder.save("in/output_0.npy", &[4.0f32]);
     folder.expect("run m.mlir in --compare in -o in", 1, "shape [2], not [1]");
 }
+
+#[test]
+fn a_quantized_output_is_compared_in_the_type_of_the_file() {
+    let folder = Folder::with(
+        r#"func.func @main(%x: tensor<2xi8> {tosa.unsigned}) -> (tensor<2xi8> {tosa.unsigned,
+                tosa.scale = 0.5, tosa.zero_point = 100 : i32, tosa.stands_for_floats}) {
+            return %x : tensor<2xi8>
+        }"#,
+    );
+    folder.save("x.npy", &[200u8, 99]);
+    folder.save("integers/output_0.npy", &[200u8, 99]);
+    folder.save("signless/output_0.npy", &[-56i8, 99]);
+    folder.save("floats/output_0.npy", &[50.0f32, -0.5]);
+    for expected in ["integers", "signless", "floats"] {
+        folder.expect(&format!("run m.mlir x.npy --compare {expected}"), 0, "difference 0.00e0");
+    }
+    folder.save("floats/output_0.npy", &[51.5f32, -0.5]);
+    folder.expect("run m.mlir x.npy --compare floats -o out", 1, "(3 steps)");
+    assert_eq!(folder.load("out/output_0.npy"), [50.0, -0.5]);
+    folder.expect("run m.mlir x.npy --raw -o out", 0, "");
+    assert_eq!(folder.load("out/output_0.npy"), [200.0, 99.0]);
+}
