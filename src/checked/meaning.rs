@@ -1,32 +1,40 @@
 //! What MLIR's verifier lets through, and a back end would read as something else.
-//!
-//! `verify` accepts these, as it always has. Whatever gives a module a meaning refuses them.
 
 use std::collections::HashSet;
 
-use melior::ir::{Module, OperationRef, Value};
+use melior::ir::{AttributeLike, Module, OperationRef, Value};
 
 use crate::error::ensure;
-use crate::mlir::attribute::{self, FromAttribute};
-use crate::mlir::{function, ir};
+use crate::mlir::attribute::FromAttribute;
+use crate::mlir::{function, ir, types};
 use crate::ops::{ConcatShapeOperation, RescaleOperationRef, TosaOperationRef, VariableOperationRef};
 use crate::types::TensorType;
 use crate::{Constant, Result};
 
-pub fn require_plain_meaning(operation: OperationRef) -> Result<()> {
+/// The checks that `verify` adds for an op.
+pub fn require_one_meaning(operation: OperationRef) -> Result<()> {
+    match TosaOperationRef::new(operation) {
+        None => return Ok(()),
+        Some(TosaOperationRef::Rescale(rescale)) => require_unsigned_flags(rescale)?,
+        Some(TosaOperationRef::Variable(variable)) => require_initial_type(variable)?,
+        Some(_) => {}
+    }
+    refuse_ignored_options(operation)
+}
+
+/// MLIR's dialect has unsigned types, and TOSA computes with none.
+pub fn refuse_unsigned_arithmetic(operation: OperationRef) -> Result<()> {
     use TosaOperationRef::*;
     let Some(view) = TosaOperationRef::new(operation) else { return Ok(()) };
-    refuse_ignored_options(operation)?;
     match view {
         Const(_) | Concat(_) | Identity(_) | Pad(_) | Reshape(_) | Reverse(_) | Slice(_) | Tile(_)
-        | Transpose(_) => Ok(()),
-        Rescale(rescale) => require_unsigned_flags(rescale),
+        | Transpose(_) | Rescale(_) => Ok(()),
         _ => {
             for value in ir::operands(operation).chain(ir::results(operation).map(Value::from)) {
                 ensure!(
                     kind = Unsupported,
                     !is_unsigned(value),
-                    "there is no lowering for {} here; `rescale` it to a signed type",
+                    "has no lowering for {}; `rescale` it to a signed type",
                     TensorType::try_from(ir::type_of(value))?.element_type()
                 );
             }
@@ -52,12 +60,22 @@ fn require_unsigned_flags(rescale: RescaleOperationRef) -> Result<()> {
     Ok(())
 }
 
-/// Options that other ops or other versions have, with a value that would change the result.
+fn require_initial_type(variable: VariableOperationRef) -> Result<()> {
+    let properties = variable.properties()?;
+    let Some(values) = properties.initial_value else { return Ok(()) };
+    let fits = types::split_tensor(values.r#type()).is_some_and(|(element, shape)| {
+        element == properties.r#type && shape.is_some_and(|shape| shape[..] == properties.var_shape[..])
+    });
+    ensure!(fits, "the initial value is not of the variable's type");
+    Ok(())
+}
+
+/// Options that other ops or later versions have. Those write a flag even where it is off.
 fn refuse_ignored_options(operation: OperationRef) -> Result<()> {
     for name in ir::discardable_names(operation) {
         let Some(value) = ir::attribute(operation, &name) else { continue };
         let matters = match name.as_str() {
-            "dilation" => attribute::integers(value).is_some_and(|steps| steps.iter().any(|&step| step != 1)),
+            "dilation" => true,
             "input_unsigned" | "output_unsigned" => bool::from_attribute(value) == Some(true),
             _ => false,
         };
@@ -105,12 +123,8 @@ pub fn variables<'c, 'a>(module: &'a Module<'c>) -> Vec<VariableOperationRef<'c,
 pub fn initial_values(module: &Module) -> Result<Vec<(String, Constant)>> {
     let initial = |variable: &VariableOperationRef| {
         let properties = variable.properties()?;
-        let zeros = Constant::from_integers(properties.r#type.try_into()?, &properties.var_shape, &[0])?;
-        let value = properties.initial_value.map_or(Ok(zeros.clone()), Constant::from_attribute)?;
-        ensure!(
-            value.shape() == zeros.shape() && value.element_type() == zeros.element_type(),
-            "the initial value is not of the variable's type"
-        );
+        let zeros = || Constant::from_integers(properties.r#type.try_into()?, &properties.var_shape, &[0]);
+        let value = properties.initial_value.map_or_else(zeros, Constant::from_attribute)?;
         Ok((function::name(variable.as_operation()), value))
     };
     variables(module)

@@ -14,7 +14,9 @@ use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
 pub use hazards::verify_as_mlir_does;
-pub use meaning::{computes_sizes, initial_values, refuse_negative_sizes, require_plain_meaning, variables};
+pub use meaning::{
+    computes_sizes, initial_values, refuse_negative_sizes, refuse_unsigned_arithmetic, variables,
+};
 pub use node::{Subject, constant_attribute, known_values};
 pub use walk::{check_contents, check_detached, inferred_types};
 

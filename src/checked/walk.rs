@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef, Type};
 use smallvec::SmallVec;
 
+use super::meaning::require_one_meaning;
 use super::node::{Subject, constant_attribute};
 use crate::error::{ensure, error};
 use crate::infer::{Element, Inferred};
@@ -58,12 +59,7 @@ fn check<'c>(cache: &Cache<'c>, operation: OperationRef<'c, '_>, depth: usize) -
             && ir::operands(operation).all(|operand| operand.belongs_to(cache));
         ensure!(at_home, "the op or one of its operands belongs to another context");
         check_alone(cache, operation)?;
-        if ir::name_of(operation) == ops::TransposeConv2DOperation::NAME {
-            ensure!(
-                ir::attribute(operation, "dilation").is_none(),
-                "the op has no `dilation`, and MLIR would ignore it"
-            );
-        }
+        require_one_meaning(operation)?;
         if ir::name_of(operation) == ops::YieldOperation::NAME {
             let is_in_function = ir::parent(operation).is_some_and(|owner| ir::name_of(owner) == "func.func");
             ensure!(!is_in_function, "a function ends with `func.return`");

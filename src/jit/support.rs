@@ -3,7 +3,7 @@
 use melior::ir::{Module, OperationRef, Type, Value};
 
 use crate::attributes::RoundingMode;
-use crate::checked::{constant_attribute, require_plain_meaning};
+use crate::checked::{constant_attribute, refuse_unsigned_arithmetic};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{ir, resource};
@@ -44,7 +44,7 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         "there is no body to compile"
     );
 
-    require_plain_meaning(operation)?;
+    refuse_unsigned_arithmetic(operation)?;
     let arguments = ir::regions(operation).flat_map(ir::blocks).flat_map(ir::arguments);
     for value in ir::operands(operation).chain(ir::results(operation).map(Value::from)).chain(arguments) {
         require_lowering(cache, ir::type_of(value))?;

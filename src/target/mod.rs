@@ -98,12 +98,7 @@ impl Target {
     /// that no target mends, such as a dynamic size; [`validate`](Self::validate) shows those.
     pub fn smallest_for(module: &Module) -> Result<Self> {
         verify(module)?;
-        let mut target = Self {
-            profiles: vec![Profile::ProInt, Profile::ProFp],
-            extensions: Extension::ALL.iter().copied().filter(|&case| case != Extension::None).collect(),
-            level: Level::None,
-            version: SpecificationVersion::V1_1Draft,
-        };
+        let mut target = Self::largest();
         let unavoidable = target.violations(module)?.len();
         let mut narrow = |change: &dyn Fn(&mut Self)| -> Result<()> {
             let mut smaller = target.clone();
@@ -127,6 +122,22 @@ impl Target {
         Ok(target)
     }
 
+    /// Verifies the module, and refuses it if no target can take it once its sizes are fixed: for an
+    /// element type that an op never has, or a constant that breaks one of the specification's rules.
+    pub fn validate_for_any(module: &Module) -> Result<()> {
+        verify(module)?;
+        refuse("the module is not valid TOSA for any target", Self::largest().violations_at_any_size(module)?)
+    }
+
+    fn largest() -> Self {
+        Self {
+            profiles: vec![Profile::ProInt, Profile::ProFp],
+            extensions: Extension::ALL.iter().copied().filter(|&case| case != Extension::None).collect(),
+            level: Level::None,
+            version: SpecificationVersion::V1_1Draft,
+        }
+    }
+
     /// Whether the version has all the extensions.
     fn is_coherent(&self) -> bool {
         let is_draft =
@@ -144,13 +155,15 @@ impl Target {
             "a target needs at least one profile"
         );
         verify(module)?;
-        let lines = self.violations(module)?;
-        if lines.is_empty() {
-            return Ok(());
-        }
-        Err(error!(Target, "the module does not conform to the target:\n  {}", lines.join("\n  "))
-            .with_diagnostics(lines))
+        refuse("the module does not conform to the target", self.violations(module)?)
     }
+}
+
+fn refuse(summary: &str, violations: Vec<String>) -> Result<()> {
+    if violations.is_empty() {
+        return Ok(());
+    }
+    Err(error!(Target, "{summary}:\n  {}", violations.join("\n  ")).with_diagnostics(violations))
 }
 
 /// Prints as `TOSA 1.0, profiles pro_int, extensions int16, level 8k`.

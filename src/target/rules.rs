@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use melior::ir::{OperationRef, Value};
 
-use crate::checked::{constant_attribute, known_values};
+use crate::checked::{constant_attribute, known_values, refuse_unsigned_arithmetic};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{function, ir};
@@ -13,14 +13,24 @@ use crate::ops::{self, TosaOperationRef};
 use crate::types::TensorType;
 use crate::{Constant, Result};
 
-pub fn violations(operation: OperationRef) -> Vec<String> {
-    let name = ir::name_of(operation);
-    let outcomes = [check_kind(operation), check_attribute_names(operation), check_constants(operation)];
-    outcomes
-        .into_iter()
-        .filter_map(Result::err)
-        .map(|error| format!("'{name}' op {}", error.message()))
-        .collect()
+pub type Rule = fn(OperationRef) -> Result<()>;
+
+pub const ALL: &[Rule] = &[check_kind, check_attribute_names, check_open_sizes, check_constants];
+
+/// Those that writing a flatbuffer does not settle. It fixes sizes, drops unknown attributes, and
+/// writes an `arith.constant` as a `const`.
+pub const LASTING: &[Rule] = &[refuse_unsigned_arithmetic, check_constants];
+
+fn check_open_sizes(operation: OperationRef) -> Result<()> {
+    if [ops::ReshapeOperation::NAME, ops::SliceOperation::NAME].contains(&ir::name_of(operation))
+        && let Some(sizes) = ir::operands(operation).last()
+    {
+        ensure!(
+            !known_values(&Cache::of_operation(operation), sizes)?.unwrap_or_default().contains(&-1),
+            "has a size of -1, which only MLIR takes; `specialize` works it out"
+        );
+    }
+    Ok(())
 }
 
 fn check_kind(operation: OperationRef) -> Result<()> {
@@ -80,13 +90,6 @@ fn check_constants(operation: OperationRef) -> Result<()> {
         type_of(operand).and_then(|own| own.shape()?.get(axis).copied()).filter(|&size| size > 0)
     };
     match view {
-        Reshape(_) | Slice(_) => {
-            let sizes = known_values(&Cache::of_operation(operation), operands[operands.len() - 1])?;
-            ensure!(
-                !sizes.unwrap_or_default().contains(&-1),
-                "has a size of -1, which only MLIR takes; `specialize` works it out"
-            );
-        }
         IntDiv(_) => {
             ensure!(!integers(operands[1]).contains(&0), "divides by 0");
         }

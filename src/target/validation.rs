@@ -25,6 +25,20 @@ const MAX_RANK_AT_8K: usize = 6;
 impl Target {
     /// One line for each, in the order of the ops.
     pub(super) fn violations(&self, module: &Module) -> Result<Vec<String>> {
+        self.violations_of(module, rules::ALL)
+    }
+
+    /// The same, without those that writing a flatbuffer ends.
+    pub(super) fn violations_at_any_size(&self, module: &Module) -> Result<Vec<String>> {
+        let mut violations = self.violations_of(module, rules::LASTING)?;
+        // A flatbuffer holds these as signless, which is right for every op that the rules let pass.
+        violations.retain(|line| {
+            !["'ui8' is not legal", "'ui16' is not legal"].iter().any(|end| line.ends_with(end))
+        });
+        Ok(violations)
+    }
+
+    fn violations_of(&self, module: &Module, rules: &[rules::Rule]) -> Result<Vec<String>> {
         let operations = ir::descendants(module.as_operation());
         let mut found = self.according_to_mlir(module, self.level)?;
         if self.level != Level::None {
@@ -32,7 +46,9 @@ impl Target {
             found.extend(self.according_to_mlir(module, Level::None)?);
         }
         for (position, &operation) in operations.iter().enumerate() {
-            found.extend(rules::violations(operation).into_iter().map(|message| (Some(position), message)));
+            let errors = rules.iter().filter_map(|rule| rule(operation).err());
+            let name = ir::name_of(operation);
+            found.extend(errors.map(|error| (Some(position), format!("'{name}' op {}", error.message()))));
         }
         let mut seen = HashSet::new();
         found.retain(|violation| seen.insert(violation.clone()));

@@ -8,7 +8,7 @@ use crate::jit::{array, one_op};
 use crate::support::{assert_fails, numbers, parse};
 
 #[test]
-fn neither_the_jit_nor_a_flatbuffer_takes_what_a_back_end_would_misread() {
+fn what_a_back_end_would_misread_is_refused() {
     let context = melior_tosa::context();
     let rescale = ["2xui8", "1073741824 : 1xi32", "30 : 1xi8", "0 : 1xui8", "0 : 1xi16"];
     let flags = "scale32 = true, rounding_mode = SINGLE_ROUND, per_channel = false, \
@@ -22,16 +22,19 @@ fn neither_the_jit_nor_a_flatbuffer_takes_what_a_back_end_would_misread() {
             return %y : tensor<2xi32>
         }"#;
     for (text, cause) in [
-        (one_op("cast", &["2xui8"], "", "2xf32"), "no lowering for ui8"),
         (one_op("cast", &["2xi8"], "input_unsigned = true", "2xf32"), "has no `input_unsigned`"),
         (one_op("rescale", &rescale, flags, "2xi16"), "`input_unsigned` is false"),
         (one_op("max_pool2d", &["1x3x1x1xf32"], pool, "1x2x1x1xf32"), "has no `dilation`"),
         (variable.to_owned(), "initial value"),
     ] {
         let module = parse(&context, &text);
+        assert_fails(verify(&module), cause);
         assert_fails(Executable::compile(&module), cause);
         assert_fails(write_flatbuffer(&module, Vec::new()), cause);
     }
+    let unsigned = parse(&context, &one_op("cast", &["2xui8"], "", "2xf32"));
+    assert_fails(Executable::compile(&unsigned), "no lowering for ui8");
+    assert_fails(write_flatbuffer(&unsigned, Vec::new()), "no lowering for ui8");
 }
 
 #[test]

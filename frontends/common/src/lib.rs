@@ -34,7 +34,8 @@ pub struct Conversion<'c> {
 
 impl<'c> Conversion<'c> {
     #[doc(hidden)]
-    pub fn new(module: Module<'c>, notes: Vec<String>) -> Self {
-        Self { module, notes }
+    pub fn new(module: Module<'c>, notes: Vec<String>) -> melior_tosa::Result<Self> {
+        melior_tosa::Target::validate_for_any(&module)?;
+        Ok(Self { module, notes })
     }
 }

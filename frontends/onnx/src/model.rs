@@ -98,7 +98,7 @@ pub fn convert<'c>(
                 .to_owned(),
         );
     }
-    Ok(Conversion::new(graph.to_module_of(&results)?, notes))
+    Ok(Conversion::new(graph.to_module_of(&results)?, notes)?)
 }
 
 fn has_static_quantization(nodes: &[proto::Node]) -> bool {

@@ -78,7 +78,7 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
     ensure!(problems.additions() == 0, "{}", problems.lines().join("\n"));
     ensure!(!outputs.is_empty(), "the model has no outputs");
     let notes = converter.warnings.take().lines().into_iter().map(|line| format!("warning: {line}"));
-    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect()))
+    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect())?)
 }
 
 impl<'c> Converter<'c, '_> {

@@ -47,6 +47,9 @@ impl Layout {
     }
 }
 
+/// The element type of a tensor that is really a shape.
+pub const SHAPE_ELEMENT: u32 = 10;
+
 /// With whether TOSA 1.0 has it.
 pub const ELEMENTS: [(u32, ElementType, bool); 17] = {
     use ElementType::*;

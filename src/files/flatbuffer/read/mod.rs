@@ -14,7 +14,9 @@ use melior::ir::{Block, BlockLike, BlockRef, Location, Module, Operation, Region
 use melior_tosa_tables::{File, Table};
 
 use self::order::in_order;
-use super::numbering::{ELEMENTS, Layout, block, graph, location, operator, region, shape, tensor, version};
+use super::numbering::{
+    ELEMENTS, Layout, SHAPE_ELEMENT, block, graph, location, operator, region, shape, tensor, version,
+};
 use super::{data, ports};
 use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
@@ -72,9 +74,32 @@ struct Reader<'c, 'f> {
 struct Scope<'c, 'f> {
     block: BlockRef<'c, 'c>,
     tensors: HashMap<&'f str, Table<'f>>,
-    shapes: HashMap<&'f str, Table<'f>>,
+    shapes: HashMap<&'f str, Shape<'f>>,
     values: HashMap<&'f str, Value<'c, 'c>>,
     depth: usize,
+}
+
+/// The declaration of a shape.
+#[derive(Clone, Copy)]
+enum Shape<'f> {
+    Listed(Table<'f>),
+    Tensor(Table<'f>),
+}
+
+impl<'f> Shape<'f> {
+    fn rank(self) -> Result<usize> {
+        Ok(match self {
+            Self::Listed(own) => own.scalar(shape::RANK, 0u32)? as usize,
+            Self::Tensor(own) => own.scalars::<u32>(tensor::SHAPE)?.first().map_or(0, |&rank| rank as usize),
+        })
+    }
+
+    fn bytes(self) -> Result<&'f [u8]> {
+        Ok(match self {
+            Self::Listed(own) => own.bytes(shape::DATA)?,
+            Self::Tensor(own) => own.data(tensor::DATA, tensor::OFFSET)?,
+        })
+    }
 }
 
 fn element_type(number: u32) -> Result<ElementType> {
@@ -169,7 +194,7 @@ impl<'c, 'f> Reader<'c, 'f> {
             body.tables(field)?
                 .into_iter()
                 .map(|own| Ok((own.text(tensor::NAME)?, own)))
-                .collect::<Result<_>>()
+                .collect::<Result<HashMap<_, _>>>()
         };
         let region = Region::new();
         let unknown = Location::unknown(self.context());
@@ -177,10 +202,19 @@ impl<'c, 'f> Reader<'c, 'f> {
         let mut scope = Scope {
             block,
             tensors: by_name(block::TENSORS)?,
-            shapes: by_name(block::SHAPES)?,
+            shapes: by_name(block::SHAPES)?
+                .into_iter()
+                .map(|(name, own)| (name, Shape::Listed(own)))
+                .collect(),
             values: HashMap::new(),
             depth,
         };
+        // The first schema of TOSA 1.0 has no list of shapes, and declares each as a tensor.
+        let is_shape =
+            |own: &Table| own.scalar(tensor::ELEMENT, 0).is_ok_and(|number| number == SHAPE_ELEMENT);
+        scope.shapes.extend(
+            scope.tensors.extract_if(|_, own| is_shape(own)).map(|(name, own)| (name, Shape::Tensor(own))),
+        );
         for name in body.texts(block::INPUTS)? {
             let argument = block.add_argument(self.type_of(&scope, name)?, unknown);
             scope.values.insert(name, creation::unbind(argument));
@@ -206,9 +240,7 @@ impl<'c, 'f> Reader<'c, 'f> {
     fn type_of(&self, scope: &Scope<'c, 'f>, name: &str) -> Result<Type<'c>> {
         match (scope.tensors.get(name), scope.shapes.get(name)) {
             (Some(&declaration), _) => Ok(tensor_type(declaration)?.to_type(self.context())),
-            (_, Some(declaration)) => {
-                Ok(ShapeType::new(declaration.scalar(shape::RANK, 0u32)? as usize)?.to_type(self.context()))
-            }
+            (_, Some(declaration)) => Ok(ShapeType::new(declaration.rank()?)?.to_type(self.context())),
             _ => Err(error!(Parse, "{name:?} is not declared")),
         }
     }
@@ -252,9 +284,8 @@ impl<'c, 'f> Reader<'c, 'f> {
             )?
             .into(),
             (_, Some(declaration)) => {
-                let rank = [declaration.scalar(shape::RANK, 0u32)?.into()];
-                let values = data::unpacked(ElementType::I64, &rank, declaration.bytes(shape::DATA)?)?;
-                ShapeType::new(values.count())?;
+                let rank = ShapeType::new(declaration.rank()?)?.rank() as i64;
+                let values = data::unpacked(ElementType::I64, &[rank], declaration.bytes()?)?;
                 ConstShapeOperation::from_slice(context, location, &values.to_vec()?)?.into()
             }
             _ => return Err(missing()),

@@ -21,7 +21,7 @@ use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{ir, string};
 use crate::ops::VariableOperationRef;
 use crate::types::{ShapeType, TensorType, sizes};
-use crate::{ElementType, Port, Result, Signature};
+use crate::{ElementType, Port, Result, Signature, Target};
 
 pub fn write(module: &Module, out: &mut dyn Write) -> Result<()> {
     // This also inlines calls, and leaves no -1 in a shape.
@@ -35,7 +35,6 @@ pub fn write(module: &Module, out: &mut dyn Write) -> Result<()> {
             functions.len()
         ));
     };
-    checked::initial_values(&module)?;
     let signature = Signature::of_function(main)?;
     let open = signature.dynamic_sizes();
     ensure!(
@@ -66,6 +65,7 @@ pub fn write(module: &Module, out: &mut dyn Write) -> Result<()> {
     writer.taken.insert("main".to_owned());
     let names = [writer.port_names("TosaInput", &inputs), writer.port_names("TosaOutput", &outputs)];
     writer.region("main", function::only_block(main)?, Some(names), note)?;
+    Target::validate_for_any(&module)?;
     writer.finish(out)
 }
 
@@ -254,7 +254,6 @@ impl<'c> Writer<'c, '_> {
         named: &HashMap<usize, Offset>,
     ) -> Result<()> {
         self.buffer.check_room()?;
-        checked::require_plain_meaning(operation)?;
         let mut inputs =
             ir::operands(operation).map(|operand| parts.name_of(operand)).collect::<Result<Vec<_>>>()?;
         let mut outputs = Vec::new();
