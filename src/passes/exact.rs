@@ -23,6 +23,9 @@ const ROOT: &str = "exact.root";
 /// On a comparison that the last bit of its operands makes no difference to.
 const TOLERANT: &str = "exact.tolerant";
 
+/// Below this, a float can be split into halves without an overflow.
+const HUGE: f32 = 1e34;
+
 pub fn mark_quotient<'c>(product: Value<'c, '_>, divisor: Option<Attribute<'c>>) {
     mark(product, QUOTIENT, divisor);
 }
@@ -144,11 +147,26 @@ fn correct<'c: 'e, 'e>(
     };
 
     // The estimate times the factor should be the target.
-    let (target, factor, slope) = match ir::name_of(operation) {
+    let (mut target, mut factor, mut slope) = match ir::name_of(operation) {
         ReciprocalOperation::NAME => (operand_of(operands[0]), estimate, mul(operands[0], number(0.5)?)?),
         _ if mark.is_unit() => (operands[0], operand_of(operands[1]), operands[1]),
         _ => (operands[0], add!(cursor, ConstOperation.values(mark))?, operands[1]),
     };
+    // A huge divisor would overflow below. A root is never one, and a constant shows whether it is.
+    let is_moderate = |values: Vec<f64>| values.iter().all(|value| value.abs() < HUGE.into());
+    if factor != estimate
+        && !Constant::from_attribute(mark).ok().and_then(|own| own.floats()).is_some_and(is_moderate)
+    {
+        let is_huge = add!(cursor, GreaterOperation.input_1(abs(factor)?).input_2(number(HUGE)?))?;
+        let scaled = |value, scale| {
+            mul(
+                value,
+                add!(cursor, SelectOperation.input_1(is_huge).input_2(number(scale)?).input_3(number(1.0)?))?,
+            )
+        };
+        (target, factor, slope) =
+            (scaled(target, 1.0 / 65536.0)?, scaled(factor, 1.0 / 65536.0)?, scaled(slope, 65536.0)?);
+    }
     // Products of halves that have 12 bits each are exact.
     let splitter = number(4097.0)?;
     let halves = |value| -> Result<_> {

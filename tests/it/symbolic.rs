@@ -377,6 +377,6 @@ fn quotients_and_roots_are_exact_only_where_that_decides() -> Result<()> {
         assert!(numbers(&bench.run(&[way])[0]).iter().all(|&value| value == 1.0), "way {index}");
     }
     let plain = bench.graph.to_module(&[&ratio.sqrt()?, &ratio.is_nan()?])?.as_operation().to_string();
-    assert!(!plain.contains("select") && !plain.contains("exact"), "{plain}");
+    assert!(!plain.contains("tosa.sub") && !plain.contains("exact"), "{plain}");
     Ok(())
 }

@@ -1,9 +1,17 @@
 //! Activation functions.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+use std::f64::consts::FRAC_2_PI;
 
 use crate::tensor::{Tensor, example};
 use crate::{ElementType, Result};
+
+/// The share of a normal distribution beyond `d`, over `exp(-d * d / 2)`, as a polynomial in
+/// `1 / (d + 3.5)`. It is a minimax fit, within 6e-7 of that ratio up to 1, and within 2e-5 beyond.
+const TAIL_RATIO: [f64; 7] =
+    [-0.00030590769, 0.417043471, 0.963009357, 9.91304876, -25.1660206, 177.047427, -180.259574];
+
+/// Beyond it, that share is 0 in an `f32`.
+const END_OF_TAIL: f64 = 14.5;
 
 impl<'c> Tensor<'c> {
     /// Takes `max(x, 0)`.
@@ -47,7 +55,13 @@ impl<'c> Tensor<'c> {
     #[track_caller]
     pub fn gelu(&self) -> Result<Self> {
         self.unary("gelu", None, &|input| {
-            input.in_f32(&|x| x.mul(FRAC_1_SQRT_2)?.erf()?.add(1.0)?.mul(x)?.mul(0.5))
+            input.in_f32(&|x| {
+                // `1 + erf` would cancel for a negative `x`, so this takes the normal distribution's tail.
+                let distance = x.abs()?.clamp(f64::NEG_INFINITY, END_OF_TAIL)?;
+                let gaussian = distance.mul(-0.5)?.mul(&distance)?.exp()?;
+                let ratio = distance.add(3.5)?.reciprocal()?.polynomial(&TAIL_RATIO.map(|term| -term))?;
+                ratio.mul(distance)?.mul(gaussian)?.add(x.relu()?)
+            })
         })
     }
 
@@ -58,7 +72,8 @@ impl<'c> Tensor<'c> {
     pub fn gelu_tanh(&self) -> Result<Self> {
         self.unary("gelu_tanh", None, &|input| {
             input.in_f32(&|x| {
-                x.pow(3)?.mul(0.044715)?.add(x)?.mul(FRAC_2_PI.sqrt())?.tanh()?.add(1.0)?.mul(x)?.mul(0.5)
+                // `(1 + tanh(y)) / 2` is `sigmoid(2 * y)`, which does not cancel.
+                x.pow(3)?.mul(0.044715)?.add(x)?.mul(2.0 * FRAC_2_PI.sqrt())?.sigmoid()?.mul(x)
             })
         })
     }
@@ -197,7 +212,9 @@ impl<'c> Tensor<'c> {
         self.call("softmax", &[], || {
             self.in_f32(&|x| {
                 let powers = x.below_maximum(axis)?.exp()?;
-                powers.div(powers.reduce_sum().axes(&[axis]).call()?)
+                let sums = powers.reduce_sum().axes(&[axis]).call()?;
+                // A long sum is taken in runs, which hides from `div` that it is at least 1.
+                powers.div(if sums.float_facts().may_be_zero { sums.maximum(1)? } else { sums })
             })
         })
     }

@@ -110,7 +110,18 @@ impl<'c> Tensor<'c> {
         })
     }
 
+    /// The reciprocal of a subnormal divisor overflows, so both operands are scaled up where it is tiny.
     fn quotient(&self, divisor: &Self) -> Result<Self> {
+        if divisor.float_facts().least >= f32::MIN_POSITIVE.into() {
+            return self.times_reciprocal(divisor);
+        }
+        let is_tiny = divisor.abs()?.is_below(0.5f64.powi(100))?;
+        let scale = is_tiny.select(&divisor.filled(&[], 2f64.powi(50))?, 1)?;
+        let operands = [&self.mul(&scale)?, &divisor.mul(&scale)?];
+        aligned(operands, &|[dividend, divisor]| dividend.times_reciprocal(divisor))
+    }
+
+    fn times_reciprocal(&self, divisor: &Self) -> Result<Self> {
         let is_power_of_two = |value: f64| value.to_bits() << 12 == 0;
         if divisor.scalar().is_some_and(is_power_of_two) {
             return self.mul(divisor.reciprocal()?);
@@ -180,10 +191,19 @@ impl<'c> Tensor<'c> {
             }
             let fold = Fold { integers: |_, _| None, floats: f64::powf, sizes: |_, _| None };
             self.in_f32(&|base| match exponent.scalar() {
-                Some(0.5) => base.with_rank(base.rank().max(exponent.rank()))?.sqrt(),
+                Some(0.5) => base.with_rank(base.rank().max(exponent.rank()))?.half_power(),
                 _ => base.binary(&exponent.cast(base.element_type())?, base.element_type(), fold, &any_power),
             })
         })
+    }
+
+    /// Unlike their roots, the powers of -0 and of `-inf` are positive.
+    fn half_power(&self) -> Result<Self> {
+        if !self.float_facts().may_be_negative {
+            return self.sqrt();
+        }
+        let is_unbounded = self.equal(f64::NEG_INFINITY)?.with_any_last_bit();
+        is_unbounded.select(&self.filled(&[], f64::INFINITY)?, self.sqrt()?.abs()?)
     }
 
     /// Whole exponents go by squaring, since a power through floats can fall just short.
@@ -246,9 +266,15 @@ fn any_power<'c>(base: &Tensor<'c>, exponent: &Tensor<'c>) -> Result<Tensor<'c>>
         .select(&number(f64::INFINITY)?, growth.less(0)?.select(&number(0.0)?, f64::NAN)?)?;
     let is_one = exponent.equal(0)?.or(base.equal(1)?)?.or(growth.equal(0)?)?;
     let unsigned = is_plain.select(&plain, is_one.select(&one, extreme)?)?;
-    let is_whole = |value: &Tensor<'c>| value.floor()?.equal(value);
-    let of_fraction = magnitude.less(f64::INFINITY)?.select(&number(f64::NAN)?, &one)?;
-    let sign = is_whole(&exponent.mul(0.5)?)?
-        .select(&one, is_whole(exponent)?.select(&number(-1.0)?, of_fraction)?)?;
-    unsigned.mul(base.less(0)?.select(&sign, &one)?)
+    if !base.float_facts().may_be_negative {
+        return Ok(unsigned);
+    }
+    let is_whole = exponent.floor()?.equal(exponent)?;
+    let is_even = exponent.mul(0.5)?.floor()?.mul(2)?.equal(exponent)?;
+    let of_fraction =
+        magnitude.greater(0)?.and(magnitude.less(f64::INFINITY)?)?.select(&number(f64::NAN)?, &one)?;
+    let sign = is_whole.select(&is_even.select(&one, -1)?, of_fraction)?;
+    // Only its reciprocal shows the sign of -0.
+    let is_negative = base.less(0)?.or(base.reciprocal()?.less(0)?)?;
+    unsigned.mul(is_negative.select(&sign, &one)?)
 }

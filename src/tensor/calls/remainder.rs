@@ -8,7 +8,7 @@ use crate::{ElementType, Result};
 impl<'c> Tensor<'c> {
     /// Takes the remainder that has the dividend's sign, as C's `fmod` does.
     ///
-    /// That of floats is exact, and NaN for a quotient beyond 2^120.
+    /// That of floats is exact.
     ///
     #[doc = example! {
         "let x = i32s(&[2], &[-7, 7]);"
@@ -26,7 +26,7 @@ impl<'c> Tensor<'c> {
         };
         self.numeric("fmod", divisor, self.element_type(), fold, &|left, right| {
             if left.element_type().is_float() {
-                return left.at_least_f32()?.float_remainder(&right.at_least_f32()?);
+                return left.float_remainder(right);
             }
             // The least integer over -1 would overflow.
             let right = right.equal(-1)?.select(&right.filled(&[], 1.0)?, right)?;
@@ -59,32 +59,41 @@ impl<'c> Tensor<'c> {
     }
 
     fn float_remainder(&self, divisor: &Self) -> Result<Self> {
-        let (dividend, modulus) = (self.abs()?, divisor.abs()?);
-        let mut rest = dividend.clone();
-        // Each round takes off multiples of a smaller step, few enough for every product to be exact.
-        for power in (0..=100).rev().step_by(20) {
-            let step = modulus.mul(2f64.powi(power))?;
-            let quotient = rest.mul(step.reciprocal()?)?.round()?;
-            let mut reduced = rest.clone();
-            for factor in quotient.halves()? {
-                for other in step.halves()? {
-                    reduced = reduced.sub(factor.mul(other)?)?;
-                }
-            }
-            rest = rest.abs()?.less(&step)?.select(&rest, reduced)?;
+        /// Each round takes off this many bits of the quotient, few enough for exact products.
+        const BITS: usize = 20;
+        let range = if self.element_type() == ElementType::F16 { 16.0 } else { 128.0 };
+        let highest = (range - divisor.float_facts().least.log2()).clamp(0.0, 277.0) as i32;
+        let signed = self.at_least_f32()?;
+        let (dividend, modulus) = (signed.abs()?, divisor.at_least_f32()?.abs()?);
+        let mut steps = vec![modulus.clone()];
+        for _ in (0..=highest).step_by(BITS).skip(1) {
+            steps.push(steps[steps.len() - 1].mul(1 << BITS)?);
         }
-        let is_within_reach = dividend.mul(0.5f64.powi(120))?.less_or_equal(&modulus)?;
-        rest = is_within_reach.select(&rest, f64::NAN)?;
+        let mut rest = dividend.clone();
+        for step in steps.iter().rev() {
+            rest = rest.abs()?.less(step)?.select(&rest, rest.less_nearest_multiple(step)?)?;
+        }
         rest = rest.less(0)?.select(&rest.add(&modulus)?, &rest)?;
-        dividend.less(&modulus)?.select(self, rest.mul(self.sign()?)?)
+        dividend.less(&modulus)?.select(&signed, rest.mul(signed.sign()?)?)
     }
 
-    /// Two `f32`s of 12 bits whose sum is the value. Scaling first keeps large ones finite.
+    fn less_nearest_multiple(&self, step: &Self) -> Result<Self> {
+        // Away from both ends of the range, nothing below overflows or loses a bit.
+        let scale = step.greater(1)?.select(&self.filled(&[], 0.5f64.powi(32))?, 2f64.powi(32))?;
+        let (mut rest, step) = (self.mul(&scale)?, step.mul(&scale)?);
+        let step_halves = step.halves()?;
+        for factor in rest.mul(step.reciprocal()?)?.add(0.5)?.floor()?.halves()? {
+            for other in &step_halves {
+                rest = rest.sub(factor.mul(other)?)?;
+            }
+        }
+        rest.mul(scale.reciprocal()?)
+    }
+
+    /// Two `f32`s of 12 bits whose sum is the value.
     fn halves(&self) -> Result<[Self; 2]> {
-        let scale = self.abs()?.greater(1)?.select(&self.filled(&[], 8192.0)?, 1)?;
-        let scaled = self.mul(scale.reciprocal()?)?;
-        let spread = scaled.mul(4097)?;
-        let high = spread.sub(spread.sub(scaled)?)?.mul(scale)?;
+        let spread = self.mul(4097)?;
+        let high = spread.sub(spread.sub(self)?)?;
         Ok([high.clone(), self.sub(high)?])
     }
 

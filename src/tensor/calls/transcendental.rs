@@ -96,7 +96,7 @@ impl Tensor<'_> {
     }
 
     /// The lowest power comes first.
-    fn polynomial(&self, coefficients: &[f64]) -> Result<Self> {
+    pub(super) fn polynomial(&self, coefficients: &[f64]) -> Result<Self> {
         let (&highest, others) = coefficients.split_last().expect("a polynomial has a term");
         others
             .iter()

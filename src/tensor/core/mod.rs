@@ -2,6 +2,7 @@
 
 pub mod elementwise;
 pub mod export;
+mod float_facts;
 pub mod graph;
 pub mod handle;
 pub mod inputs;
