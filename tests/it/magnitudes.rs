@@ -1,7 +1,7 @@
 //! Sizes and values large enough to pass the 24 bits of a float or the 32 of an integer.
 
-use melior_tosa::tensor::{CoordinateMode, NearestMode};
-use melior_tosa::{ElementType, Result, Size};
+use melior_tosa::tensor::{CoordinateMode, NearestMode, Reduction};
+use melior_tosa::{ElementType, Graph, Result, Size, Tensor};
 
 use crate::support::{Bench, assert_fails, counting, numbers};
 
@@ -55,15 +55,104 @@ fn a_symbolic_axis_takes_any_step_and_extension() -> Result<()> {
 }
 
 #[test]
-fn a_float_remainder_is_exact_for_large_quotients() -> Result<()> {
+fn a_float_remainder_is_exact_for_any_quotient() -> Result<()> {
     let context = melior_tosa::context();
     let bench = Bench::new(&context);
-    let dividends: Vec<_> = (0..3000).map(|index| -1.023f32.powi(index) * (index % 3 - 1) as f32).collect();
-    let divisors: Vec<_> = (0..3000).map(|index| [7.0, 0.1, -5.4321, 12_345.678, 1e-3][index % 5]).collect();
-    let rests = bench.input(&[3000], &dividends).fmod(bench.input(&[3000], &divisors))?;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut floats = |first: [f32; 3]| {
+        first.into_iter().chain((0..3000).map(|_| f32::from_bits(random.u32(..)))).collect()
+    };
+    let (dividends, divisors): (Vec<_>, Vec<_>) =
+        (floats([3e38, 3e38, f32::MAX]), floats([0.007, 2e38, 1e-45]));
+    let rests = bench.input(&[3003], &dividends).fmod(bench.input(&[3003], &divisors))?;
     let found = numbers(&bench.run(&[&rests])[0]);
     for ((dividend, divisor), found) in dividends.iter().zip(&divisors).zip(found) {
-        assert_eq!(found, f64::from(dividend % divisor), "{dividend} % {divisor}");
+        let expected = f64::from(dividend % divisor);
+        assert!(
+            found == expected || found.is_nan() && expected.is_nan(),
+            "{dividend} % {divisor} is {found}"
+        );
     }
+    Ok(())
+}
+
+#[test]
+fn quotients_and_powers_are_right_at_the_ends_of_the_range() -> Result<()> {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let ends = bench.input(&[3], &[1e-45f32, 3e-39, 3e38]);
+    let bases = bench.input(&[2], &[-0.0f32, f32::NEG_INFINITY]);
+    let power = |exponent: f32| bases.pow(bench.input(&[], &[exponent]));
+    bench.check([
+        (ends.div(&ends)?.floor(), "1 1 1"),
+        (ends.narrow(0, 0, 1)?.mul(6)?.div(1e-45f32), "6"),
+        (power(-1.0), "-inf -0"),
+        (power(0.5), "0 inf"),
+        (bases.pow(0.5), "0 inf"),
+    ]);
+    Ok(())
+}
+
+#[test]
+fn a_divisor_that_cannot_be_subnormal_gets_no_guard() -> Result<()> {
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let x = graph.input("x", ElementType::F32, &[2, 5000])?;
+    let row = x.narrow(1, 0, 8)?;
+    let powers = row.sub(row.reduce_max().axes(&[1]).call()?)?.exp()?;
+    let is_guarded =
+        |y: Tensor| y.graph().to_module(&[&y]).unwrap().as_operation().to_string().contains("tosa.select");
+    let unguarded = [
+        x.softmax(1)?,
+        powers.div(powers.reduce_sum().axes(&[1]).call()?)?,
+        x.div(x.sqrt()?)?,
+        x.div(x.add(1e-12)?)?,
+        x.div(x.clamp(1e-9, f32::INFINITY)?)?,
+        x.div(x.cast(ElementType::F16)?.cast(ElementType::F32)?)?,
+        x.pow(2)?.reduce_mean().call()?.add(1e-5)?.pow(0.5)?,
+    ];
+    assert_eq!(unguarded.map(is_guarded), [false; 7]);
+    assert_eq!([x.div(x.exp()?)?, x.div(x.relu()?)?].map(is_guarded), [true; 2]);
+    Ok(())
+}
+
+#[test]
+fn a_gelu_keeps_its_small_values() -> Result<()> {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let places: Vec<_> = (-90..90).map(|tenths| tenths as f32 / 10.0).collect();
+    let x = bench.input(&[180], &places);
+    let outputs = bench.run(&[&x.gelu()?, &x.gelu_tanh()?]);
+    for ((&x, exact), by_tanh) in places.iter().zip(numbers(&outputs[0])).zip(numbers(&outputs[1])) {
+        let x = f64::from(x);
+        let inner = std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3));
+        let expected = [x * libm::erfc(-x / 2f64.sqrt()) / 2.0, x / (1.0 + (-2.0 * inner).exp())];
+        for (found, expected) in [exact, by_tanh].into_iter().zip(expected) {
+            assert!((found - expected).abs() <= 3e-5 * expected.abs(), "{found} at {x} is not {expected}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_mean_of_integers_does_not_wrap() -> Result<()> {
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    bench.graph.allow_int64();
+    let mut mixed = vec![i32::MIN; 70_001];
+    mixed[0] = 5;
+    let (sums, positions) = (bench.input(&[1], &[i32::MAX]), bench.input(&[2], &[0, 0]));
+    let updates = bench.input(&[2], &[i32::MAX, i32::MAX - 4]);
+    bench.check([
+        (bench.input(&[4096], &[1_000_000; 4096]).reduce_mean().call(), "1000000"),
+        (bench.input(&[70_001], &mixed).reduce_mean().call(), "-2147452970"),
+        (bench.batch(&[70_001], &mixed).reduce_mean().call(), "-2147452970"),
+        (bench.batch(&[70_001], &[65535u16; 70_001]).reduce_mean().call(), "65535"),
+        (bench.input(&[3], &[i64::MAX, i64::MAX, 1]).reduce_mean().call()?.modulo(1000), "205"),
+        (
+            sums.scatter_elements().indices(&positions).updates(&updates).reduction(Reduction::Mean).call(),
+            "2147483645",
+        ),
+    ]);
     Ok(())
 }

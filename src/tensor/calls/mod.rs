@@ -35,3 +35,4 @@ pub mod slice;
 pub mod taps;
 pub mod transcendental;
 pub mod variable;
+mod whole_mean;

@@ -14,7 +14,7 @@ use crate::{ElementType, Result, Size, sizes};
 pub enum Reduction {
     /// The sum.
     Sum,
-    /// The mean. That of integers is their 32-bit sum, divided towards zero.
+    /// The mean. That of integers is rounded towards zero.
     Mean,
     /// The product.
     Product,
@@ -131,7 +131,12 @@ impl<'c> Tensor<'c> {
         let floats = || if x.element_type().is_float() { Ok(x.clone()) } else { x.cast(ElementType::F32) };
         match reduction {
             Reduction::Mean => {
-                sum(x.clone())?.div(axes.iter().map(|&axis| self.dimensions()[axis]).product::<Size>())
+                let count: Size = axes.iter().map(|&axis| self.dimensions()[axis]).product();
+                if x.element_type().is_float() {
+                    sum(x.clone())?.div(count)
+                } else {
+                    self.whole_mean(count, &sum)
+                }
             }
             Reduction::L1 => sum(x.abs()?),
             Reduction::SumSquare => sum(x.pow(2)?),

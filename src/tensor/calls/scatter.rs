@@ -167,18 +167,19 @@ impl<'c> Tensor<'c> {
         let written = match reduction {
             None if !has_duplicates => table.with_rows_at(&positions, &rows)?,
             Some(Reduction::Mean) => {
-                let sums = table.widened()?.at_least_f32()?.row_by_row(
-                    &positions,
-                    &rows.widened()?.at_least_f32()?,
-                    Some(Reduction::Sum),
-                )?;
-                let ones = |like: &Self| sums.filled(&with_size(like.dimensions(), 2, 1), 1.0);
-                let counts = ones(&table)?.row_by_row(&positions, &ones(&rows)?, Some(Reduction::Sum))?;
-                // A mean of integers is rounded down.
-                if sums.element_type().is_float() {
-                    sums.div(counts)?
+                self.require_number()?;
+                // An element and its updates are joined, so that they can be taken apart alike.
+                let (terms, kept) = (Self::joined(&[table.clone(), rows.clone()], 1)?, table.dimensions()[1]);
+                let sum = |terms: Self| {
+                    let updates = terms.narrowed(1, kept, positions.count())?;
+                    terms.narrowed(1, 0, kept)?.row_by_row(&positions, &updates, Some(Reduction::Sum))
+                };
+                let wide = terms.widened()?.at_least_f32()?;
+                let counts = sum(wide.filled(&with_size(terms.dimensions(), 2, 1), 1.0)?)?;
+                if wide.element_type().is_float() {
+                    sum(wide)?.div(counts)?
                 } else {
-                    sums.sub(sums.modulo(&counts)?)?.div(counts)?
+                    terms.mean_and_remainder(&counts, positions.count() + 1, &sum)?.0
                 }
             }
             _ => table.at_least_f32()?.row_by_row(&positions, &rows.at_least_f32()?, reduction)?,

@@ -103,7 +103,9 @@ pub fn floor_div<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     plain(if left.element_type().is_float() {
         left.div(right)?.floor()
     } else {
-        left.sub(left.modulo(&right)?)?.div(right)
+        // The two remainders differ where a division towards zero rounds up.
+        let is_rounded_up = left.fmod(&right)?.equal(left.modulo(&right)?)?.not()?;
+        left.div(right)?.sub(is_rounded_up.cast(left.element_type())?)
     })
 }
 
