@@ -56,7 +56,10 @@ impl Model {
             tosa_frontend::report::notes(&conversion.notes);
             return Ok(conversion.module);
         }
-        ensure!(!options.integer && !options.int64, "--integer and --int64 are for ONNX and TFLite models");
+        ensure!(
+            !options.integer && !options.int64 && !options.int32,
+            "--integer, --int64 and --int32 are for ONNX and TFLite models"
+        );
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
             Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)

@@ -16,7 +16,8 @@ use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBu
 pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
     let array = read_as_stored(path)?;
     let read = || match (array.element_type(), wanted) {
-        (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok()),
+        (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok())
+            .context("the input has 32 bits; --int64 keeps a model's 64"),
         (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
             Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
         }),

@@ -126,6 +126,13 @@ impl Constant {
         })
     }
 
+    /// Integers in a narrower type, each as the nearest value that it has.
+    pub(crate) fn saturated_to(&self, element: ElementType) -> Result<Self> {
+        let (least, greatest) = element.range();
+        let values: Vec<_> = self.stored_integers().map(|value| value.clamp(least, greatest)).collect();
+        Self::from_integers(element, &self.shape, &values)
+    }
+
     /// The values in another type, converted as Rust's `as` would.
     pub(crate) fn converted(&self, element: ElementType) -> Result<Self> {
         if element == self.element {

@@ -2,4 +2,5 @@
 
 pub mod calls;
 pub mod exact;
+pub mod int64;
 pub mod specialize;

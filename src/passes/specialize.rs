@@ -3,6 +3,7 @@
 use melior::ir::{Module, OperationRef, Value};
 
 use super::calls;
+use super::int64::{self, Narrowing};
 use crate::checked::{constant_attribute, known_values};
 use crate::edit::{Conflict, Cursor, Editor, add};
 use crate::error::{ensure, error};
@@ -19,7 +20,8 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// [dynamic sizes](Signature::dynamic_sizes) are given, every type is static, no shape op is left,
 /// and no `reshape` or `slice` has a -1. A size may be 0 where the empty tensors that it leads to
 /// are only joined to others, as an empty cache is. Calls are inlined, and dead ops and private
-/// functions are removed, so an empty list of sizes only tidies a module.
+/// functions are removed, so an empty list of sizes only tidies a module. Inside a function, int64
+/// values that the given sizes prove to fit become int32.
 ///
 /// ```
 /// use melior_tosa::{ElementType, Graph, Signature, sizes};
@@ -43,6 +45,10 @@ pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Modu
     fix_inputs(&editor, sizes)?;
     editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor::before(&editor, anchor)))?;
     editor.remove_dead();
+    // What was computed from an open size may now be proven to fit 32 bits.
+    for function in function::public(editor.module().as_operation()).filter(|_| !sizes.is_empty()) {
+        int64::narrow(&editor, function, Narrowing::WhereProven, false)?;
+    }
     for operation in editor.operations().iter().map(TosaOperationRef::as_operation) {
         if ir::operands(operation).chain(ir::results(operation).map(Value::from)).any(is_empty) {
             return Err(ir::blame(

@@ -51,6 +51,7 @@ pub use self::core::handle::Tensor;
 pub use self::core::operand::Operand;
 pub use self::core::size::Size;
 pub use self::core::window::AutoPad;
+pub use crate::passes::int64::Narrowing;
 
 /// Adds an op through its builder. The result has the sizes that some operands broadcast to, as in
 /// `emit!([x, y], AddOperation.input_1(x.value()).input_2(y.value()))`, or those that are given, as

@@ -9,6 +9,7 @@ mod every_op;
 mod fields;
 mod flatbuffer;
 mod jit;
+mod int64;
 mod lifetimes;
 mod llama;
 mod magnitudes;

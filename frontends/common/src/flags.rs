@@ -12,14 +12,22 @@ pub struct Flags {
     /// Turns a quantized model into integer ops alone, as an NPU needs.
     #[arg(long)]
     integer: bool,
-    /// Keeps 64-bit integers, which needs the int64 extension. By default they become 32-bit.
+    /// Keeps every 64-bit integer. By default they have 32 bits where that is proven to be enough.
     #[arg(long)]
     int64: bool,
+    /// Gives every 64-bit integer 32 bits, without proof that its values fit.
+    #[arg(long, conflicts_with = "int64")]
+    int32: bool,
 }
 
 impl Flags {
     pub fn options(&self) -> Options {
-        Options { dimensions: self.dimensions.clone(), integer: self.integer, int64: self.int64 }
+        Options {
+            dimensions: self.dimensions.clone(),
+            integer: self.integer,
+            int64: self.int64,
+            int32: self.int32,
+        }
     }
 }
 

@@ -3,13 +3,17 @@
 //! Only the items that a frontend exports again are part of the released API.
 
 mod flags;
+mod int64;
 pub mod output;
 pub mod problems;
 pub mod report;
 pub mod sizes;
 
 pub use flags::Flags;
+use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
+use melior_tosa::tensor::Narrowing;
+use melior_tosa::{Graph, Target};
 
 /// How a model is converted.
 #[derive(Clone, Debug, Default)]
@@ -19,8 +23,26 @@ pub struct Options {
     pub dimensions: Vec<(String, i64)>,
     /// Turns a quantized model into integer ops alone.
     pub integer: bool,
-    /// Keeps 64-bit integers, which needs TOSA's `int64` extension.
+    /// Keeps every 64-bit integer. By default they have 32 bits where that is proven to be enough.
     pub int64: bool,
+    /// Gives every 64-bit integer 32 bits, without proof that its values fit.
+    pub int32: bool,
+}
+
+impl Options {
+    /// Starts the function `main`.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn graph<'c>(&self, context: &'c Context) -> anyhow::Result<Graph<'c>> {
+        let graph = Graph::new(context, "main");
+        match (self.int64, self.int32) {
+            (true, true) => anyhow::bail!("int64 and int32 exclude each other"),
+            (true, false) => graph.allow_int64(),
+            (false, true) => graph.narrow_int64(Narrowing::Everywhere),
+            (false, false) => graph.narrow_int64(Narrowing::WhereProven),
+        }
+        Ok(graph)
+    }
 }
 
 /// A model as a module whose function is `main`.
@@ -34,8 +56,11 @@ pub struct Conversion<'c> {
 
 impl<'c> Conversion<'c> {
     #[doc(hidden)]
-    pub fn new(module: Module<'c>, notes: Vec<String>) -> melior_tosa::Result<Self> {
-        melior_tosa::Target::validate_for_any(&module)?;
+    pub fn new(module: Module<'c>, mut notes: Vec<String>, options: &Options) -> melior_tosa::Result<Self> {
+        Target::validate_for_any(&module)?;
+        if !options.int64 {
+            notes.extend(int64::note(&module)?);
+        }
         Ok(Self { module, notes })
     }
 }

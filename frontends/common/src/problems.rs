@@ -49,9 +49,6 @@ pub fn cause(error: &anyhow::Error) -> String {
         .map_or_else(|| format!("{error:#}"), |error| error.message().to_owned())
 }
 
-pub const MAY_OVERFLOW: &str =
-    "its int64 result could pass 32 bits, and would then be wrong; --int64 keeps 64";
-
 /// For a closure that the library calls.
 pub fn library_error(error: anyhow::Error) -> melior_tosa::Error {
     let invalid = |error| melior_tosa::Error::new(melior_tosa::ErrorKind::Invalid, format!("{error:#}"));

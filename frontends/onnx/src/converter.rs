@@ -183,11 +183,7 @@ impl<'c, 'm> Converter<'c, 'm> {
     }
 
     fn apply(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-        let converted = if self.options.integer {
-            self.in_integers(operator, node)
-        } else {
-            self.with_int64(operator, node)
-        };
+        let converted = if self.options.integer { in_integers(operator, node) } else { operator(node) };
         let values = converted.inspect_err(|error| {
             let is_unsupported = error
                 .downcast_ref::<melior_tosa::Error>()
@@ -196,19 +192,6 @@ impl<'c, 'm> Converter<'c, 'm> {
             self.report.borrow_mut().needs_sizes |= is_about_sizes && node.has_symbolic_sizes();
         })?;
         node.refuse_unread()?;
-        Ok(values)
-    }
-
-    fn in_integers(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-        if let Some(values) = integer::convert(operator, node)? {
-            return self.finished(node, values);
-        }
-        let values = self.with_int64(operator, node)?;
-        let is_float = |value: &Value| {
-            value.held.is_none() && value.tensor.element_type().is_float() && !value.tensor.is_known()
-        };
-        let computes_floats = values.iter().any(is_float) || node.values().any(is_float);
-        ensure!(!computes_floats, "it has no integer form");
         Ok(values)
     }
 
@@ -280,6 +263,19 @@ impl<'c, 'm> Converter<'c, 'm> {
             };
         outputs.iter().map(output).collect()
     }
+}
+
+fn in_integers<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
+    if let Some(values) = integer::convert(operator, node)? {
+        return Ok(values);
+    }
+    let values = operator(node)?;
+    let is_float = |value: &Value| {
+        value.held.is_none() && value.tensor.element_type().is_float() && !value.tensor.is_known()
+    };
+    let computes_floats = values.iter().any(is_float) || node.values().any(is_float);
+    ensure!(!computes_floats, "it has no integer form");
+    Ok(values)
 }
 
 fn subject(node: &proto::Node) -> String {

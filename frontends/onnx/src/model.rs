@@ -6,13 +6,12 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
 use melior_tosa::quantized::{Origin, Quantization};
-use melior_tosa::{ElementType, Graph, Output, Size};
+use melior_tosa::{Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
 use crate::converter::Converter;
 use crate::integer::{self, Held};
-use crate::ranges::Range;
 use crate::scope::{Call, Scope, Slot, Value, uses};
 use crate::{DAMAGED, constants, proto, rewrite};
 
@@ -33,10 +32,7 @@ pub fn convert<'c>(
     for nodes in model.functions.iter_mut().map(|function| &mut function.nodes).chain([&mut main.nodes]) {
         rewrite::spell_out_quantized(nodes, options.integer);
     }
-    let graph = Graph::new(context, "main");
-    if options.int64 {
-        graph.allow_int64();
-    }
+    let graph = options.graph(context)?;
     let converter = Converter::new(&graph, folder, options, &model.functions);
     let call = Call::outermost(opset);
     let mut scope = Scope::new(&call, None);
@@ -98,7 +94,7 @@ pub fn convert<'c>(
                 .to_owned(),
         );
     }
-    Ok(Conversion::new(graph.to_module_of(&results)?, notes)?)
+    Ok(Conversion::new(graph.to_module_of(&results)?, notes, options)?)
 }
 
 fn has_static_quantization(nodes: &[proto::Node]) -> bool {
@@ -144,10 +140,6 @@ fn declare<'c>(
             element,
         );
     }
-    if element == ElementType::I64 && !converter.options.int64 {
-        let tensor = converter.graph.symbolic_input(&input.name, ElementType::I32, &sizes)?;
-        return converter.as_int64(tensor, Range::ANY);
-    }
     Ok(converter.graph.symbolic_input(&input.name, element, &sizes)?.into())
 }
 
@@ -157,7 +149,7 @@ fn result<'c>(
     declared: &proto::Declaration,
 ) -> Result<Output<'c>> {
     if let Some(r#type) = declared.r#type.tensor.as_ref().filter(|r#type| r#type.element != 0) {
-        let found = value.element_type();
+        let found = value.tensor.element_type();
         let wanted = constants::element_type(r#type.element.into())?;
         ensure!(found == wanted, "it is declared as {wanted}, but is {found}");
     }
@@ -170,7 +162,7 @@ fn result<'c>(
                 !converter.options.integer || !value.tensor.element_type().is_float(),
                 "it is a constant of floats"
             );
-            Output::new(&declared.name, &converter.for_ops(value)?)
+            Output::new(&declared.name, &value.tensor)
         }
     })
 }

@@ -1,6 +1,6 @@
 //! One node and its inputs.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use anyhow::{Context, Result, ensure};
 use melior_tosa::types::DYNAMIC;
@@ -21,8 +21,6 @@ pub struct Node<'c, 'a> {
     /// By their names here, which in a function may not be their own.
     pub attributes: Vec<(&'a str, &'a proto::Attribute)>,
     inputs: Vec<Option<Value<'c>>>,
-    /// Whether int64 stays as it is.
-    pub is_wide: Cell<bool>,
     /// What nothing has asked for could change the result, so it is refused.
     pub unread_attributes: RefCell<Vec<&'a str>>,
     unread_inputs: RefCell<Vec<usize>>,
@@ -58,14 +56,12 @@ impl<'c, 'a> Node<'c, 'a> {
             unread_inputs: RefCell::new((0..inputs.len()).filter(|&index| inputs[index].is_some()).collect()),
             attributes,
             inputs,
-            is_wide: Cell::new(true),
         })
     }
 
     /// Applies `operator` with other tensors at some inputs.
     pub fn with_inputs(&self, operator: Operator, others: &[(usize, Tensor<'c>)]) -> Outputs<'c> {
         let mut changed = Self::new(self.converter, self.scope, self.proto, self.name, self.wanted)?;
-        changed.is_wide.set(self.is_wide.get());
         others.iter().for_each(|(index, tensor)| changed.inputs[*index] = Some(tensor.clone().into()));
         let outputs = operator(&changed)?;
         ensure!(outputs.len() >= self.wanted, "its output {} is not supported", self.wanted - 1);
@@ -118,19 +114,11 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     pub fn input(&self, index: usize) -> Result<Tensor<'c>> {
-        self.optional_input(index)?.with_context(|| format!("input {index} is missing"))
+        Ok(self.required_value(index)?.tensor.clone())
     }
 
-    pub fn optional_input(&self, index: usize) -> Result<Option<Tensor<'c>>> {
-        let tensor = |value: &Value<'c>| {
-            if self.is_wide.get() { Ok(value.tensor.clone()) } else { self.converter.for_ops(value) }
-        };
-        self.value(index).map(tensor).transpose()
-    }
-
-    /// The type that stands for `element` in this node's results.
-    pub fn element(&self, element: ElementType) -> ElementType {
-        if self.is_wide.get() { element } else { crate::tensors::narrow_type(element) }
+    pub fn optional_input(&self, index: usize) -> Option<Tensor<'c>> {
+        self.value(index).map(|value| value.tensor.clone())
     }
 
     /// The values of an input that TOSA needs to know while the module is built.

@@ -3,17 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use melior_tosa::{ElementType, Tensor};
+use melior_tosa::Tensor;
 
 use crate::integer::Held;
 use crate::proto;
-use crate::ranges::Range;
 
 #[derive(Clone)]
 pub struct Value<'c> {
     pub tensor: Tensor<'c>,
-    /// The values that it can have, if it is an `I32` in the place of an int64.
-    pub narrowed: Option<Range>,
     pub held: Option<Held<'c>>,
 }
 
@@ -26,16 +23,11 @@ impl<'c> Value<'c> {
         );
         Ok(&self.tensor)
     }
-
-    /// As the model has it.
-    pub fn element_type(&self) -> ElementType {
-        if self.narrowed.is_some() { ElementType::I64 } else { self.tensor.element_type() }
-    }
 }
 
 impl<'c> From<Tensor<'c>> for Value<'c> {
     fn from(tensor: Tensor<'c>) -> Self {
-        Self { tensor, narrowed: None, held: None }
+        Self { tensor, held: None }
     }
 }
 

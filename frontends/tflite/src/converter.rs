@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
 use melior_tosa::quantized::{Origin, Quantized};
-use melior_tosa::{ElementType, Graph, Output, Size, Tensor};
-use tosa_frontend::problems::{MAY_OVERFLOW, Problems, cause};
+use melior_tosa::{Graph, Output, Size, Tensor};
+use tosa_frontend::problems::{Problems, cause};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
@@ -40,16 +40,13 @@ pub struct Converter<'c, 'm> {
 
 pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Result<Conversion<'c>> {
     let converter = Converter {
-        graph: Graph::new(context, "main"),
+        graph: options.graph(context)?,
         model,
         options,
         warnings: RefCell::default(),
         slots: RefCell::new(vec![Slot::Unset; model.tensors.len()]),
         constants: RefCell::new(vec![None; model.tensors.len()]),
     };
-    if options.int64 {
-        converter.graph.allow_int64();
-    }
     let mut problems = Problems::default();
     let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, &index) in model.inputs.iter().enumerate() {
@@ -78,14 +75,10 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
     ensure!(problems.additions() == 0, "{}", problems.lines().join("\n"));
     ensure!(!outputs.is_empty(), "the model has no outputs");
     let notes = converter.warnings.take().lines().into_iter().map(|line| format!("warning: {line}"));
-    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect())?)
+    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect(), options)?)
 }
 
 impl<'c> Converter<'c, '_> {
-    pub fn element(&self, element: ElementType) -> ElementType {
-        if element == ElementType::I64 && !self.options.int64 { ElementType::I32 } else { element }
-    }
-
     fn has_failed(&self, index: usize) -> bool {
         matches!(self.slots.borrow()[index], Slot::Failed)
     }
@@ -111,11 +104,7 @@ impl<'c> Converter<'c, '_> {
         if declaration.is_quantized() {
             return Ok(Value::Real(Quantized::new(&tensor, declaration.quantization()?)?));
         }
-        let narrow = tensor.cast(self.element(tensor.element_type()))?;
-        let is_kept =
-            narrow.element_type() == tensor.element_type() || narrow.as_sizes() == tensor.as_sizes();
-        ensure!(is_kept, "the int64 constant {:?} does not fit int32; --int64 keeps it", declaration.name);
-        Ok(Value::Plain(narrow))
+        Ok(Value::Plain(tensor))
     }
 
     fn declare(&self, index: usize, position: usize, given: &mut GivenSizes) -> Result<Value<'c>> {
@@ -153,11 +142,7 @@ impl<'c> Converter<'c, '_> {
                 Origin::Floats,
             )?));
         }
-        Ok(Value::Plain(self.graph.symbolic_input(
-            declaration.name,
-            self.element(declaration.element_type()?),
-            &sizes,
-        )?))
+        Ok(Value::Plain(self.graph.symbolic_input(declaration.name, declaration.element_type()?, &sizes)?))
     }
 
     /// None if an input has failed.
@@ -192,7 +177,7 @@ impl<'c> Converter<'c, '_> {
             Value::Real(real) => Ok(Value::Real(real.requantize(declaration.quantization()?)?)),
             Value::Plain(tensor) => {
                 ensure!(
-                    tensor.element_type() == self.element(element),
+                    tensor.element_type() == element,
                     "its output is declared as {element}, but is {}",
                     tensor.element_type()
                 );
@@ -200,12 +185,6 @@ impl<'c> Converter<'c, '_> {
                     !self.options.integer || !element.is_float() || tensor.is_known(),
                     "it has no integer form"
                 );
-                if element != tensor.element_type()
-                    && !tensor.is_known()
-                    && operators::can_overflow(operator, self.model)
-                {
-                    self.warnings.borrow_mut().add(&operator.name, declaration.name, MAY_OVERFLOW);
-                }
                 Ok(if declaration.is_quantized() {
                     Value::Real(Quantized::new(&tensor, declaration.quantization()?)?)
                 } else {

@@ -6,10 +6,10 @@ use crate::tensor::core::size_tensors::Fraction;
 use crate::tensor::{Tensor, emit, example};
 use crate::{ElementType, Result};
 
-const PARTS_OF_I64: [f64; 3] = [(1u64 << 48) as f64, (1 << 24) as f64, 1.0];
-
 impl<'c> Tensor<'c> {
     /// Converts as ONNX does: floats are truncated to integers, and integers wrap.
+    ///
+    /// A float beyond a signed type saturates. For an unsigned type it becomes an `I32` first.
     ///
     #[doc = example! {
         "let x = f32s(&[4], &[1.5, 2.5, 2.7, -1.7]);"
@@ -28,6 +28,9 @@ impl<'c> Tensor<'c> {
                 && !is_fp8(to)
                 && let Some(constant) = self.as_constant()
             {
+                // As in a run, where TOSA's only unsigned cast is from the bits of an `I32`.
+                let is_by_way_of_i32 = from.is_float() && to.is_unsigned();
+                let constant = if is_by_way_of_i32 { &constant.converted(I32)? } else { constant };
                 return self.folded(constant.converted(to));
             }
             if self.is_empty() {
@@ -55,8 +58,8 @@ impl<'c> Tensor<'c> {
                 _ if is_fp8(from) && to != F32 || is_fp8(to) && from != F32 => self.cast(F32)?.cast(to),
                 (I64, I32) | (I32, I64) => self.converted(to),
                 (I64, Bool) => self.equal(0)?.not(),
-                (I64, _) if to.is_float() => self.wide_as_float()?.cast(to),
-                (_, I64) if from.is_float() => self.cast(F32)?.float_as_wide(),
+                (I64, _) if to.is_float() => self.converted(F32)?.cast(to),
+                (_, I64) if from.is_float() => self.cast(F32)?.truncated()?.converted(to),
                 (I64, _) | (_, I64) => self.cast(I32)?.cast(to),
                 (Bool, _) if to.is_float() => self.converted(I8)?.converted(to),
                 (_, Bool) if from.is_float() => self.equal(0.0)?.not(),
@@ -105,32 +108,9 @@ impl<'c> Tensor<'c> {
             return Ok(sizes);
         }
         if self.element_type() == ElementType::I64 && to != ElementType::I32 {
-            return self.cast(ElementType::I32)?.cast(to);
+            return self.cast(if to.is_float() { ElementType::F32 } else { ElementType::I32 })?.cast(to);
         }
         self.computed().cast(to)
-    }
-
-    /// TOSA casts `i64` only to `i32`, so it goes in three parts that an `f32` holds exactly.
-    fn wide_as_float(&self) -> Result<Self> {
-        let mut rest = self.clone();
-        let mut total = self.graph().constant(&[], &[0.0f32])?;
-        for unit in PARTS_OF_I64 {
-            let part = rest.div(unit)?;
-            rest = rest.sub(part.mul(unit)?)?;
-            total = part.cast(ElementType::I32)?.cast(ElementType::F32)?.mul(unit)?.add(total)?;
-        }
-        Ok(total)
-    }
-
-    fn float_as_wide(&self) -> Result<Self> {
-        let mut rest = self.clone();
-        let mut total = self.graph().constant(&[], &[0i64])?;
-        for unit in PARTS_OF_I64 {
-            let part = rest.div(unit)?.truncated()?;
-            rest = rest.sub(part.mul(unit)?)?;
-            total = part.converted(ElementType::I32)?.cast(ElementType::I64)?.mul(unit)?.add(total)?;
-        }
-        Ok(total)
     }
 
     /// Floats that fit an `I32` as one, with halves rounded to even.

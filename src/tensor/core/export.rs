@@ -4,11 +4,12 @@ use melior::dialect::func;
 use melior::ir::Module;
 
 use super::size::{Step, Symbol, projected};
+use super::wide;
 use crate::edit::Editor;
 use crate::error::ensure;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::{edit, ir};
-use crate::passes::exact;
+use crate::passes::{exact, int64};
 use crate::tensor::{Graph, Tensor};
 use crate::types::TensorType;
 use crate::{Result, verify};
@@ -73,6 +74,12 @@ impl<'c> Graph<'c> {
     fn complete(&self, editor: &Editor<'c, '_>, outputs: &[Marks]) -> Result<()> {
         let copy = function::all(editor.module().as_operation()).last().expect("the module has the function");
         editor.remove_dead();
+        if let Some(narrowing) = self.0.narrowing.get() {
+            int64::narrow(editor, copy, narrowing, true)?;
+        }
+        if self.0.has_int64.get() {
+            wide::spell_out(editor)?;
+        }
         exact::correct_quotients(editor)?;
         let mut inputs = Vec::new();
         let mut has_new_types = false;

@@ -22,6 +22,7 @@ use crate::error::{ensure, error};
 use crate::mlir::ownership::Owned;
 use crate::mlir::{diagnostics, edit, ir};
 use crate::ops::YieldOperation;
+use crate::passes::int64::Narrowing;
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType, TensorType};
 use crate::{Constant, Element, ElementType, Error, Result};
@@ -48,7 +49,8 @@ pub(crate) struct Shared<'c> {
     /// Where the user's call in progress is.
     call: Cell<Option<Location<'c>>>,
     label: RefCell<Option<String>>,
-    has_int64: Cell<bool>,
+    pub has_int64: Cell<bool>,
+    pub narrowing: Cell<Option<Narrowing>>,
 }
 
 /// What an op that is emitted only once stands for. A `usize` identifies a value or an attribute.
@@ -116,12 +118,27 @@ impl<'c> Graph<'c> {
             call: Cell::default(),
             label: RefCell::default(),
             has_int64: Cell::default(),
+            narrowing: Cell::default(),
         }))
     }
 
     /// Lets tensors that are computed at run time be `I64`, which needs TOSA's `int64` extension.
     pub fn allow_int64(&self) {
         self.0.has_int64.set(true);
+    }
+
+    /// Like [`allow_int64`](Self::allow_int64), but a module computes them in 32 bits where it can.
+    ///
+    #[doc = crate::tensor::example! {
+        "graph.narrow_int64(Narrowing::WhereProven);"
+        "let wide = i8s(&[1], &[100]).cast(ElementType::I64)?;"
+        "let (small, large) = (wide.mul(1000)?, wide.mul(1_000_000_000)?);"
+        "assert!(!graph.to_module(&[&small])?.as_operation().to_string().contains(\"xi64\"));"
+        "assert_eq!(values(&large.modulo(4093)?), [(100_000_000_000i64 % 4093) as f32]);"
+    }]
+    pub fn narrow_int64(&self, narrowing: Narrowing) {
+        self.allow_int64();
+        self.0.narrowing.set(Some(narrowing));
     }
 
     /// Returns the context, for the generated builders.

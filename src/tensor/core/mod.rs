@@ -15,4 +15,5 @@ pub mod size;
 pub mod size_tensors;
 mod splice;
 pub mod symbols;
+mod wide;
 pub mod window;

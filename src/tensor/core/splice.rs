@@ -8,7 +8,7 @@ use crate::error::{ensure, error};
 use crate::mlir::{function, ir};
 use crate::tensor::{Graph, Tensor};
 use crate::types::TensorType;
-use crate::{Constant, Result};
+use crate::{Constant, ElementType, Result};
 
 impl<'c> Editor<'c, '_> {
     /// Puts the ops of tensor calls before `anchor`, and returns the values of their results.
@@ -34,6 +34,9 @@ impl<'c> Editor<'c, '_> {
                 !r#type.element_type().is_unsigned(),
                 "tensor calls hold unsigned integers as signless ones, unlike {type}"
             );
+            if r#type.element_type() == ElementType::I64 {
+                graph.allow_int64();
+            }
             if let Some(constant) =
                 constant_attribute(input).and_then(|values| Constant::from_attribute(values).ok())
             {

@@ -91,7 +91,6 @@ const ELEMENTWISE: [&str; 52] = [
 ];
 
 pub fn convert<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Option<Vec<Value<'c>>>> {
-    node.is_wide.set(node.converter.options.int64);
     let first = node.required_value(0)?;
     if !node.values().any(|value| matches!(value.held, Some(Held::Real(_)))) {
         // On levels, the ordinary operator is right too, but would shift unsigned ones there and back.

@@ -1,42 +1,21 @@
 //! `If`, `Loop` and `Scan`.
 
-use std::cell::RefCell;
-
 use anyhow::{Result, ensure};
 use melior_tosa::tensor::Scanned;
 use melior_tosa::{ElementType, Size, Tensor};
 use tosa_frontend::problems::library_error;
 
 use super::Outputs;
-use crate::converter::Converter;
 use crate::node::Node;
-use crate::ranges::Range;
 use crate::scope::Value;
 
-/// Values on their way through a body, where only tensors go.
-struct Passage<'c, 'a> {
-    converter: &'a Converter<'c, 'a>,
-    are_int64: RefCell<Vec<bool>>,
+/// Only tensors go into a body, and come out.
+fn tensors<'c>(values: &[Value<'c>]) -> Result<Vec<Tensor<'c>>> {
+    values.iter().map(|value| value.data().cloned()).collect()
 }
 
-impl<'c, 'a> Passage<'c, 'a> {
-    fn new(converter: &'a Converter<'c, 'a>) -> Self {
-        Self { converter, are_int64: RefCell::default() }
-    }
-
-    fn enter(&self, values: &[Value<'c>]) -> Result<Vec<Tensor<'c>>> {
-        self.are_int64.replace(values.iter().map(|value| value.element_type() == ElementType::I64).collect());
-        values.iter().map(|value| value.data().and_then(|_| self.converter.for_ops(value))).collect()
-    }
-
-    fn leave(&self, tensors: &[Tensor<'c>]) -> Outputs<'c> {
-        let are_int64 = self.are_int64.borrow();
-        tensors
-            .iter()
-            .zip(&*are_int64)
-            .map(|(tensor, &is_int64)| self.converter.restored(tensor.clone(), is_int64))
-            .collect()
-    }
+fn values<'c>(tensors: &[Tensor<'c>]) -> Vec<Value<'c>> {
+    tensors.iter().cloned().map(Value::from).collect()
 }
 
 fn known_truth(tensor: &Tensor) -> Option<bool> {
@@ -54,11 +33,10 @@ pub fn choose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     if let Some(holds) = known_truth(&condition) {
         return convert(if holds { first } else { second });
     }
-    let results = Passage::new(node.converter);
-    let branch = |branch| convert(branch).and_then(|values| results.enter(&values)).map_err(library_error);
+    let branch = |branch| convert(branch).and_then(|values| tensors(&values)).map_err(library_error);
     let outcome = node.graph().cond(&condition, || branch(first), || branch(second));
     node.converter.report.borrow_mut().needs_sizes |= outcome.is_err() && condition.is_known();
-    results.leave(&outcome?)
+    Ok(values(&outcome?))
 }
 
 /// `step` gets the step's number and the state, and gives the next state and then what is stacked.
@@ -68,28 +46,27 @@ fn counted<'c>(
     initial: &[Value<'c>],
     step: &dyn Fn(&Tensor<'c>, Vec<Value<'c>>) -> Outputs<'c>,
 ) -> Outputs<'c> {
-    let (state, stacked) = (Passage::new(node.converter), Passage::new(node.converter));
-    let first = state.enter(initial)?;
-    let one_step = |index: &Tensor<'c>, tensors: &[Tensor<'c>]| -> Result<Scanned<'c>> {
-        let results = step(index, state.leave(tensors)?)?;
+    let first = tensors(initial)?;
+    let one_step = |index: &Tensor<'c>, state: &[Tensor<'c>]| -> Result<Scanned<'c>> {
+        let results = step(index, values(state))?;
         ensure!(results.len() >= initial.len(), "its body has too few outputs");
         let (next, outputs) = results.split_at(initial.len());
-        Ok((state.enter(next)?, stacked.enter(outputs)?))
+        Ok((tensors(next)?, tensors(outputs)?))
     };
-    let (last, stacks) = node.graph().scan(count, &first.iter().collect::<Vec<_>>(), |index, tensors| {
-        one_step(index, tensors).map_err(library_error)
+    let (last, stacks) = node.graph().scan(count, &first.iter().collect::<Vec<_>>(), |index, state| {
+        one_step(index, state).map_err(library_error)
     })?;
-    Ok([state.leave(&last)?, stacked.leave(&stacks)?].concat())
+    Ok(values(&[last, stacks].concat()))
 }
 
 pub fn repeat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let body = node.body("body")?;
     let initial = node.values_from(2)?;
     let converter = node.converter;
-    let condition = node.optional_input(1)?;
+    let condition = node.optional_input(1);
     let always = node.graph().constant(&[], &[true])?;
     let step = |index: &Tensor<'c>, goes_on: &Tensor<'c>, state: Vec<Value<'c>>| {
-        let counters = vec![converter.as_int64(index.clone(), Range::POSITIONS)?, goes_on.clone().into()];
+        let counters = vec![index.cast(ElementType::I64)?.into(), goes_on.clone().into()];
         let mut results = converter.convert_graph(body, node, [counters, state].concat())?;
         ensure!(results.len() > initial.len(), "its body has too few outputs");
         let goes_on = results.remove(0).tensor.reshape(&[])?;
@@ -112,25 +89,23 @@ pub fn repeat<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
             Ok(results)
         });
     }
-    let limit = node.value(0).map(|limit| -> Result<_> {
-        Ok(converter.for_ops(limit)?.clamp(0, i32::MAX)?.cast(ElementType::I32)?.reshape(&[])?)
-    });
+    let limit =
+        node.optional_input(0).map(|limit| limit.clamp(0, i32::MAX)?.cast(ElementType::I32)?.reshape(&[]));
     let limit = limit.transpose()?;
     ensure!(limit.is_some() || condition.is_some(), "it never ends");
-    let state = Passage::new(node.converter);
     let counters =
         vec![node.graph().constant(&[], &[0])?, condition.as_ref().unwrap_or(&always).reshape(&[])?];
-    let first = [counters, state.enter(&initial)?].concat();
+    let first = [counters, tensors(&initial)?].concat();
     let next = |all: &[Tensor<'c>]| -> Result<_> {
-        let (goes_on, results) = step(&all[0], &all[1], state.leave(&all[2..])?)?;
-        Ok([vec![all[0].add(1)?, goes_on], state.enter(&results[..initial.len()])?].concat())
+        let (goes_on, results) = step(&all[0], &all[1], values(&all[2..]))?;
+        Ok([vec![all[0].add(1)?, goes_on], tensors(&results[..initial.len()])?].concat())
     };
     let last = node.graph().while_loop(
         &first.iter().collect::<Vec<_>>(),
         |all| limit.as_ref().map_or(Ok(all[1].clone()), |limit| all[0].less(limit)?.and(&all[1])),
         |all| next(all).map_err(library_error),
     )?;
-    state.leave(&last[2..])
+    Ok(values(&last[2..]))
 }
 
 pub fn scan<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -148,17 +123,14 @@ pub fn scan<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     counted(node, node.input(1)?.size(0)?, &[], &|index, _| {
         scan_over(
             node,
-            values.iter().map(|value| slice_of(node, value, index, 0)).collect::<Result<_>>()?,
+            values.iter().map(|value| slice_of(value, index, 0)).collect::<Result<_>>()?,
             directions,
         )
     })
 }
 
-fn slice_of<'c>(node: &Node<'c, '_>, value: &Value<'c>, index: &Tensor<'c>, axis: i64) -> Result<Value<'c>> {
-    node.converter.restored(
-        node.converter.for_ops(value)?.gather(index, axis)?,
-        value.element_type() == ElementType::I64,
-    )
+fn slice_of<'c>(value: &Value<'c>, index: &Tensor<'c>, axis: i64) -> Result<Value<'c>> {
+    Ok(value.data()?.gather(index, axis)?.into())
 }
 
 fn scan_over<'c>(node: &Node<'c, '_>, mut values: Vec<Value<'c>>, directions: &[i64]) -> Outputs<'c> {
@@ -182,7 +154,7 @@ fn scan_over<'c>(node: &Node<'c, '_>, mut values: Vec<Value<'c>>, directions: &[
         for (index, sequence) in sequences.iter().enumerate() {
             let position =
                 if directions.get(index) == Some(&1) { step.neg()?.add(length - 1)? } else { step.clone() };
-            inputs.push(slice_of(node, sequence, &position, option("scan_input_axes", index)?)?);
+            inputs.push(slice_of(sequence, &position, option("scan_input_axes", index)?)?);
         }
         node.converter.convert_graph(body, node, inputs)
     })?;

@@ -53,7 +53,7 @@ pub fn tensor_scatter<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let rank = update.rank();
     let length = update.size(axis)?;
     let mut positions = node.graph().range(0, length, 1)?.reshape_to(&along(rank, axis, length))?;
-    if let Some(starts) = node.optional_input(2)? {
+    if let Some(starts) = node.optional_input(2) {
         positions =
             positions.add(starts.cast(ElementType::I32)?.reshape_to(&along(rank, 0, update.size(0)?))?)?;
     }
@@ -84,7 +84,7 @@ pub fn one_hot<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn trilu<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = node.input(0)?;
-    let diagonal = match node.optional_input(1)? {
+    let diagonal = match node.optional_input(1) {
         Some(diagonal) => diagonal.clamp(i32::MIN, i32::MAX)?.cast(ElementType::I32)?.reshape(&[])?,
         None => node.graph().tensor_of_sizes(&sizes![0])?,
     };
@@ -101,7 +101,7 @@ pub fn top_k<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .maybe_axis(node.int("axis")?)
         .maybe_largest(node.flag("largest")?)
         .call()?;
-    several([best.values, best.positions])
+    several([best.values, best.positions.cast(ElementType::I64)?])
 }
 
 pub fn reverse_sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

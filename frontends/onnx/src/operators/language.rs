@@ -41,13 +41,13 @@ pub fn attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let with_past = |index: usize| -> Result<_> {
         let new = heads_first(node, index, "kv_num_heads")?;
         Ok(node
-            .optional_input(index + 3)?
+            .optional_input(index + 3)
             .map_or(Ok(new.clone()), |past| Tensor::concat(&[&past, &new], 2))?)
     };
     let key = with_past(1)?;
     let value = with_past(2)?;
-    let lengths = node.optional_input(6)?;
-    let offset = match (node.optional_input(4)?, &lengths) {
+    let lengths = node.optional_input(6);
+    let offset = match (node.optional_input(4), &lengths) {
         (Some(past), _) => Some(graph.tensor_of_sizes(&[past.size(2)?])?),
         (_, Some(lengths)) => Some(lengths.sub(query.size(2)?)?),
         _ => None,
@@ -73,7 +73,7 @@ pub fn attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .attention()
         .key(&key)
         .value(&value)
-        .maybe_mask(node.optional_input(3)?.map(padded).transpose()?.as_ref())
+        .maybe_mask(node.optional_input(3).map(padded).transpose()?.as_ref())
         .is_causal(node.is_set("is_causal")?)
         .maybe_offset(offset.as_ref())
         .maybe_key_lengths(lengths.as_ref())
@@ -96,7 +96,7 @@ pub fn rotary_embedding<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let angles = |index| -> Result<_> {
         let table = node.input(index)?;
         let rows =
-            node.optional_input(3)?.map_or(Ok(table.clone()), |positions| table.gather(&positions, 0))?;
+            node.optional_input(3).map_or(Ok(table.clone()), |positions| table.gather(&positions, 0))?;
         Ok(rows.narrow(-1, 0, rotated / 2)?.unsqueeze(&[1])?)
     };
     several([like_input(
@@ -116,7 +116,7 @@ pub fn grouped_matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let chosen = |all: Tensor<'c>| at_least_f32(&all.gather(&groups, 0)?);
     let products = Tensor::einsum(equation, &[&at_least_f32(&input)?, &chosen(node.input(1)?)?])?;
     one(node
-        .optional_input(3)?
+        .optional_input(3)
         .map_or(Ok(products.clone()), |bias| products.add(chosen(bias)?))?
         .cast(input.element_type()))
 }
@@ -127,11 +127,11 @@ pub fn causal_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let dilation = node.int_or("dilation", 1)?;
     let channels = weight.size(0)?.known().context("its channels must be known")?;
     let history = (weight.size(-1)? - 1) * dilation;
-    let whole = match node.optional_input(3)? {
+    let whole = match node.optional_input(3) {
         Some(past) => Tensor::concat(&[&past, &input], 2)?,
         None => input.pad_by().pads(&sizes![history, 0]).axes(&[2]).call()?,
     };
-    let bias = node.optional_input(2)?.as_ref().map(at_least_f32).transpose()?;
+    let bias = node.optional_input(2).as_ref().map(at_least_f32).transpose()?;
     let filters = at_least_f32(&weight)?;
     let sums = at_least_f32(&whole)?
         .conv()
@@ -176,7 +176,7 @@ pub fn linear_attention<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let rate = is_delta
         .then(|| -> Result<_> { Ok(at_least_f32(&node.input(5)?)?.unsqueeze(&[3, 4])?) })
         .transpose()?;
-    let past = match node.optional_input(3)? {
+    let past = match node.optional_input(3) {
         Some(past) => past,
         None => node.graph().constant(&[], &[0])?.cast(node.input(0)?.element_type())?.expand_to(&sizes![
             batch,

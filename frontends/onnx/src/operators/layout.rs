@@ -75,7 +75,7 @@ pub fn pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let axes = node.known(3)?;
     let value = match node.float("value")? {
         Some(value) => Some(node.graph().constant(&[], &[value])?.cast(input.element_type())?),
-        None => node.optional_input(2)?.filter(|value| !value.shape().contains(&0)),
+        None => node.optional_input(2).filter(|value| !value.shape().contains(&0)),
     };
     one(input
         .pad_by()

@@ -28,7 +28,7 @@ pub fn likelihood<'c>(node: &Node<'c, '_>, logarithms: &Tensor<'c>) -> Result<Te
     };
     let classes = counts.select(&targets, 0)?;
     let picked = at_least_f32(&logarithms.gather_elements(&classes.unsqueeze(&[1])?, 1)?.squeeze(&[1])?)?;
-    let weights = match node.optional_input(2)? {
+    let weights = match node.optional_input(2) {
         Some(weights) => counts.select(&at_least_f32(&weights.gather(&classes, 0)?)?, 0)?,
         None => counts.cast(ElementType::F32)?,
     };

@@ -20,22 +20,20 @@ pub fn cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn cast_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    // Only the type of the other input counts, so a known value can stay wide.
-    node.is_wide.set(node.is_wide.get() || node.required_value(0)?.tensor.as_constant().is_some());
-    cast_to(node, node.required_value(1)?.element_type())
+    cast_to(node, node.input(1)?.element_type())
 }
 
 fn cast_to<'c>(node: &Node<'c, '_>, to: ElementType) -> Outputs<'c> {
     // These are for 8-bit floats only.
     node.ignore(&["saturate", "round_mode"]);
-    one(node.input(0)?.cast(node.element(to)))
+    one(node.input(0)?.cast(to))
 }
 
 pub fn bit_cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let to = node.element_type("to")?.context("`to` is missing")?;
-    let from = node.required_value(0)?.element_type();
+    let from = node.input(0)?.element_type();
     ensure!(from.bits().max(8) == to.bits().max(8), "{from} and {to} differ in width");
-    one(node.input(0)?.bit_cast(node.element(to)))
+    one(node.input(0)?.bit_cast(to))
 }
 
 pub fn bit_shift<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -83,9 +81,9 @@ pub fn clip<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         return one(input.clamp(min, max));
     }
     let raised =
-        node.optional_input(1)?.map_or_else(|| input.clamp(min, f64::INFINITY), |min| input.maximum(min))?;
+        node.optional_input(1).map_or_else(|| input.clamp(min, f64::INFINITY), |min| input.maximum(min))?;
     one(node
-        .optional_input(2)?
+        .optional_input(2)
         .map_or_else(|| raised.clamp(f64::NEG_INFINITY, max), |max| raised.minimum(max)))
 }
 
@@ -172,7 +170,8 @@ macro_rules! searches {
                 .maybe_axis(node.int("axis")?)
                 .maybe_keepdims(node.flag("keepdims")?)
                 .maybe_select_last_index(node.flag("select_last_index")?)
-                .call())
+                .call()?
+                .cast(ElementType::I64))
         }
     )*};
 }
@@ -184,7 +183,7 @@ pub fn gemm<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .input(0)?
         .gemm()
         .b(&node.input(1)?)
-        .maybe_c(node.optional_input(2)?.as_ref())
+        .maybe_c(node.optional_input(2).as_ref())
         .maybe_alpha(node.float("alpha")?)
         .maybe_beta(node.float("beta")?)
         .maybe_trans_a(node.flag("transA")?)

@@ -89,7 +89,7 @@ const STANDARD: &[(&str, Operator)] = &[
     ("Concat", layout::concat),
     ("Constant", sources::constant),
     ("ConstantOfShape", sources::constant_of_shape),
-    ("Conv", |node| several([windows::conv(node, [0, 1], node.optional_input(2)?, None)?])),
+    ("Conv", |node| several([windows::conv(node, [0, 1], node.optional_input(2), None)?])),
     ("ConvInteger", |node| several([windows::conv(node, [0, 1], None, Some([2, 3]))?])),
     ("ConvTranspose", windows::conv_transpose),
     ("Cos", unary!(cos)),

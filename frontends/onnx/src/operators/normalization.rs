@@ -78,7 +78,7 @@ pub fn layer<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let stash = stash_type(node)?;
     let axis = node.int_or("axis", -1)?;
     let epsilon = node.float_or("epsilon", 1e-5)?;
-    let bias = node.optional_input(2)?;
+    let bias = node.optional_input(2);
     let mut outputs = vec![
         input
             .layer_norm()

@@ -15,7 +15,7 @@ pub struct ZeroPoint<'c> {
 
 impl<'c> ZeroPoint<'c> {
     pub fn of(node: &Node<'c, '_>, index: usize) -> Result<Self> {
-        let tensor = node.optional_input(index)?;
+        let tensor = node.optional_input(index);
         if tensor.as_ref().is_some_and(|tensor| tensor.as_constant().is_some())
             && let [number, others @ ..] = &node.required::<i32>(index)?[..]
             && others.iter().all(|other| other == number)
@@ -33,7 +33,7 @@ pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .input(0)?
         .quantize()
         .scale(&node.input(1)?)
-        .maybe_zero_point(node.optional_input(2)?.as_ref())
+        .maybe_zero_point(node.optional_input(2).as_ref())
         .maybe_axis(node.int("axis")?)
         .maybe_block_size(node.count("block_size")?.filter(|&size| size > 0))
         .maybe_output_type(node.element_type("output_dtype")?)
@@ -46,7 +46,7 @@ pub fn dequantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     node.input(0)?
         .dequantize()
         .scale(&scale.cast(ElementType::F32)?)
-        .maybe_zero_point(node.optional_input(2)?.as_ref())
+        .maybe_zero_point(node.optional_input(2).as_ref())
         .maybe_axis(node.int("axis")?)
         .maybe_block_size(node.count("block_size")?.filter(|&size| size > 0))
         .call()
@@ -80,7 +80,7 @@ pub fn matmul<'c>(
 }
 
 pub fn linear_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let sums = windows::conv(node, [0, 3], node.optional_input(8)?, Some([2, 5]))?;
+    let sums = windows::conv(node, [0, 3], node.optional_input(8), Some([2, 5]))?;
     let for_channels = node.input(4)?.reshape_to(&super::indexing::along(sums.rank(), 1, (-1).into()))?;
     requantize(node, &sums, [node.input(1)?.reshape(&[])?, for_channels])
 }

@@ -29,8 +29,8 @@ pub fn layer<'c>(node: &Node<'c, '_>, cell: Cell) -> Outputs<'c> {
     );
     let functions = activations(node, cell, directions.len())?;
     let activations: Vec<_> = functions.iter().map(|function| Activation::new(function)).collect();
-    let of_lstm = |index| if cell == Cell::Lstm { node.optional_input(index) } else { Ok(None) };
-    let initial = [node.optional_input(5)?, of_lstm(6)?].map(|state| state.map(swapped).transpose());
+    let of_lstm = |index| if cell == Cell::Lstm { node.optional_input(index) } else { None };
+    let initial = [node.optional_input(5), of_lstm(6)].map(|state| state.map(swapped).transpose());
 
     let mut results = Vec::new();
     for (index, (&reverse, activations)) in
@@ -38,17 +38,17 @@ pub fn layer<'c>(node: &Node<'c, '_>, cell: Cell) -> Outputs<'c> {
     {
         let own = |all: &Tensor<'c>| all.narrow(0, index, 1)?.squeeze(&[0]);
         let optional = |all: Option<Tensor<'c>>| all.as_ref().map(own).transpose();
-        let biases = optional(node.optional_input(3)?)?.map(|both| both.split_evenly(0, 2)).transpose()?;
+        let biases = optional(node.optional_input(3))?.map(|both| both.split_evenly(0, 2)).transpose()?;
         let result = input
             .recurrent(cell)
             .weight(&own(&weight)?)
             .recurrence(&own(&recurrence)?)
             .maybe_bias(biases.as_ref().map(|both| &both[0]))
             .maybe_recurrence_bias(biases.as_ref().map(|both| &both[1]))
-            .maybe_lengths(node.optional_input(4)?.as_ref())
+            .maybe_lengths(node.optional_input(4).as_ref())
             .maybe_initial_hidden(optional(initial[0].clone()?)?.as_ref())
             .maybe_initial_cell(optional(initial[1].clone()?)?.as_ref())
-            .maybe_peepholes(optional(of_lstm(7)?)?.as_ref())
+            .maybe_peepholes(optional(of_lstm(7))?.as_ref())
             .reverse(reverse)
             .activations(activations)
             .linear_before_reset(cell == Cell::Gru && node.is_set("linear_before_reset")?)

@@ -91,7 +91,7 @@ pub fn dft<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn stft<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let signal = node.input(0)?;
-    let window = node.optional_input(2)?;
+    let window = node.optional_input(2);
     let whole = window.as_ref().map_or(signal.size(1), |window| window.size(0))?;
     let length = length(node, 3)?
         .or(whole.known().map(|size| size as usize))

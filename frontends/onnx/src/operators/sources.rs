@@ -20,10 +20,7 @@ pub fn constant<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn constant_of_shape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let mut value = node.tensor("value")?.map_or_else(|| node.graph().constant(&[], &[0.0f32]), Ok)?;
-    if !node.is_wide.get() {
-        value = node.converter.for_ops(&value.into())?;
-    }
+    let value = node.tensor("value")?.map_or_else(|| node.graph().constant(&[], &[0.0f32]), Ok)?;
     one(value.reshape(&[])?.expand_to(&node.required_sizes(0)?))
 }
 
@@ -40,7 +37,7 @@ pub fn size<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 pub fn eye_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let like = node.required_value(0)?;
     ensure!(like.tensor.rank() == 2, "its input must be a matrix, not {:?}", like.tensor);
-    let element = node.element(node.element_type("dtype")?.unwrap_or(like.element_type()));
+    let element = node.element_type("dtype")?.unwrap_or(like.tensor.element_type());
     let diagonal = Size::from(node.int_or("k", 0)?.clamp(i32::MIN.into(), i32::MAX.into()));
     let all = node.graph().constant(&[], &[true])?.expand_to(&like.tensor.sizes())?;
     one(all.triu(diagonal)?.tril(diagonal)?.cast(element))

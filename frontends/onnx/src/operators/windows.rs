@@ -1,7 +1,7 @@
 //! Convolutions and pools.
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::{AutoPad, Size, Tensor};
+use melior_tosa::{AutoPad, ElementType, Size, Tensor};
 
 use super::quantized::ZeroPoint;
 use super::{Outputs, one, several};
@@ -72,7 +72,7 @@ pub fn conv_transpose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let extra = node.counts("output_padding")?;
     one(windowed!(node, input.conv_transpose())
         .weight(&node.input(1)?)
-        .maybe_bias(node.optional_input(2)?.as_ref())
+        .maybe_bias(node.optional_input(2).as_ref())
         .maybe_group(node.count("group")?)
         .maybe_kernel_shape(kernel.as_deref())
         .maybe_output_padding(extra.as_deref())
@@ -85,7 +85,12 @@ pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let column_major = node.is_set("storage_order")?;
     let mut outputs = vec![pooling!(node, input.max_pool()).call()?];
     if node.wanted > 1 {
-        outputs.push(pooling!(node, input.max_pool_indices()).column_major(column_major).call()?);
+        outputs.push(
+            pooling!(node, input.max_pool_indices())
+                .column_major(column_major)
+                .call()?
+                .cast(ElementType::I64)?,
+        );
     }
     several(outputs)
 }

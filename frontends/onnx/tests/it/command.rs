@@ -20,13 +20,13 @@ fn shapes_fold_sentinels_pass_and_names_stay_text() {
         node("Mul", &["rest", "rows"], "out put"),
     ];
     let model = model(value(name, DataType::INT64, &["batch"]), constants, nodes);
-    let dynamic = convert(folder.path(), &model, &[]).unwrap();
+    let dynamic = convert(folder.path(), &model, &["--int32"]).unwrap();
     assert_eq!(run(&dynamic, Array::new(&[4], vec![1, 2, 3, 4]).unwrap()), [8, 12, 16]);
     assert_says(
         convert(folder.path(), &model, &["--dim", "btach=3"]),
         &["\"btach\" is none of", "[\"batch\"]"],
     );
-    let text = convert(folder.path(), &model, &["--dim", "batch=3"]).unwrap();
+    let text = convert(folder.path(), &model, &["--dim", "batch=3", "--int32"]).unwrap();
     assert!(text.contains(r#""\E5\85\A5\E5\8A\9B \22x\22 }""#) && text.contains("\"out put\""), "{text}");
     assert_eq!(run(&text, Array::new(&[3], vec![1, 2, 3]).unwrap()), [6, 9]);
 
@@ -59,12 +59,7 @@ fn one_message_lists_every_problem() {
     assert!(!outcome.clone().unwrap_err().contains("Relu"));
     assert_says(
         outcome,
-        &[
-            "Add \"to a\"",
-            "1099511627776",
-            "NonZero \"to c\"",
-            "Tile \"to d\": its input 1 must follow from constants and sizes",
-        ],
+        &["NonZero \"to c\"", "Tile \"to d\": its input 1 must follow from constants and sizes"],
     );
 }
 
@@ -90,7 +85,7 @@ fn external_data_comes_only_from_the_folder_of_the_model() {
         convert(
             &folder,
             &model(value("x", DataType::INT64, &["1"]), vec![weight], vec![node("Add", &["x", "w"], "y")]),
-            &[],
+            &["--int32"],
         )
     };
     assert_eq!(run(&convert("weights.bin", "8").unwrap(), Array::new(&[1], vec![2]).unwrap()), [42]);

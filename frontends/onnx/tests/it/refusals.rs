@@ -2,21 +2,11 @@
 
 use rten_onnx::onnx::*;
 
-use crate::support::{assert_says, convert, float, integers, model, node, value};
+use crate::support::{assert_says, convert, float, model, node, value};
 
 #[track_caller]
 fn assert_refused(model: &[u8], flags: &[&str], cause: &str) {
     assert_says(convert(tempfile::tempdir().unwrap().path(), model, flags), &[cause]);
-}
-
-#[test]
-fn only_a_mask_saturates() {
-    for (operator, constant) in [("Add", 0x5851_f42d_4c95_7f2d), ("Mod", i64::MAX), ("BitwiseXor", i64::MIN)]
-    {
-        let nodes = vec![node(operator, &["x", "c"], "y")];
-        let model = model(value("x", DataType::INT64, &["1"]), vec![integers("c", &[], &[constant])], nodes);
-        assert_refused(&model, &[], "does not fit int32");
-    }
 }
 
 #[test]

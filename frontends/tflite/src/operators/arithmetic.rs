@@ -136,7 +136,7 @@ pub fn zeros_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = if node.is_quantized(0)? { node.real(0)?.levels()? } else { node.tensor(0)? };
-    plain(input.cast(node.converter.element(node.output().element_type()?)))
+    plain(input.cast(node.output().element_type()?))
 }
 
 pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

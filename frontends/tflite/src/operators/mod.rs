@@ -15,7 +15,6 @@ use melior_tosa::quantized::Quantized;
 use melior_tosa::tensor::{Interpolation, Reduction};
 
 use crate::converter::Value;
-use crate::model;
 use crate::node::Node;
 
 type Outputs<'c> = Result<Vec<Value<'c>>>;
@@ -166,25 +165,4 @@ pub fn find(name: &str) -> Option<Operator> {
         "ZEROS_LIKE" => arithmetic::zeros_like,
         _ => return None,
     })
-}
-
-pub fn can_overflow(operator: &model::Operator, model: &model::Model) -> bool {
-    if operator.name == "CAST" {
-        let is_float =
-            |&index: &usize| model.tensors[index].element_type().is_ok_and(|element| element.is_float());
-        return operator.inputs.iter().flatten().any(is_float);
-    }
-    matches!(
-        operator.name.as_str(),
-        "ADD"
-            | "ADD_N"
-            | "CUMSUM"
-            | "MUL"
-            | "POW"
-            | "REDUCE_PROD"
-            | "SQUARE"
-            | "SQUARED_DIFFERENCE"
-            | "SUB"
-            | "SUM"
-    )
 }

@@ -39,7 +39,7 @@ pub fn search<'c>(node: &Node<'c, '_>, is_for_maximum: bool) -> Outputs<'c> {
     } else {
         input.argmin().axis(axis).keepdims(false).call()
     };
-    plain(found?.cast(node.converter.element(node.output().element_type()?)))
+    plain(found?.cast(node.output().element_type()?))
 }
 
 pub fn top_k<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -9,12 +9,7 @@ use crate::node::Node;
 
 /// Known integers, in the type of the output.
 pub fn numbers<'c>(node: &Node<'c, '_>, shape: &[i64], values: &[Size]) -> Outputs<'c> {
-    plain(
-        node.graph()
-            .tensor_of_sizes(values)?
-            .reshape(shape)?
-            .cast(node.converter.element(node.output().element_type()?)),
-    )
+    plain(node.graph().tensor_of_wide_sizes(values)?.reshape(shape)?.cast(node.output().element_type()?))
 }
 
 pub fn range<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
