@@ -1,6 +1,7 @@
 //! One test binary, because each link of MLIR is about 200 MB.
 
 mod builders;
+mod calls;
 mod cases;
 mod conformance;
 mod constants;
@@ -8,8 +9,8 @@ mod edit;
 mod every_op;
 mod fields;
 mod flatbuffer;
-mod jit;
 mod int64;
+mod jit;
 mod lifetimes;
 mod llama;
 mod magnitudes;

@@ -6,11 +6,8 @@ use melior_tosa::attributes::{Extension, Profile};
 use melior_tosa::ops::{DimOperation, TileOperation};
 use melior_tosa::tensor::{CoordinateMode, NearestMode, PadMode};
 use melior_tosa::{ElementType, ErrorKind, Graph, Target, Tensor};
-use proptest::prelude::*;
-use proptest::sample::select;
 
-use crate::support::{Bench, assert_fails, counting, numbers};
-use crate::windows::seeded;
+use crate::support::{Bench, assert_fails, counting};
 
 #[test]
 fn tensors_outlive_scopes_graphs_and_source_buffers() {
@@ -214,108 +211,6 @@ fn generated_builders_join_in() {
                 .unwrap(),
         ),
         "another graph",
-    );
-}
-
-#[test]
-fn every_cast_agrees_with_the_same_cast_of_a_constant() {
-    use ElementType::*;
-    let (context, types) = (melior_tosa::context(), [Bool, I8, U8, I16, U16, I32, F16, BF16, F32]);
-    let values = [0.0f32, 1.0, 2.75, 100.0, 127.0];
-    let casts = |folded: bool| -> Vec<Vec<f64>> {
-        let bench = Bench::new(&context);
-        let x = if folded { bench.constant(&[5], &values) } else { bench.input(&[5], &values) };
-        let all: Vec<_> =
-            types.iter().flat_map(|&from| types.map(|to| x.cast(from).unwrap().cast(to).unwrap())).collect();
-        let all: Vec<_> = all.iter().collect();
-        Target::new([Profile::ProInt, Profile::ProFp])
-            .extensions([Extension::Bf16])
-            .validate(&bench.graph.to_module(&all).unwrap())
-            .unwrap();
-        bench.run(&all).iter().map(numbers).collect()
-    };
-    assert_eq!(casts(false), casts(true));
-}
-
-#[test]
-fn wild_arguments_never_panic() {
-    let number =
-        || select(&[0, 0, 1, 1, 1, 2, 2, 3, -1, -2, 5, 1 << 33, i64::MAX, i64::MIN, i64::MIN + 1][..]);
-    let shape = prop::collection::vec(select(&[1, 1, 2, 3, 4, 0, melior_tosa::types::DYNAMIC][..]), 0..5);
-    let element = select(
-        &[
-            ElementType::F32,
-            ElementType::F32,
-            ElementType::I32,
-            ElementType::U8,
-            ElementType::Bool,
-            ElementType::I48,
-            ElementType::F8E5M2,
-        ][..],
-    );
-    let lists = prop::array::uniform3(prop::collection::vec(number(), 0..5));
-    let context = melior_tosa::context();
-    seeded(
-        1500,
-        (shape.clone(), shape, element, lists, number(), any::<bool>()),
-        |(shape, other, element, [a, b, c], n, constant)| {
-            let graph = Graph::new(&context, "main");
-            let make = |shape: &[i64]| {
-                let count = shape.iter().map(|&size| size.max(0)).product::<i64>();
-                let values = graph.constant(shape, &counting(count)).and_then(|values| values.cast(element));
-                values.ok().filter(|_| constant).unwrap_or_else(|| graph.input("x", element, shape).unwrap())
-            };
-            let (x, y, counts) =
-                (make(&shape), make(&other), a.iter().map(|&value| value as usize).collect::<Vec<_>>());
-            let scales: Vec<_> = a.iter().map(|&value| value as f32).collect();
-            let outcomes = [
-                x.reshape(&a),
-                x.transpose(&a),
-                x.squeeze(&a),
-                x.unsqueeze(&a),
-                x.tile(&a),
-                x.expand(&a),
-                x.flatten(n),
-                x.softmax(n),
-                x.add(&y),
-                x.pow(&y),
-                x.div(&y),
-                x.matmul(&y),
-                x.gather(&y, n),
-                x.less(&y),
-                x.prelu(&y),
-                x.abs(),
-                x.not(),
-                x.clamp(n as f64, 1.0),
-                Tensor::concat(&[&x, &y], n),
-                x.depth_to_space(n as usize, Default::default()),
-                x.argmax().axis(n).select_last_index(true).call(),
-                x.split(n, &a).map(|_| x.clone()),
-                x.split_evenly(0, n as usize).map(|_| x.clone()),
-                x.slice().starts(&a).ends(&b).steps(&c).call(),
-                x.reduce_prod().axes(&a).keepdims(false).call(),
-                x.reduce_mean().axes(&a).call(),
-                x.pad().pads(&a).call(),
-                x.pad().pads(&a).mode(PadMode::Reflect).call(),
-                x.resize().scales(&scales).axes(&b).call(),
-                x.resize().sizes(&a).call(),
-                x.conv().weight(&y).strides(&a).group(n as usize).call(),
-                x.conv().weight(&y).pads(&a).dilations(&b).call(),
-                x.conv_transpose().weight(&y).strides(&a).call(),
-                x.conv_transpose().weight(&y).output_shape(&a).dilations(&b).call(),
-                x.max_pool().kernel_shape(&counts).strides(&b).ceil_mode(true).call(),
-                x.avg_pool().kernel_shape(&counts).pads(&b).count_include_pad(true).call(),
-                x.gemm().b(&y).c(&x).call(),
-                x.fully_connected().weight(&y).call(),
-                x.layer_norm().scale(&y).axis(n).call(),
-                x.quantize().scale(&y).axis(n).block_size(n as usize).call(),
-                x.rescale().scale(&[n as f64]).output_type(element).call(),
-            ];
-            let valid: Vec<_> =
-                outcomes.iter().flatten().filter(|tensor| !tensor.shape().contains(&0)).collect();
-            graph.to_module(&valid).map_err(|error| TestCaseError::fail(error.to_string()))?;
-            Ok(())
-        },
     );
 }
 
