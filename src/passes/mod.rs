@@ -3,4 +3,5 @@
 pub mod calls;
 pub mod exact;
 pub mod int64;
+pub mod ranges;
 pub mod specialize;

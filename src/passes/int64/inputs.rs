@@ -6,12 +6,12 @@ use std::collections::HashSet;
 
 use melior::ir::{OperationRef, Value};
 
-use super::ranges::{Range, Ranges};
-use super::{element_of, is_comparison, is_int64, keeps_order};
+use super::{is_comparison, is_int64, keeps_order};
 use crate::ElementType;
 use crate::checked::constant_attribute;
 use crate::mlir::ir;
 use crate::ops::TosaOperationRef;
+use crate::passes::ranges::{Range, Ranges, element_of};
 
 /// Whether the input is only used for indices, masks and comparisons, whose values are small.
 pub fn holds_small_values(input: Value, ranges: &Ranges) -> bool {

@@ -4,14 +4,13 @@
 //! nearest int32, as with an index that is clamped, or a mask of `i64::MIN` under a maximum.
 
 mod inputs;
-mod ranges;
 
 use std::collections::{HashMap, HashSet};
 
 use melior::Context;
 use melior::ir::{AttributeLike, BlockRef, Operation, OperationRef, Type, Value};
 
-use self::ranges::{Range, Ranges};
+use super::ranges::{Range, Ranges, element_of};
 use crate::checked::constant_attribute;
 use crate::edit::Editor;
 use crate::error::ensure;
@@ -67,10 +66,6 @@ pub fn narrow<'c>(
     editor.remove_dead();
     function::update_type(editor.context(), function);
     Ok(())
-}
-
-fn element_of(value: Value) -> Option<ElementType> {
-    Some(TensorType::try_from(ir::type_of(value)).ok()?.element_type())
 }
 
 fn is_int64(value: Value) -> bool {

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 
 use melior::ir::{BlockRef, OperationRef, Value};
 
-use super::element_of;
 use crate::attributes::Number;
 use crate::checked::constant_attribute;
 use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::{ir, types};
 use crate::ops::{IntDivOperationRef, MulOperationRef, TosaOperationRef};
-use crate::types::DYNAMIC;
+use crate::types::{DYNAMIC, TensorType};
 use crate::{Constant, ElementType};
 
 /// Both ends are included. Those of floats are rounded outwards.
@@ -246,6 +245,10 @@ impl Ranges {
             _ => return None,
         })
     }
+}
+
+pub fn element_of(value: Value) -> Option<ElementType> {
+    Some(TensorType::try_from(ir::type_of(value)).ok()?.element_type())
 }
 
 fn of_constant(value: Value) -> Option<Range> {
