@@ -9,7 +9,7 @@ use crate::checked::constant_attribute;
 use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::{ir, types};
-use crate::ops::{IntDivOperationRef, MulOperationRef, TosaOperationRef};
+use crate::ops::{ConstShapeOperationRef, IntDivOperationRef, MulOperationRef, TosaOperationRef};
 use crate::types::{DYNAMIC, TensorType};
 use crate::{Constant, ElementType};
 
@@ -71,7 +71,7 @@ impl Range {
         Self::around(self.ends().map(|end| end.clamp(bounds.least, bounds.greatest)))
     }
 
-    fn magnitude(self) -> i128 {
+    pub fn magnitude(self) -> i128 {
         self.greatest.max(-self.least)
     }
 
@@ -101,28 +101,50 @@ impl Ranges {
         ranges
     }
 
+    /// What the last few ops before one value prove about it.
+    pub fn of_value(value: Value) -> Range {
+        const DEEPEST: u32 = 8;
+        let mut ranges = Self::default();
+        ranges.look_back(value, DEEPEST);
+        ranges.of(value)
+    }
+
+    fn look_back(&mut self, value: Value, depth: u32) {
+        let is_wide = element_of(value).is_some_and(|element| element.is_integer() && element.bits() >= 32);
+        if let Some(operation) = ir::defining_operation(value)
+            && (is_wide && depth > 0 || constant_attribute(value).is_some())
+            && !self.0.contains_key(&ir::id(value))
+            && ir::regions(operation).len() == 0
+        {
+            ir::operands(operation).for_each(|operand| self.look_back(operand, depth.saturating_sub(1)));
+            self.visit_operation(operation);
+        }
+    }
+
     pub fn of(&self, value: Value) -> Range {
         self.0.get(&ir::id(value)).copied().unwrap_or_else(|| Range::of_type(element_of(value)))
     }
 
     /// Returns the ranges of what the block yields.
     fn visit(&mut self, block: BlockRef) -> Vec<Range> {
-        for operation in ir::operations(block) {
-            let results = match TosaOperationRef::new(operation) {
-                Some(TosaOperationRef::If(_)) => self.of_branches(operation),
-                Some(TosaOperationRef::While(_)) => self.of_loop(operation),
-                Some(view) if ir::results(operation).len() == 1 => self.of_result(view).into_iter().collect(),
-                _ => Vec::new(),
-            };
-            for (result, range) in ir::results(operation).map(Value::from).zip(results) {
-                // An integer that overflows can be anything.
-                let whole = Range::of_type(element_of(result));
-                let is_float = whole == Range::UNBOUNDED;
-                let range = if is_float || range.is_within(whole) { range.clamped(whole) } else { whole };
-                self.0.insert(ir::id(result), range);
-            }
-        }
+        ir::operations(block).for_each(|operation| self.visit_operation(operation));
         ir::operations(block).last().into_iter().flat_map(ir::operands).map(|value| self.of(value)).collect()
+    }
+
+    fn visit_operation(&mut self, operation: OperationRef) {
+        let results = match TosaOperationRef::new(operation) {
+            Some(TosaOperationRef::If(_)) => self.of_branches(operation),
+            Some(TosaOperationRef::While(_)) => self.of_loop(operation),
+            Some(view) if ir::results(operation).len() == 1 => self.of_result(view).into_iter().collect(),
+            _ => Vec::new(),
+        };
+        for (result, range) in ir::results(operation).map(Value::from).zip(results) {
+            // An integer that overflows can be anything.
+            let whole = Range::of_type(element_of(result));
+            let is_float = whole == Range::UNBOUNDED;
+            let range = if is_float || range.is_within(whole) { range.clamped(whole) } else { whole };
+            self.0.insert(ir::id(result), range);
+        }
     }
 
     fn visit_with(&mut self, block: BlockRef, arguments: &[Range]) -> Vec<Range> {
@@ -226,7 +248,7 @@ impl Ranges {
                 of(0).with_zero().clamped(Range::around([-largest, largest]))
             }
             Sub(_) => of(0).combined(of(1), |left, right| left - right),
-            Mul(_) if of(2) != Range::around([0]) => return None,
+            Mul(_) if of(2) != Range::around([0]) => shifted_product(of(0), of(1), of(2)),
             Mul(_) if let Some(dividend) = dividend_of_multiple(operation) => self.of(dividend).with_zero(),
             Mul(_) => of(0).combined(of(1), |left, right| left * right),
             IntDiv(_) if of(1).least > 0 => of(0).combined(of(1), |left, right| left / right),
@@ -241,6 +263,31 @@ impl Ranges {
                 of(0).combined(of(1).clamped(Range::around([0, 63])), |value, by| value << by)
             }
             ReduceSum(_) => of(0).combined(length_of_axis(operation)?, |term, count| term * count),
+            Conv2D(_) | Conv3D(_) | TransposeConv2D(_) | DepthwiseConv2D(_) | MatMul(_) => {
+                let weight = types::split_tensor(ir::type_of(operands[1]))?.1?;
+                let (summed, bias) = match view {
+                    MatMul(_) => (weight.get(1..2)?, Range::around([0])),
+                    DepthwiseConv2D(_) => (weight.get(..2)?, of(2)),
+                    _ => (weight.get(1..)?, of(2)),
+                };
+                let terms = summed
+                    .iter()
+                    .try_fold(1, |terms: i64, &size| terms.checked_mul(size).filter(|_| size > 0))?;
+                let sum = less_zero_point(operands[0])? * less_zero_point(operands[1])? * i128::from(terms);
+                Range::around([bias.least - sum, bias.greatest + sum])
+            }
+            Rescale(rescale) if element == ElementType::I32 => {
+                let is_unsigned = rescale.properties().ok()?.input_unsigned;
+                let most = less_zero_point(operands[0]).map(|most| most << u32::from(is_unsigned));
+                shifted_product(most.map_or(of(0), |most| Range::around([-most, most])), of(1), of(2))
+            }
+            Resize(resize) => {
+                let scale = ConstShapeOperationRef::new(ir::defining_operation(resize.scale().ok()?)?)?;
+                let &[rows, _, columns, _] = &scale.properties().ok()?.values[..] else { return None };
+                let weights = i128::from(rows.checked_mul(columns)?);
+                of(0).or(of(0).combined(Range::around([weights]), |value, weights| value * weights))
+            }
+            Table(_) if element == ElementType::I32 => Range::around([-1 << 22, 1 << 22]),
             ArgMax(_) => Range::around([0, length_of_axis(operation)?.greatest - 1]),
             _ => return None,
         })
@@ -252,10 +299,10 @@ pub fn element_of(value: Value) -> Option<ElementType> {
 }
 
 fn of_constant(value: Value) -> Option<Range> {
-    /// More elements of another type than `i32` and `i64` are a weight, and no bound.
+    /// More elements of a narrow type or of floats are a weight, and no bound.
     const FEW: i64 = 16;
     let (_, shape) = types::split_tensor(ir::type_of(value))?;
-    let is_wanted = matches!(element_of(value)?, ElementType::I32 | ElementType::I64)
+    let is_wanted = matches!(element_of(value)?, ElementType::I32 | ElementType::I48 | ElementType::I64)
         || shape?.iter().product::<i64>() <= FEW;
     let constant = Constant::from_attribute(constant_attribute(value).filter(|_| is_wanted)?).ok()?;
     let stored = if constant.is_splat() { constant.element_at(0) } else { constant };
@@ -263,6 +310,21 @@ fn of_constant(value: Value) -> Option<Range> {
         Some(values) => Some(Range::around(values.into_iter().map(i128::from))),
         None => stored.floats()?.into_iter().map(Range::of_float).reduce(Range::or),
     }
+}
+
+/// The largest magnitude of a narrow integer, once its zero point is taken off.
+fn less_zero_point(value: Value) -> Option<i128> {
+    match element_of(value)?.bits() {
+        ..=8 => Some(255),
+        16 => Some(32768),
+        _ => None,
+    }
+}
+
+/// With any rounding.
+fn shifted_product(left: Range, right: Range, shift: Range) -> Range {
+    let most = ((left.magnitude() * right.magnitude()) >> shift.least.clamp(0, 63)) + 1;
+    Range::around([-most, most])
 }
 
 fn of_cast(input: Range, from: ElementType, to: ElementType) -> Range {

@@ -32,10 +32,11 @@ pub use self::calls::normalization::{
 pub use self::calls::order::{TensorTopKBuilder, TopK};
 pub use self::calls::pad::{PadMode, TensorPadBuilder, TensorPadByBuilder};
 pub use self::calls::pool::{TensorAvgPoolBuilder, TensorLpPoolBuilder, TensorMaxPoolBuilder};
-pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder, TensorRescaleBuilder};
+pub use self::calls::quantization::{TensorDequantizeBuilder, TensorQuantizeBuilder};
 pub use self::calls::recurrent::{Activation, Cell, Recurrence, TensorRecurrentBuilder};
 pub use self::calls::reduction::{Reduction, TensorArgmaxBuilder, TensorArgminBuilder, TensorReduceBuilder};
 pub use self::calls::regions::{TensorDeformConvBuilder, TensorRoiAlignBuilder};
+pub use self::calls::rescale::TensorRescaleBuilder;
 pub use self::calls::resize::{
     AspectRatioPolicy, CoordinateMode, Interpolation, NearestMode, TensorResizeBuilder,
 };

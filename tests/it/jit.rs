@@ -60,6 +60,9 @@ fn rescale_follows_the_specification() {
         let bits = if input == "3xi8" { array(&[3], &[0i8, -56, -1]) } else { array(&[3], &[0u8, 200, 255]) };
         assert_eq!(run(&unsigned, &[bits]), [-128.0, 72.0, 127.0]);
     }
+    let beyond_32_bits =
+        rescale("3xi32", ["1073741824 : 1xi32", "22 : 1xi8", "0 : 1xi32"], "SINGLE_ROUND", false);
+    assert_eq!(run(&beyond_32_bits, &[array(&[3], &[9_000_000, -9_000_000, 0])]), [127.0, -128.0, 0.0]);
     let quarter =
         |rounding| rescale("3xi32", ["1073741824 : 1xi32", "32 : 1xi8", "0 : 1xi32"], rounding, false);
     assert_eq!(run(&quarter("SINGLE_ROUND"), &[array(&[3], &[5, -5, 6])]), [1.0, -1.0, 2.0]);

@@ -156,3 +156,23 @@ fn a_mean_of_integers_does_not_wrap() -> Result<()> {
     ]);
     Ok(())
 }
+
+#[test]
+fn a_rescale_saturates_whatever_its_factor() -> Result<()> {
+    use ElementType::{I8, I16, I32};
+    let context = melior_tosa::context();
+    let bench = Bench::new(&context);
+    let (sums, words) = (bench.input(&[3], &[9_000_000, -9_000_000, 1]), bench.input(&[2], &[20_000i16, -1]));
+    let rescale = |x: &Tensor<'_>, scale: &[f64], to| {
+        let y = x.rescale().scale(scale).axis(0).output_type(to).call().unwrap();
+        // The specification leaves the result open for a value of more bits than the shift.
+        let text = y.graph().to_module(&[&y]).unwrap().as_operation().to_string();
+        assert!(text.contains("tosa.minimum"), "{text}");
+    };
+    let cases = [(&sums, &[256.0][..], I8), (&words, &[2e5], I16), (&sums, &[1000.0, 100.0, 0.001], I32)];
+    cases.iter().for_each(|&(x, scale, to)| rescale(x, scale, to));
+    let [bytes, wide, whole] =
+        cases.map(|(x, scale, to)| x.rescale().scale(scale).axis(0).output_type(to).call());
+    bench.check([(bytes, "127 -128 127"), (wide, "32767 -32768"), (whole, "2147483647 -900000000 0")]);
+    Ok(())
+}

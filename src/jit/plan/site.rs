@@ -8,7 +8,7 @@ use crate::attributes::Number;
 use crate::checked::refuse_negative_sizes;
 use crate::error::{ensure, error};
 use crate::infer::{Described, Inferred, Node, Source, Tensor};
-use crate::jit::program::{Attribute, Operation, Program, Value};
+use crate::jit::program::{Attribute, Known, Operation, Program, Value};
 use crate::ops::definition::name_at;
 use crate::types::TensorType;
 use crate::types::sizes::{self, Sizes};
@@ -105,6 +105,14 @@ impl<'p> Site<'p> {
 
     pub fn known_integer(&self, operand: usize) -> Option<i64> {
         self.integers[operand]
+    }
+
+    /// The elements of an operand that is a constant of integers.
+    pub fn known_integers(&self, operand: usize) -> Option<Vec<i64>> {
+        match &self.program.values[self.operation.operands[operand].0].known {
+            Some(Known::Tensor(constant)) => constant.integers(),
+            _ => None,
+        }
     }
 
     pub fn axis(&self) -> usize {

@@ -34,6 +34,18 @@ impl<'c> Product<'c> {
         Ok(Self { input, weight, zero_points: [input_zero, weight_zero], accumulator, output })
     }
 
+    /// Of `I16` by `I16`, which only `matmul` takes.
+    pub fn of_words(left: &Tensor<'c>, right: &Tensor<'c>) -> Self {
+        let wide = ElementType::I48;
+        Self {
+            input: left.clone(),
+            weight: right.clone(),
+            zero_points: [0.0; 2],
+            accumulator: wide,
+            output: wide,
+        }
+    }
+
     /// The bias, checked against the output channels, or else a zero.
     pub fn bias(&self, bias: Option<&Tensor<'c>>, outputs: i64) -> Result<Tensor<'c>> {
         let Some(bias) = bias else {

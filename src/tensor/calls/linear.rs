@@ -204,7 +204,10 @@ impl<'c> Tensor<'c> {
             let terms = self.unsqueeze(&[2])?.mul(right.transposed(&[0, 2, 1])?.unsqueeze(&[1])?)?;
             return terms.reduce_sum().axes(&[3]).keepdims(false).call();
         }
-        let product = Product::new(self, right, zero_points)?;
+        let product = match [self.element_type(), right.element_type()] {
+            [ElementType::I16, ElementType::I16] if zero_points == [0, 0] => Product::of_words(self, right),
+            _ => Product::new(self, right, zero_points)?,
+        };
         let (left, right) = (&product.input, &product.weight);
         ensure!(
             kind = Unsupported,

@@ -26,6 +26,7 @@ pub mod recurrent;
 pub mod reduction;
 pub mod regions;
 pub mod remainder;
+pub mod rescale;
 pub mod resize;
 pub mod sampling;
 pub mod scan;

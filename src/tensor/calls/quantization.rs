@@ -1,12 +1,10 @@
-//! Between floats and integers, and between integer scales.
+//! Between floats and integers, and tables.
 
 use bon::bon;
 
-use super::cast::require_zero_point;
-use crate::attributes::RoundingMode;
 use crate::error::ensure;
 use crate::tensor::core::elementwise::aligned;
-use crate::tensor::core::layout::{along, inverse, with_size};
+use crate::tensor::core::layout::{along, with_size};
 use crate::tensor::core::size::Shown;
 use crate::tensor::{Tensor, emit, example};
 use crate::{Constant, ElementType, Result};
@@ -139,111 +137,6 @@ impl<'c> Tensor<'c> {
             })
         })
     }
-
-    /// Computes `(x - input_zero_point) * scale + output_zero_point` in integers alone, saturated.
-    /// Halves round upwards.
-    ///
-    /// The example of [`quantize`](Self::quantize) shows it.
-    #[builder(derive(Debug))]
-    #[track_caller]
-    pub fn rescale<'a>(
-        &'a self,
-        /// One factor, or one for each index of `axis`.
-        scale: &'a [f64],
-        /// `I8`, `U8`, `I16` or `I32`.
-        output_type: ElementType,
-        /// The axis of several factors.
-        #[builder(default = 1)]
-        axis: i64,
-        /// The value that stands for 0 in an 8-bit input.
-        #[builder(default)]
-        input_zero_point: i32,
-        /// The value that stands for 0 in an 8-bit result.
-        #[builder(default)]
-        output_zero_point: i32,
-        /// `DoubleRound` matches TensorFlow Lite, and needs the `doubleround` extension.
-        #[builder(default = RoundingMode::SingleRound)]
-        rounding_mode: RoundingMode,
-    ) -> Result<Self> {
-        use ElementType::*;
-        self.call("rescale", &[], || {
-            let from = self.element_type();
-            ensure!(
-                matches!(from, I8 | U8 | I16 | I32 | I48) && matches!(output_type, I8 | U8 | I16 | I32),
-                "there is no rescale from {from} to {output_type}"
-            );
-            require_zero_point("input_zero_point", from, input_zero_point)?;
-            require_zero_point("output_zero_point", output_type, output_zero_point)?;
-            // TOSA has unsigned operands only beside signed ones of at most 16 bits.
-            let scaled = |input: &Self, input_zero, output_type, output_zero| {
-                let builder = input
-                    .rescale()
-                    .scale(scale)
-                    .axis(axis)
-                    .rounding_mode(rounding_mode)
-                    .output_type(output_type);
-                builder.input_zero_point(input_zero).output_zero_point(output_zero).call()
-            };
-            if from == U8 && !matches!(output_type, I8 | I16) {
-                let signed = self.rescale().scale(&[1.0]).input_zero_point(128).output_type(I8).call()?;
-                return scaled(&signed, input_zero_point - 128, output_type, output_zero_point);
-            }
-            if output_type == U8 && !matches!(from, I8 | I16) {
-                let signed = scaled(self, input_zero_point, I8, output_zero_point - 128)?;
-                return signed.rescale().scale(&[1.0]).output_zero_point(128).output_type(U8).call();
-            }
-            let zero =
-                |element, value: i32| self.folded(Constant::from_integers(element, &[1], &[value.into()]));
-            let mut order = self.waiting_order().map_or_else(|| (0..self.rank()).collect(), inverse);
-            if scale.len() != 1 {
-                let axis = self.axis(axis)?;
-                ensure!(
-                    scale.len() as i64 == self.known_size(axis)?,
-                    "scale has {} values, but axis {axis} has {}",
-                    scale.len(),
-                    self.shape()[axis]
-                );
-                // TOSA's channels are the last axis.
-                order.sort_by_key(|&other| other == axis);
-            }
-            let width = if from == I48 { I16 } else { I32 };
-            let (multipliers, shifts): (Vec<_>, Vec<_>) =
-                scale.iter().map(|&scale| fixed_point(scale, width.bits())).collect::<Result<_>>()?;
-            let [multipliers, shifts] = [(width, multipliers), (I8, shifts)].map(|(element, values)| {
-                self.folded(Constant::from_integers(element, &[scale.len() as i64], &values))
-            });
-            let input = self.transposed(&order)?;
-            let result = emit!(
-                [input],
-                RescaleOperation
-                    .input(input.emitted())
-                    .multiplier(multipliers?.emitted())
-                    .shift(shifts?.emitted())
-                    .input_zp(zero(from, input_zero_point)?.emitted())
-                    .output_zp(zero(output_type, output_zero_point)?.emitted())
-                    .with_scale32(width == I32)
-                    .with_rounding_mode(rounding_mode)
-                    .with_per_channel(scale.len() != 1)
-                    .with_input_unsigned(from == U8)
-                    .with_output_unsigned(output_type == U8)
-                    .result_element_type(output_type.signless())
-            )?;
-            result.retyped(output_type).transposed(&inverse(&order))
-        })
-    }
-}
-
-/// `scale` as a signed multiplier of `bits` bits, and a right shift.
-fn fixed_point(scale: f64, bits: u32) -> Result<(i64, i64)> {
-    ensure!(scale >= 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and not negative");
-    let multiplier = |shift: i32| (scale * 2f64.powi(shift)).round();
-    let shift = (2..=62).rev().find(|&shift| multiplier(shift) < 2f64.powi(bits as i32 - 1));
-    ensure!(
-        kind = Unsupported,
-        shift.is_some(),
-        "scale {scale} is too large: TOSA would need a shift below 2"
-    );
-    Ok(shift.map(|shift| (multiplier(shift) as i64, shift.into())).unwrap_or_default())
 }
 
 impl<'c> Tensor<'c> {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use melior_tosa::jit::{Array, Executable};
-use melior_tosa::{ElementType, Result, Target};
+use melior_tosa::{ElementType, Result, Target, Tensor};
 
 use self::arguments::{Arguments, Mode};
 use crate::support::numbers;
@@ -36,8 +36,14 @@ fn the_list_has_every_call_that_the_manual_names() {
 }
 
 /// None if the call does not take this element type. What it emits must be valid TOSA.
-fn outcome(call: list::Call, arguments: &Arguments) -> Result<Option<Vec<Array>>> {
+fn outcome<'c>(call: list::Call, arguments: &Arguments<'c>) -> Result<Option<Vec<Array>>> {
     let Ok(results) = call(arguments) else { return Ok(None) };
+    // TOSA can do nothing else with 48-bit sums.
+    let rescaled = |sums: Tensor<'c>| match sums.element_type() {
+        ElementType::I48 => sums.rescale().scale(&[1e-3]).output_type(ElementType::I32).call(),
+        _ => Ok(sums),
+    };
+    let results = results.into_iter().map(rescaled).collect::<Result<Vec<_>>>()?;
     let known = results.iter().map(|result| result.as_constant()?.clone().try_into().ok());
     if let Some(arrays) = known.collect() {
         return Ok(Some(arrays));

@@ -109,11 +109,16 @@ pub fn rescale(planner: &mut Planner, site: &Site) -> Result<View> {
         false => site.zero_point(operand),
     };
     let scale = Function::Scale { double_round: site.is_case("rounding_mode", "DOUBLE_ROUND") };
+    // TOSA leaves open what a product beyond 32 bits gives. Here it saturates, as a smaller one does.
+    let bits = i64::from(from.bits()) + i64::from(input_unsigned || from.bits() <= 8);
+    let may_overflow = site.known_integers(2).is_none_or(|shifts| shifts.iter().any(|&shift| shift < bits));
     planner.map(&site.shape(), to, &site.views()?[..3], |chain, lanes| {
         let value = if input_unsigned { chain.unsigned(lanes[0], from) } else { lanes[0] };
         let value = chain.offset(value, -zero_point(3, from, input_unsigned));
+        let value = if may_overflow { chain.convert(value, Number::I64) } else { value };
         let [multiplier, shift] = [lanes[1], lanes[2]].map(|lane| chain.convert(lane, value.number));
         let scaled = chain.apply(scale, &[value, multiplier, shift]);
+        let scaled = if may_overflow { chain.clamp(scaled, ElementType::I32.range()) } else { scaled };
         let scaled = chain.convert(scaled, Number::I32);
         let zero_point = zero_point(4, to, output_unsigned);
         if to == ElementType::I32 && !output_unsigned {
