@@ -82,6 +82,11 @@ impl Quantization {
         ((value / self.scale).round() + f64::from(self.zero_point)).clamp(least as f64, greatest as f64)
     }
 
+    /// Whether a level stands for this very value.
+    pub(crate) fn holds(self, value: f64) -> bool {
+        (self.value(self.level(value)) - value).abs() <= 1e-6 * self.scale
+    }
+
     pub(crate) fn range(self) -> [f64; 2] {
         <[i64; 2]>::from(self.element.range()).map(|level| self.value(level as f64))
     }

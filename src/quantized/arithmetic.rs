@@ -26,10 +26,12 @@ impl<'c> Quantized<'c> {
             let range = self.range_with(other, |left, right| left * right)?;
             let (left, right) = (self.operand()?, other.operand()?);
             let unit = left.quantization.scale() * right.quantization.scale();
-            let magnitude = |value: &Self| value.range().map(|[least, greatest]| greatest.max(-least));
-            let error = left.error * magnitude(other)? + right.error * magnitude(self)?;
-            let products = left.widened(1.0)?.mul(right.widened(1.0)?)?;
-            Ok(self.of_sums(products, vec![unit], 0, Some(range))?.with_error(error))
+            let term = |own: &Self, factor: &Self| -> Result<_> {
+                Ok(own.accuracy.scaled(factor.magnitude()?, factor.usual_factor()?))
+            };
+            let both = left.accuracy.error * right.accuracy.error;
+            let accuracy = term(&left, other)?.added(term(&right, self)?).plus_error(both);
+            self.of_sums(left.widened(1.0)?.mul(right.widened(1.0)?)?, unit, Some(range), accuracy)
         })
     }
 
@@ -74,11 +76,17 @@ impl<'c> Quantized<'c> {
                 let is_open = bounds == [f64::NEG_INFINITY, f64::INFINITY].map(|end| target.level(end));
                 if is_open { Ok(levels) } else { levels.clamp(bounds[0], bounds[1]) }
             };
-            match self.known_range() {
-                Some(range) => self.deferred_as(self.quantization, Some(range.map(bounded)), settle),
+            let Some(range) = self.known_range() else {
                 // Bounds such as a ReLU6's give wide sums a scale, unlike those that stand for none.
-                None => self.deferred(((max - min).abs() < 1e3).then_some([min.min(max), max]), settle),
-            }
+                let range = ((max - min).abs() < 1e3).then_some([min.min(max), max]);
+                return Ok(self.deferred(range, settle)?.picked_from(&[self], false));
+            };
+            let keeps_levels = range.map(bounded).iter().all(|&end| self.quantization.holds(end));
+            let clamped = match self.is_settled() {
+                true => self.deferred_as(self.quantization, Some(range.map(bounded)), settle)?,
+                false => self.deferred(Some(range.map(bounded)), settle)?,
+            };
+            Ok(clamped.picked_from(&[self], keeps_levels))
         })
     }
 
@@ -99,13 +107,19 @@ impl<'c> Quantized<'c> {
         let unit = finest(&left).max(finest(&right));
         let in_units = |operand: &Self| operand.widened(operand.quantization.scale() / unit);
         let sums = combine(&in_units(&left)?, in_units(&right)?)?;
-        Ok(self.of_sums(sums, vec![unit], 0, Some(range))?.with_error(left.error + right.error + unit / 2.0))
+        // The operand that sets the unit is not rounded to it.
+        self.of_sums(sums, unit, Some(range), left.accuracy.added(right.accuracy).plus_error(unit / 2.0))
     }
 
     fn chosen(&self, other: &Self, choose: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
         let (left, right) = (self.clone(), other.clone());
         let settle = move |target| choose(&left.settled(target)?, right.settled(target)?);
-        let error = self.whole_error().max(other.whole_error());
-        Ok(self.deferred(self.range_with(other, on_reals).ok(), settle)?.with_error(error))
+        let range = self.range_with(other, on_reals).ok();
+        let chosen =
+            match self.is_settled() && other.is_settled() && self.quantization.matches(other.quantization) {
+                true => self.deferred_as(self.quantization, range, settle)?,
+                false => self.deferred(range, settle)?,
+            };
+        Ok(chosen.picked_from(&[self, other], true))
     }
 }

@@ -1,8 +1,10 @@
 //! Calls that move or pick elements.
 
-use super::table::{Table, extent};
+use super::table::extent;
+use super::value::rescaled;
 use super::{Quantization, Quantized};
 use crate::error::ensure;
+use crate::tensor::Blends;
 use crate::{Result, Size, Tensor};
 
 impl<'c> Quantized<'c> {
@@ -22,15 +24,33 @@ impl<'c> Quantized<'c> {
 
     /// Applies a tensor call that keeps the meaning of levels: a slice, a gather, a pad, a maximum
     /// of windows, a resize. `work` gets signed levels, and the one among them that stands for 0.
+    /// They have 16 bits if the value waits for a scale. If `work` ends in a linear resize, the rounding
+    /// of that waits.
     ///
-    /// Arithmetic on the levels, a `relu` too, would miss the zero point and give wrong values.
+    /// `work` must do no other arithmetic on the levels, since it would miss the zero point.
     #[track_caller]
     pub fn rearrange(&self, work: impl FnOnce(&Tensor<'c>, i32) -> Result<Tensor<'c>>) -> Result<Self> {
         self.call("rearrange", &[], || {
-            let own = self.in_own_width()?;
+            let own = self.operand()?;
             let levels = work(&own.levels, own.zero())?;
             own.levels.require_like("the result", &levels)?;
-            Ok(Self::exact(levels, own.quantization).with_error(own.error))
+            let result = match levels.blends_since(&own.levels)? {
+                Blends::Last { sums, weights } => {
+                    let sums = if own.zero() == 0 { sums } else { sums.sub(own.zero() as f64 * weights)? };
+                    let (unit, quantization) = (own.quantization.scale() / weights, own.quantization);
+                    // The resize's own rounding is what an NPU makes one op of.
+                    let settle = move |target| match quantization.matches(target) {
+                        true => Ok(levels.clone()),
+                        false => rescaled(&sums, 0, &[unit], 0, target),
+                    };
+                    own.deferred_as(own.quantization, self.known_range(), settle)?
+                }
+                Blends::Rounded(count) => {
+                    let rounding = count as f64 * own.quantization.scale() / 2.0;
+                    Self::exact(levels, own.quantization).with_accuracy(own.accuracy.plus_error(rounding))
+                }
+            };
+            Ok(result)
         })
     }
 
@@ -47,11 +67,12 @@ impl<'c> Quantized<'c> {
             // An infinity is meant to saturate.
             let widened = |[least, greatest]: [f64; 2]| extent(&[least, greatest, value]);
             let range = self.known_range().map(widened).transpose()?;
-            if range == self.known_range() && self.waiting.is_none() {
-                let levels = settle(self.quantization.signed())?;
-                return Ok(Self::exact(levels, self.quantization).with_error(self.error));
-            }
-            self.deferred(range, settle)
+            let keeps_levels = !value.is_finite() || self.quantization.holds(value);
+            let padded = match self.is_settled() && range == self.known_range() {
+                true => self.deferred_as(self.quantization, range, settle)?,
+                false => self.deferred(range, settle)?,
+            };
+            Ok(padded.picked_from(&[self], keeps_levels).without_waiting_if(self.waiting.is_none()))
         })
     }
 
@@ -62,29 +83,38 @@ impl<'c> Quantized<'c> {
             let (first, parts): (_, Vec<_>) = (inputs[0], inputs.iter().copied().cloned().collect());
             let ranges = parts.iter().map(Self::known_range).collect::<Option<Vec<_>>>();
             let range = ranges.map(|ranges| extent(ranges.as_flattened())).transpose()?;
-            let is_uniform = parts
-                .iter()
-                .all(|part| part.waiting.is_none() && part.quantization.matches(first.quantization));
+            let is_uniform =
+                parts.iter().all(|part| part.is_settled() && part.quantization.matches(first.quantization));
+            let none_waits = parts.iter().all(|part| part.waiting.is_none());
             let settle = move |target| {
                 let levels = parts.iter().map(|part| part.settled(target)).collect::<Result<Vec<_>>>()?;
                 Tensor::concat(&levels.iter().collect::<Vec<_>>(), axis)
             };
             let joined = if is_uniform {
-                Self::exact(settle(first.quantization.signed())?, first.quantization)
+                first.deferred_as(first.quantization, range, settle)?
             } else {
                 first.deferred(range, settle)?
             };
-            Ok(joined.with_error(inputs.iter().map(|input| input.whole_error()).fold(0.0, f64::max)))
+            Ok(joined.picked_from(inputs, true).without_waiting_if(none_waits))
         })
     }
 
+    /// Levels that are exact are then rescaled as a whole, and not part by part.
+    fn without_waiting_if(self, condition: bool) -> Self {
+        if condition && self.is_settled() { Self { waiting: None, ..self } } else { self }
+    }
+
     fn moved(&self, work: impl Fn(&Tensor<'c>) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
-        match (&self.table, self.waiting.clone()) {
-            (Some(table), _) => self.of_table(Table { source: work(&table.source)?, ..table.clone() }),
-            (_, Some(waiting)) => self.deferred_as(self.quantization, waiting.range, move |target| {
-                work(&(waiting.settle)(target)?)
-            }),
-            _ => Ok(Self::exact(work(&self.levels)?, self.quantization).with_error(self.error)),
-        }
+        let ranking = self.ranking.as_ref().filter(|ranking| ranking.axis.is_none());
+        let ranking = ranking.map(|ranking| work(&ranking.integers)).transpose()?;
+        let moved = match (&self.table, self.waiting.clone()) {
+            (Some(table), _) => self.of_source(table, work(&table.source)?)?,
+            (_, Some(waiting)) => {
+                let settle = move |target| work(&(waiting.settle)(target)?);
+                self.deferred_as(self.quantization, self.known_range(), settle)?.picked_from(&[self], true)
+            }
+            _ => Self::exact(work(&self.levels)?, self.quantization).with_accuracy(self.accuracy),
+        };
+        Ok(ranking.into_iter().fold(moved, |moved, integers| moved.with_ranking(&integers, None)))
     }
 }

@@ -65,7 +65,7 @@ impl<'c> Quantized<'c> {
                 count_include_pad || !axes.iter().any(|axis| axis.pads_by_hand()),
                 "a mean of integers needs known sizes for this padding"
             );
-            self.averaged(move |levels, zero| {
+            self.averaged(taps, move |levels, zero| {
                 levels.window_means(axes.clone(), count_include_pad.then_some(zero.into()))
             })
         })
@@ -80,24 +80,42 @@ impl<'c> Quantized<'c> {
             let positions = self.levels.axes(Some(axes))?;
             let count: Size = positions.iter().map(|&axis| self.levels.dimensions()[axis]).product();
             if count.greatest() <= MOST_POOLED && window_of(&self.levels, &positions).is_some() {
-                return self.averaged(move |levels, _| {
+                let means = self.averaged(count, move |levels, _| {
                     pooled(levels, &positions, &|image, kernel| {
                         image.window_means(Options::plain().sliding(image, &signed(kernel), false)?, None)
                     })
+                })?;
+                let is_exact = self.is_settled() && self.accuracy.error == 0.0;
+                return Ok(if is_exact {
+                    means.with_ranking(&self.sums(axes, count)?.0, None)
+                } else {
+                    means
                 });
             }
             let own = self.operand()?;
-            let means = match count.known() {
-                Some(known) => {
-                    let (sums, unit) = own.sums(axes, count)?;
-                    self.of_sums(sums, vec![unit / known as f64], 0, self.known_range())?
-                }
-                None => {
-                    let unit = own.quantization.scale() / FINER as f64;
-                    self.of_sums(own.fine_means(axes, count)?, vec![unit], 0, self.known_range())?
-                }
+            let accuracy = own.accuracy.scaled(1.0, finer_by_averaging(count));
+            if let Some(known) = count.known() {
+                let (sums, unit, rounding) = own.sums(axes, count)?;
+                return self.of_sums(
+                    sums,
+                    unit / known as f64,
+                    self.known_range(),
+                    accuracy.plus_error(rounding),
+                );
+            }
+            let unit = own.quantization.scale() / FINER as f64;
+            // A 16-bit mean is that of the high bytes and that of the low ones, each rounded.
+            let rounding = if own.levels.element_type() == ElementType::I16 {
+                own.quantization.scale() + unit
+            } else {
+                unit
             };
-            Ok(means.with_error(own.error))
+            self.of_sums(
+                own.fine_means(axes, count)?,
+                unit,
+                self.known_range(),
+                accuracy.plus_error(rounding),
+            )
         })
     }
 
@@ -108,13 +126,12 @@ impl<'c> Quantized<'c> {
             let own = self.operand()?;
             let count: Size =
                 self.levels.axes(Some(axes))?.iter().map(|&axis| self.levels.dimensions()[axis]).product();
-            let (sums, unit) = own.sums(axes, count)?;
-            let rounding = if unit > own.quantization.scale() { unit / 2.0 } else { 0.0 };
-            // Roundings add up as a random walk does.
-            let error = (own.error + rounding) * (count.least().max(1) as f64).sqrt();
+            let (sums, unit, rounding) = own.sums(axes, count)?;
+            let accuracy =
+                own.accuracy.plus_error(rounding).scaled(count.greatest().min(MOST_SUMMED) as f64, 1.0);
             let few = count.known().filter(|&count| count <= FEW_TERMS);
             let range = few.zip(self.known_range()).map(|(count, range)| range.map(|end| end * count as f64));
-            Ok(self.of_sums(sums, vec![unit], 0, range)?.with_error(error))
+            self.of_sums(sums, unit, range, accuracy)
         })
     }
 
@@ -125,7 +142,8 @@ impl<'c> Quantized<'c> {
     }
 
     /// The sums of `count` levels each, and their unit, which is coarser where they could overflow.
-    fn sums(&self, axes: &[i64], count: Size) -> Result<(Tensor<'c>, f64)> {
+    /// The last number is how far that moves each term.
+    fn sums(&self, axes: &[i64], count: Size) -> Result<(Tensor<'c>, f64, f64)> {
         let largest = if self.levels.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
         let most = count.known().unwrap_or(MOST_SUMMED) as f64 * largest;
         let coarser = (most / 2f64.powi(31)).log2().ceil().max(0.0).exp2();
@@ -138,7 +156,8 @@ impl<'c> Quantized<'c> {
         if count.known().is_none() {
             sums = sums.div(one_unless_too_many(count))?;
         }
-        Ok((sums, self.quantization.scale() * coarser))
+        let unit = self.quantization.scale() * coarser;
+        Ok((sums, unit, if coarser > 1.0 { unit / 2.0 } else { 0.0 }))
     }
 
     /// `FINER` times the mean level, for a symbolic count. 16-bit levels are summed byte by byte.
@@ -159,9 +178,15 @@ impl<'c> Quantized<'c> {
     }
 
     /// `pool` rounds to the levels that it gets. For other levels it gets 16 bits.
-    fn averaged(&self, pool: impl Fn(&Tensor<'c>, i32) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
+    fn averaged(
+        &self,
+        count: Size,
+        pool: impl Fn(&Tensor<'c>, i32) -> Result<Tensor<'c>> + 'c,
+    ) -> Result<Self> {
         let own = self.operand()?;
-        let error = own.error;
+        // In 16 bits, the terms and then their mean are each rounded by up to half a step.
+        let step = Quantization::covering(ElementType::I16, self.range()?)?.scale();
+        let accuracy = own.accuracy.scaled(1.0, finer_by_averaging(count)).plus_error(step);
         let input = self.clone();
         let means = self.deferred(self.known_range(), move |target| {
             if own.quantization.matches(target) {
@@ -170,7 +195,7 @@ impl<'c> Quantized<'c> {
             let wide = input.fine_levels_for(target)?;
             rescaled(&pool(&input.settled(wide)?, 0)?, 0, &[wide.scale()], 0, target)
         });
-        Ok(means?.with_error(error))
+        Ok(means?.with_accuracy(accuracy))
     }
 
     /// 16-bit levels for a pool on the way to `target`. With an odd number of them in each of the
@@ -183,6 +208,12 @@ impl<'c> Quantized<'c> {
         let parts = ((target.scale() / finest - 1.0) / 2.0).floor() * 2.0 + 1.0;
         Quantization::new(ElementType::I16, if parts < 1.0 { finest } else { target.scale() / parts }, 0)
     }
+}
+
+/// The roundings of the terms of a mean mostly cancel, so it resolves this much finer than they do.
+fn finer_by_averaging(count: Size) -> f64 {
+    const MOST_FINER: f64 = 32.0;
+    (count.greatest() as f64).sqrt().clamp(1.0, MOST_FINER).recip()
 }
 
 /// Dividing by this ends a run in which a sum could overflow.

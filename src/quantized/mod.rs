@@ -24,13 +24,16 @@
 //! # Ok::<(), melior_tosa::Error>(())
 //! ```
 
+mod accuracy;
 mod arithmetic;
 mod arrays;
 mod layout;
+mod lookup;
 mod means;
 mod ports;
 mod products;
 mod softmax;
+mod sums;
 mod table;
 mod value;
 

@@ -2,16 +2,20 @@
 
 use bon::bon;
 
-use super::Quantized;
+use super::sums::Channels;
+use super::{Quantization, Quantized};
 use crate::error::{ensure, error};
-use crate::{AutoPad, Constant, ElementType, Result, Tensor};
+use crate::{AutoPad, ElementType, Result, Tensor};
+
+/// More products of two 8-bit differences could overflow their sum.
+const MOST_TERMS: i64 = i32::MAX as i64 / (255 * 255);
 
 /// 8-bit levels with one scale and zero point, or with one for each output channel.
 #[derive(Clone, Debug)]
 pub struct Weight<'c> {
-    levels: Tensor<'c>,
-    scales: Vec<f64>,
-    zero_points: Vec<i32>,
+    pub(super) levels: Tensor<'c>,
+    pub(super) scales: Vec<f64>,
+    pub(super) zero_points: Vec<i32>,
 }
 
 impl<'c> Weight<'c> {
@@ -68,7 +72,7 @@ impl<'c> Quantized<'c> {
         dilations: Option<&'a [i64]>,
     ) -> Result<Self> {
         let convolve = |input: &Self, weight: &Weight<'c>, bias: Option<&Tensor<'c>>, group| {
-            input.product("conv", weight, bias, |input, bias| {
+            input.product("conv", weight, Channels::First, bias, |input, weight, bias| {
                 let builder = input
                     .levels
                     .conv()
@@ -128,19 +132,29 @@ impl<'c> Quantized<'c> {
         /// The distance between the kernel's taps along each spatial axis; 1 by default.
         dilations: Option<&'a [i64]>,
     ) -> Result<Self> {
-        self.product("conv_transpose", weight, bias, |input, bias| {
-            ensure!(kind = Unsupported, weight.zero_points.len() == 1, "the weight must have one zero point");
-            let builder = input
-                .levels
-                .conv_transpose()
-                .weight(&weight.levels)
-                .maybe_bias(bias)
-                .group(group)
-                .auto_pad(auto_pad);
-            let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
-            let builder = builder.maybe_output_shape(output_shape).maybe_output_padding(output_padding);
-            builder.input_zero_point(input.zero()).weight_zero_point(weight.zero_points[0]).call()
-        })
+        self.product(
+            "conv_transpose",
+            weight,
+            Channels::Second { groups: group },
+            bias,
+            |input, weight, bias| {
+                ensure!(
+                    kind = Unsupported,
+                    weight.zero_points.len() == 1,
+                    "the weight must have one zero point"
+                );
+                let builder = input
+                    .levels
+                    .conv_transpose()
+                    .weight(&weight.levels)
+                    .maybe_bias(bias)
+                    .group(group)
+                    .auto_pad(auto_pad);
+                let builder = builder.maybe_pads(pads).maybe_strides(strides).maybe_dilations(dilations);
+                let builder = builder.maybe_output_shape(output_shape).maybe_output_padding(output_padding);
+                builder.input_zero_point(input.zero()).weight_zero_point(weight.zero_points[0]).call()
+            },
+        )
     }
 }
 
@@ -163,7 +177,10 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn matmul(&self, other: &Self) -> Result<Self> {
         self.call("matmul", &[other], || {
-            let (left, right) = (self.in_own_width()?, other.in_own_width()?);
+            let (mut left, mut right) = (self.operand()?, other.operand()?);
+            if left.levels.element_type() != right.levels.element_type() {
+                (left, right) = (left.in_16_bits()?, right.in_16_bits()?);
+            }
             let sums = left
                 .levels
                 .matmul_integer()
@@ -172,52 +189,26 @@ impl<'c> Quantized<'c> {
                 .b_zero_point(right.zero())
                 .call()?;
             let unit = left.quantization.scale() * right.quantization.scale();
-            Ok(self.of_sums(sums, vec![unit], 0, None)?.with_error(0.0))
+            let terms = self.levels.size(-1)?;
+            ensure!(
+                kind = Limit,
+                sums.element_type() == ElementType::I48 || terms.least() <= MOST_TERMS,
+                "a sum of {terms} products could pass 32 bits; the limit is {MOST_TERMS}"
+            );
+            let term = |own: &Self, factor: &Self| -> Result<_> {
+                Ok(own.accuracy.scaled(
+                    terms.greatest() as f64 * (factor.magnitude()? + factor.accuracy.error),
+                    factor.usual_factor()?,
+                ))
+            };
+            self.of_sums(sums, unit, None, term(&left, other)?.added(term(&right, self)?))
         })
     }
 
-    #[track_caller]
-    fn product(
-        &self,
-        name: &str,
-        weight: &Weight<'c>,
-        bias: Option<&Tensor<'c>>,
-        sum: impl FnOnce(&Self, Option<&Tensor<'c>>) -> Result<Tensor<'c>>,
-    ) -> Result<Self> {
-        self.levels.call(name, &[Some(&weight.levels), bias], || {
-            let input = self.in_own_width()?;
-            let units: Vec<_> =
-                weight.scales.iter().map(|scale| scale * input.quantization.scale()).collect();
-            let wide = if input.element() == ElementType::I16 { ElementType::I48 } else { ElementType::I32 };
-            let bias = bias.map(|bias| in_units(bias, &units, wide)).transpose()?;
-            // The roundings of many terms mostly cancel, so no error is carried on.
-            Ok(self.of_sums(sum(&input, bias.as_ref())?, units, 1, None)?.with_error(0.0))
-        })
+    /// The same values, without a zero point.
+    fn in_16_bits(&self) -> Result<Self> {
+        let wide = Quantization::new(ElementType::I16, self.quantization.scale(), 0)?
+            .with_rounding(self.quantization.rounding());
+        Ok(Self::exact(self.settled(wide)?, wide).with_accuracy(self.accuracy))
     }
-}
-
-fn in_units<'c>(bias: &Tensor<'c>, units: &[f64], wide: ElementType) -> Result<Tensor<'c>> {
-    let Some(mut values) = bias.as_constant().and_then(Constant::floats) else {
-        ensure!(kind = Unsupported, bias.element_type().is_integer(), "a bias of floats must be a constant");
-        return Ok(bias.clone());
-    };
-    if bias.element_type().is_float() {
-        ensure!(
-            [1, values.len()].contains(&units.len()),
-            "there are {} scales for a bias of {}",
-            units.len(),
-            values.len()
-        );
-        for (value, unit) in values.iter_mut().zip(units.iter().cycle()).filter(|(value, _)| **value != 0.0) {
-            *value = (*value / unit).round();
-        }
-    }
-    // One that a quantizer has saturated can come back a rounding error beyond the end.
-    let most = wide.range().1 as f64 * (1.0 + 1e-6);
-    ensure!(
-        kind = Unsupported,
-        values.iter().all(|value| value.abs() <= most),
-        "the bias does not fit {wide} at the scale of the sums"
-    );
-    bias.folded(Constant::from_floats(wide, bias.shape(), &values))
 }

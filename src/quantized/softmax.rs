@@ -1,7 +1,7 @@
 //! `softmax`, with no division and no `reduce_max`, which not every NPU has.
 
+use super::lookup::{SEGMENT, entry_levels, interpolated};
 use super::means::maxima;
-use super::table::{SEGMENT, entry_levels, interpolated};
 use super::value::rescaled;
 use super::{Quantization, Quantized};
 use crate::error::ensure;
@@ -66,10 +66,8 @@ impl<'c> Quantized<'c> {
                 .scale(&[0.5f64.powi(14)])
                 .output_type(ElementType::I16)
                 .call()?;
-            let reciprocals = interpolated(
-                &mantissas,
-                entry_levels(ElementType::I16).map(|level| 32767.0 / (1.5 + level / 65536.0)),
-            )?;
+            let reciprocals =
+                interpolated(&mantissas, entry_levels().map(|level| 32767.0 / (1.5 + level / 65536.0)))?;
             let terms = match whole {
                 Some(whole) => whole.mul(2)?.shift_right(shift.neg()?.add(16)?)?,
                 None => raised(&powers)?,
@@ -77,7 +75,14 @@ impl<'c> Quantized<'c> {
             let shares = shifted_product(&terms, &reciprocals, 30)?;
             let settle =
                 move |target: Quantization| rescaled(&shares, 0, &[1.0 / (32767.0 * SEGMENT)], 0, target);
-            Ok(self.deferred(Some([0.0, 1.0]), settle)?.with_error(own.error * beta / 2.0))
+            // A share is usually about one over their number.
+            let accuracy = own.accuracy.scaled(beta / 2.0, beta / length.greatest().clamp(2, LONGEST) as f64);
+            let shares = self.deferred(Some([0.0, 1.0]), settle)?.with_accuracy(accuracy);
+            let position = self.levels.axis(axis)?;
+            Ok(self
+                .ranking(axis)
+                .into_iter()
+                .fold(shares, |shares, order| shares.with_ranking(&order, Some(position))))
         })
     }
 
@@ -92,8 +97,7 @@ impl<'c> Quantized<'c> {
         let places = below.rescale().scale(&[factor]).output_type(ElementType::I16).call()?;
         interpolated(
             &places,
-            entry_levels(ElementType::I16)
-                .map(|level| 32767.0 * (level.min(0.0) / factor * step / 2.0).exp()),
+            entry_levels().map(|level| 32767.0 * (level.min(0.0) / factor * step / 2.0).exp()),
         )
     }
 }

@@ -1,58 +1,72 @@
 //! Functions of one tensor's levels, as `table`s.
 
-use super::value::rescaled;
-use super::{Quantization, Quantized};
+use std::rc::Rc;
+
+use super::Quantized;
+use super::accuracy::Accuracy;
+use super::lookup::{self, looked_up};
 use crate::error::{ensure, error};
 use crate::mlir::ir;
 use crate::{ElementType, Result, Tensor};
 
-/// A 16-bit table has an entry for every this many levels, and gives as many times the result.
-pub const SEGMENT: f64 = 128.0;
-
 #[derive(Clone)]
 pub struct Table<'c> {
     pub source: Tensor<'c>,
-    /// A constant with the value for each entry. If the source is not exact and has 16 bits, it
-    /// also has those halfway between, which show how well straight lines follow the function.
-    pub values: Tensor<'c>,
+    /// The result for each level of the source, from the lowest on.
+    values: Rc<[f64]>,
     /// How many levels the source can be off by.
     pub doubt: f64,
+    /// Where among the values the source stands for 0.
+    origin: usize,
+    /// How many levels of the source its resolution is.
+    resolution: Option<f64>,
 }
 
-impl Table<'_> {
-    /// How many of the values there are for each entry.
-    fn detail(&self) -> usize {
-        if self.doubt > 0.0 && self.source.element_type() == ElementType::I16 { 2 } else { 1 }
-    }
-
-    fn numbers(&self) -> Vec<f64> {
-        self.values.as_constant().and_then(|values| values.floats()).unwrap_or_default()
-    }
-
+impl<'c> Table<'c> {
     /// How far a result can be off, once it is kept within these bounds.
     pub fn error_within(&self, [least, greatest]: [f64; 2]) -> f64 {
         if self.doubt == 0.0 {
             return 0.0;
         }
-        let values: Vec<_> = self.numbers().into_iter().map(|value| value.clamp(least, greatest)).collect();
-        let levels_apart = if self.source.element_type() == ElementType::I16 { SEGMENT } else { 1.0 };
-        let error = |segment: &[f64]| {
-            let first = segment[0];
-            let last = segment[self.detail()];
-            let miss =
-                if let [_, middle, _] = segment { (middle - first / 2.0 - last / 2.0).abs() } else { 0.0 };
-            miss + (last - first).abs() * (self.doubt / levels_apart).min(1e6)
+        // `max` passes over the NaN of a level where the function is undefined.
+        let changes = |apart: usize| {
+            self.values
+                .iter()
+                .zip(&self.values[apart..])
+                .map(|(first, second)| (first.clamp(least, greatest) - second.clamp(least, greatest)).abs())
         };
-        // `max` passes over the NaN of a segment where the function is undefined.
-        values.windows(self.detail() + 1).step_by(self.detail()).map(error).fold(0.0, f64::max)
+        let reach = (self.doubt.ceil() as usize).min(self.values.len() - 1);
+        // Shorter distances count too, since the function may turn round.
+        let distances = (0..=reach.ilog2()).map(|halvings| reach >> halvings);
+        distances.flat_map(changes).fold(0.0, f64::max) * (self.doubt / reach as f64).min(1.0)
     }
-}
 
-/// The level that each entry of a table of this type is for.
-pub fn entry_levels(element: ElementType) -> impl Iterator<Item = f64> {
-    let (count, first, step) =
-        if element == ElementType::I16 { (513, -32768.0, SEGMENT) } else { (256, -128.0, 1.0) };
-    (0..count).map(move |index| first + f64::from(index) * step)
+    /// The usual change of the result for one step of the model's, among the quarter of the levels
+    /// around 0, where most values lie. If the function is flat there, among all.
+    fn result_resolution(&self) -> Option<f64> {
+        let median_change = |values: &[f64]| {
+            let changes = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+            let mut changes: Vec<_> = changes.filter(|&change| change > 0.0 && change.is_finite()).collect();
+            let middle = changes.len().checked_sub(1)? / 2;
+            Some(*changes.select_nth_unstable_by(middle, f64::total_cmp).1)
+        };
+        let quarter = self.values.len() / 4;
+        let first = self.origin.saturating_sub(quarter / 2).min(3 * quarter);
+        let change =
+            median_change(&self.values[first..][..quarter]).or_else(|| median_change(&self.values))?;
+        Some(change * self.resolution?)
+    }
+
+    /// For each element, how many different results lie below its own.
+    pub fn ranks(&self) -> Result<Tensor<'c>> {
+        let defined = || self.values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
+        let mut sorted: Vec<_> = defined().collect();
+        sorted.sort_by(f64::total_cmp);
+        sorted.dedup();
+        let middle = (self.values.len() / 2) as i64;
+        let ranks = defined().map(|value| sorted.partition_point(|&other| other < value) as i64 - middle);
+        lookup::exactly(&self.source, &ranks.collect::<Vec<_>>())
+    }
 }
 
 /// The least and the greatest of the finite values.
@@ -65,8 +79,8 @@ pub fn extent(values: &[f64]) -> Result<[f64; 2]> {
 impl<'c> Quantized<'c> {
     /// Applies any function of floats to each element, as one `table`. So is a chain of them.
     ///
-    /// `function` gets a constant of `F32`. Where it gives NaN, the result is 0. Between the 513
-    /// entries for 16-bit levels, the result is a straight line.
+    /// `function` gets a constant of `F32`. Where it gives NaN, the result is 0. A 16-bit table draws
+    /// straight lines between its entries, so more tables correct it until it is within 4 steps.
     #[track_caller]
     pub fn map(&self, function: impl FnOnce(&Tensor<'c>) -> Result<Tensor<'c>>) -> Result<Self> {
         self.call("map", &[], || Self::map_all(&[self], |values| function(&values[0])))
@@ -78,23 +92,33 @@ impl<'c> Quantized<'c> {
         inputs: &[&Self],
         function: impl FnOnce(&[Tensor<'c>]) -> Result<Tensor<'c>>,
     ) -> Result<Self> {
-        Tensor::call_on_all("map_all", &inputs.iter().map(|input| &input.levels).collect::<Vec<_>>(), |_| {
-            ensure!(
-                kind = Unsupported,
-                inputs.iter().all(|input| input.shares_source(inputs[0])),
-                "a table has only one input"
-            );
-            let tables = inputs.iter().map(|input| input.as_table()).collect::<Result<Vec<_>>>()?;
-            let values = function(&tables.iter().map(|table| table.values.clone()).collect::<Vec<_>>())?;
-            let is_elementwise =
-                values.element_type().is_float() && values.count() == tables[0].values.count();
-            ensure!(
-                kind = Unsupported,
-                is_elementwise && values.as_constant().is_some(),
-                "the function must give one constant float for each value"
-            );
-            inputs[0].of_table(Table { values: values.reshape(&[-1])?, ..tables[0].clone() })
-        })
+        Tensor::call_on_all(
+            "map_all",
+            &inputs.iter().map(|input| &input.levels).collect::<Vec<_>>(),
+            |first| {
+                ensure!(
+                    kind = Unsupported,
+                    inputs.iter().all(|input| input.shares_source(inputs[0])),
+                    "a table has only one input"
+                );
+                let tables = inputs.iter().map(|input| input.as_table()).collect::<Result<Vec<_>>>()?;
+                let count = tables[0].values.len();
+                let constant = |table: &Table| {
+                    first.graph().constant(
+                        &[count as i64],
+                        &table.values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
+                    )
+                };
+                let results = function(&tables.iter().map(constant).collect::<Result<Vec<_>>>()?)?;
+                let values = results.as_constant().and_then(|known| known.floats());
+                let values =
+                    values.filter(|values| results.element_type().is_float() && values.len() == count);
+                let values = values.ok_or_else(|| {
+                    error!(Unsupported, "the function must give one constant float for each value")
+                })?;
+                inputs[0].of_table(Table { values: values.into(), ..tables[0].clone() })
+            },
+        )
     }
 
     /// Returns whether both are functions of the same levels, element by element.
@@ -109,47 +133,31 @@ impl<'c> Quantized<'c> {
         if let Some(table) = &self.table {
             return Ok(table.clone());
         }
-        let Self { levels, quantization, error, .. } = self.operand()?;
-        let table = Table { values: levels.clone(), source: levels, doubt: error / quantization.scale() };
-        let mut places: Vec<_> = entry_levels(table.source.element_type()).collect();
-        if table.detail() == 2 {
-            places = places.iter().flat_map(|&level| [level, level + SEGMENT / 2.0]).collect();
-            places.pop();
-        }
-        let values: Vec<_> = places.iter().map(|&level| quantization.signed().value(level) as f32).collect();
-        Ok(Table { values: self.graph().constant(&[values.len() as i64], &values)?, ..table })
+        // These very levels are the source, by which two tables are known to have the same.
+        self.range()?;
+        let Self { levels, quantization, accuracy, .. } = self.rounded(self.quantization)?;
+        let signed = quantization.signed();
+        let (lowest, highest) = signed.element_type().range();
+        Ok(Table {
+            source: levels,
+            values: (lowest..=highest).map(|level| signed.value(level as f64)).collect(),
+            doubt: accuracy.error / signed.scale(),
+            origin: (i64::from(signed.zero_point()) - lowest) as usize,
+            resolution: accuracy.resolution.map(|resolution| resolution / signed.scale()),
+        })
     }
 
     pub(super) fn of_table(&self, table: Table<'c>) -> Result<Self> {
-        let entries: Vec<_> = table.numbers().into_iter().step_by(table.detail()).collect();
-        let source = table.source.clone();
+        let (source, values) = (table.source.clone(), table.values.clone());
+        let rounding = if source.element_type() == ElementType::I16 { lookup::MOST_STEPS + 0.5 } else { 0.5 };
         let result =
-            self.deferred(Some(extent(&entries)?), move |target| looked_up(&source, &entries, target))?;
-        Ok(Self { table: Some(table), ..result })
+            self.deferred(Some(extent(&values)?), move |target| looked_up(&source, &values, target))?;
+        let accuracy = Accuracy { error: 0.0, resolution: table.result_resolution() };
+        Ok(Self { table: Some(table), ..result.with_accuracy(accuracy).with_rounding(rounding) })
     }
-}
 
-fn looked_up<'c>(source: &Tensor<'c>, values: &[f64], target: Quantization) -> Result<Tensor<'c>> {
-    let defined = || values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
-    if source.element_type() == ElementType::I8 {
-        if target.element_type() == ElementType::I8 {
-            let entries: Vec<_> = defined().map(|value| target.level(value) as i8).collect();
-            return source.table(&source.graph().constant(&[256], &entries)?);
-        }
-        // Each level lands on every second entry of a 16-bit table.
-        let wide = source.rescale().scale(&[2.0 * SEGMENT]).output_type(ElementType::I16).call()?;
-        return looked_up(
-            &wide,
-            &(0..513).map(|index| values[(index / 2).min(255)]).collect::<Vec<_>>(),
-            target,
-        );
+    /// The same function of other elements.
+    pub(super) fn of_source(&self, table: &Table<'c>, source: Tensor<'c>) -> Result<Self> {
+        self.of_table(Table { source, ..table.clone() })
     }
-    let unit = target.scale() / if target.element_type() == ElementType::I8 { SEGMENT } else { 1.0 };
-    rescaled(&interpolated(source, defined().map(|value| value / unit))?, 0, &[unit / SEGMENT], 0, target)
-}
-
-/// A 16-bit table of these entries, which gives `SEGMENT` times their values.
-pub fn interpolated<'c>(source: &Tensor<'c>, entries: impl Iterator<Item = f64>) -> Result<Tensor<'c>> {
-    let entries: Vec<_> = entries.map(|entry| entry.round() as i16).collect();
-    source.table(&source.graph().constant(&[513], &entries)?)
 }

@@ -5,38 +5,49 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::Quantization;
+use super::accuracy::{Accuracy, require_tolerable};
 use super::table::Table;
 use crate::attributes::RoundingMode;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::{ElementType, Graph, Result, Size, Tensor};
-
-/// The share of a result's range by which the roundings on the way to it may move a value.
-const TOLERATED_ERROR: f64 = 1.0 / 64.0;
 
 /// A tensor of real numbers that integer ops compute. It is cheap to clone.
 ///
-/// Where a call takes one that has not been [requantized](Self::requantize), the values that it can
-/// have give it a scale. Only the sums of a convolution, a product or over 16 terms are too wide for that.
+/// Where a call takes one that has not been [requantized](Self::requantize), it gets 16 bits over all
+/// the values that it can have, and a bound on the error of that goes with every result. Only the sums
+/// of a convolution, a product or over 16 terms are too wide for that.
 #[derive(Clone)]
 pub struct Quantized<'c> {
-    /// Signed. Of a value that waits, these are dead unless a call needs them.
+    /// The signed integers. If rounding is deferred, they are a placeholder that is usually removed as dead code.
     pub(super) levels: Tensor<'c>,
     pub(super) quantization: Quantization,
     pub(super) waiting: Option<Waiting<'c>>,
-    /// Where it is a function of one tensor's levels.
+    /// Where it is a function of one tensor's levels. That has the error, in place of `accuracy`.
     pub(super) table: Option<Table<'c>>,
-    /// How far the roundings since the last `requantize` can have moved a value. A table has its own.
-    pub(super) error: f64,
+    pub(super) accuracy: Accuracy,
+    pub(super) ranking: Option<Ranking<'c>>,
 }
 
 #[derive(Clone)]
 pub(super) struct Waiting<'c> {
     /// Gives the signed levels for any signed quantization.
     pub settle: Rc<dyn Fn(Quantization) -> Result<Tensor<'c>> + 'c>,
+    /// By how many steps of its target `settle` can miss.
+    pub rounding: f64,
+    /// Whether `levels` need no rounding, as after a `relu`.
+    pub is_exact: bool,
     /// None where the worst case is far from any usual one.
     pub range: Option<[f64; 2]>,
     /// `I8` or `I16`, as in the tensors that it is made of.
     pub element: ElementType,
+}
+
+/// Integers that are in the same order as values that have not been rounded.
+#[derive(Clone)]
+pub(super) struct Ranking<'c> {
+    pub integers: Tensor<'c>,
+    /// The only axis along which that holds, if it does not hold along all.
+    pub axis: Option<usize>,
 }
 
 impl<'c> Quantized<'c> {
@@ -71,19 +82,19 @@ impl<'c> Quantized<'c> {
             let error = finite
                 .map(|(value, &level)| (value - quantization.value(level.into())).abs())
                 .fold(0.0, f64::max);
-            Ok(Self::exact(constant.graph().constant(constant.shape(), &levels)?, quantization)
-                .with_error(error))
+            let levels = constant.graph().constant(constant.shape(), &levels)?;
+            Ok(Self::exact(levels, quantization).with_accuracy(Accuracy { error, resolution: None }))
         })
     }
 
     /// Rounds the values to the levels of `quantization`. Those beyond its range saturate.
     ///
-    /// It is an error if the steps since the last `requantize` are too coarse for these levels, so
-    /// that a value could be off by more than 1/64 of their range.
+    /// It is an error if the roundings since the last `requantize` can move a value by more than 2
+    /// steps of an 8-bit `quantization`, or 8 steps of a 16-bit one.
     #[track_caller]
     pub fn requantize(&self, quantization: Quantization) -> Result<Self> {
         self.call("requantize", &[], || {
-            self.require_accuracy(quantization)?;
+            require_tolerable(self.error_within(quantization.range()), quantization)?;
             Ok(Self::exact(self.settled(quantization.signed())?, quantization))
         })
     }
@@ -92,13 +103,14 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn reinterpret(&self, quantization: Quantization) -> Result<Self> {
         self.call("reinterpret", &[], || {
-            let own = self.quantization()?.element_type();
+            let own = self.fine_enough()?;
             ensure!(
-                own == quantization.element_type(),
-                "the levels are {own}, and the quantization is for {}",
+                own.element_type() == quantization.element_type(),
+                "the levels are {}, and the quantization is for {}",
+                own.element_type(),
                 quantization.element_type()
             );
-            Ok(Self::exact(self.in_own_width()?.levels, quantization))
+            Ok(Self::exact(self.settled(own.signed())?, quantization))
         })
     }
 
@@ -106,20 +118,33 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn levels(&self) -> Result<Tensor<'c>> {
         self.call("levels", &[], || {
-            let Self { levels, quantization, .. } = self.requantize(self.quantization()?)?;
+            let Self { levels, quantization, .. } = self.rounded(self.fine_enough()?)?;
             if quantization.element_type() == ElementType::U8 { shifted_by_128(&levels) } else { Ok(levels) }
         })
     }
 
     /// Returns what the [`levels`](Self::levels) stand for.
+    ///
+    /// Without a [`requantize`](Self::requantize), they have 8 bits or 16, whichever holds the values as
+    /// finely as the last stated scales resolve them. It is an error if neither does.
     #[track_caller]
     pub fn quantization(&self) -> Result<Quantization> {
-        self.call("quantization", &[], || match &self.waiting {
-            Some(waiting) if waiting.element != self.quantization.signed().element_type() => {
-                Ok(Quantization::covering(waiting.element, self.range()?)?
-                    .with_rounding(self.quantization.rounding()))
+        self.call("quantization", &[], || self.fine_enough())
+    }
+
+    /// Returns integers whose order along `axis` is exactly that of the values, for an `argmax`.
+    ///
+    /// It is an error if a rounding could have changed that order.
+    #[track_caller]
+    pub fn ranking(&self, axis: i64) -> Result<Tensor<'c>> {
+        self.call("ranking", &[], || {
+            let axis = self.levels.axis(axis)?;
+            match (&self.ranking, &self.table) {
+                _ if self.is_settled() && self.accuracy.error == 0.0 => Ok(self.levels.clone()),
+                (Some(ranking), _) if ranking.axis.is_none_or(|own| own == axis) => Ok(ranking.integers.clone()),
+                (_, Some(table)) if table.doubt == 0.0 => table.ranks(),
+                _ => Err(error!(Unsupported, "in integers, the ops before this can change the order of the values; their result needs a scale of its own")),
             }
-            _ => self.range().map(|_| self.quantization),
         })
     }
 
@@ -127,6 +152,7 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn dequantize(&self) -> Result<Tensor<'c>> {
         self.call("dequantize", &[], || {
+            self.fine_enough()?;
             let Self { levels, quantization, .. } = self.operand()?;
             levels.cast(ElementType::F32)?.sub(quantization.signed().zero_point())?.mul(quantization.scale())
         })
@@ -143,55 +169,60 @@ impl<'c> Quantized<'c> {
     }
 
     pub(super) fn exact(levels: Tensor<'c>, quantization: Quantization) -> Self {
-        Self { levels, quantization, waiting: None, table: None, error: 0.0 }
+        let accuracy = Accuracy::stated(quantization);
+        Self { levels, quantization, waiting: None, table: None, accuracy, ranking: None }
     }
 
-    pub(super) fn with_error(self, error: f64) -> Self {
-        Self { error, ..self }
+    pub(super) fn with_accuracy(self, accuracy: Accuracy) -> Self {
+        Self { accuracy, ..self }
     }
 
-    /// The error among the values that `range` holds. The others saturate.
-    pub(super) fn error_within(&self, range: [f64; 2]) -> f64 {
-        self.table.as_ref().map_or(self.error, |table| table.error_within(range))
+    /// For a value without any error, which orders as `integers` do.
+    pub(super) fn with_ranking(self, integers: &Tensor<'c>, axis: Option<usize>) -> Self {
+        Self { ranking: Some(Ranking { integers: integers.clone(), axis }), ..self }
     }
 
-    /// The error of all values, if they are rounded to the result's levels and to no others.
-    pub(super) fn whole_error(&self) -> f64 {
-        self.error_within([f64::MIN, f64::MAX])
+    /// Says by how many steps of a target its rounding can miss, if not by a half.
+    pub(super) fn with_rounding(mut self, steps: f64) -> Self {
+        self.waiting.iter_mut().for_each(|waiting| waiting.rounding = steps);
+        self
     }
 
-    fn require_accuracy(&self, target: Quantization) -> Result<()> {
-        let range @ [least, greatest] = target.range();
-        let error = self.error_within(range);
-        ensure!(
-            kind = Unsupported,
-            error <= TOLERATED_ERROR * (greatest - least),
-            "in integers, the steps before this can be off by {error:.1e}, which is too much for values \
-             from {least:.1e} to {greatest:.1e}; their results need scales of their own"
-        );
-        Ok(())
+    /// For a result whose rounding only picks among those of `parts`. If `keeps_levels`, it adds no value between their levels.
+    pub(super) fn picked_from(mut self, parts: &[&Self], keeps_levels: bool) -> Self {
+        let is_exact = keeps_levels
+            && parts.iter().all(|part| part.is_settled() && part.quantization.matches(self.quantization));
+        self.waiting.iter_mut().for_each(|waiting| waiting.is_exact = is_exact);
+        let accuracy =
+            parts.iter().map(|part| part.whole_accuracy()).reduce(Accuracy::joined).unwrap_or(self.accuracy);
+        let rounding = parts
+            .iter()
+            .filter_map(|part| part.waiting.as_ref())
+            .map(|waiting| waiting.rounding)
+            .fold(0.5, f64::max);
+        self.with_accuracy(accuracy).with_rounding(rounding)
+    }
+
+    /// Whether `levels` are the values, with no rounding of their own.
+    pub(super) fn is_settled(&self) -> bool {
+        self.waiting.as_ref().is_none_or(|waiting| waiting.is_exact)
     }
 
     /// Rounded to `quantization` on the way to something else.
-    fn rounded(&self, quantization: Quantization) -> Result<Self> {
-        let rounding = if self.waiting.is_some() { quantization.scale() / 2.0 } else { 0.0 };
-        Ok(Self::exact(self.settled(quantization.signed())?, quantization)
-            .with_error(self.whole_error() + rounding))
+    pub(super) fn rounded(&self, quantization: Quantization) -> Result<Self> {
+        let accuracy = self.whole_accuracy().plus_error(self.rounding_error(quantization));
+        Ok(Self::exact(self.settled(quantization.signed())?, quantization).with_accuracy(accuracy))
     }
 
-    /// A result of `self` that waits. Other calls see it in 16 bits. It has the error of `self`.
+    /// A result of `self` that waits. Other calls see it in 16 bits. It has the accuracy of `self`.
     pub(super) fn deferred(
         &self,
         range: Option<[f64; 2]>,
         settle: impl Fn(Quantization) -> Result<Tensor<'c>> + 'c,
     ) -> Result<Self> {
-        let quantization = match range {
-            Some(range) => {
-                Quantization::covering(ElementType::I16, range)?.with_rounding(self.quantization.rounding())
-            }
-            None => self.quantization.signed(),
-        };
-        self.deferred_as(quantization, range, settle)
+        // Without a range, no call reads the placeholder. It is so coarse that nothing can refuse it.
+        let quantization = Quantization::covering(ElementType::I16, range.unwrap_or([0.0, f32::MAX.into()]))?;
+        self.deferred_as(quantization.with_rounding(self.quantization.rounding()), range, settle)
     }
 
     pub(super) fn deferred_as(
@@ -213,19 +244,37 @@ impl<'c> Quantized<'c> {
             Ok(levels)
         };
         let levels = settle(quantization.signed())?;
-        let waiting = Waiting { settle: Rc::new(settle), range, element: self.element() };
-        Ok(Self { levels, quantization, waiting: Some(waiting), table: None, error: self.whole_error() })
+        let waiting = Waiting {
+            settle: Rc::new(settle),
+            rounding: 0.5,
+            is_exact: false,
+            range,
+            element: self.element(),
+        };
+        Ok(Self {
+            waiting: Some(waiting),
+            accuracy: self.whole_accuracy(),
+            ..Self::exact(levels, quantization)
+        })
     }
 
-    /// Wide integers whose unit is `scales`: one, or one for each index of `axis`.
+    /// Wide integers in units of `unit`.
     pub(super) fn of_sums(
         &self,
         sums: Tensor<'c>,
-        scales: Vec<f64>,
-        axis: i64,
+        unit: f64,
         range: Option<[f64; 2]>,
+        accuracy: Accuracy,
     ) -> Result<Self> {
-        self.deferred(range, move |target| rescaled(&sums, 0, &scales, axis, target))
+        let own = sums.clone();
+        let result = self
+            .deferred(range, move |target| rescaled(&own, 0, &[unit], 0, target))?
+            .with_accuracy(accuracy);
+        Ok(if accuracy.error <= unit && sums.element_type() == ElementType::I32 {
+            result.with_ranking(&sums, None)
+        } else {
+            result
+        })
     }
 
     pub(super) fn element(&self) -> ElementType {
@@ -238,7 +287,7 @@ impl<'c> Quantized<'c> {
 
     pub(super) fn range(&self) -> Result<[f64; 2]> {
         self.known_range().ok_or_else(|| {
-            crate::error::error!(
+            error!(
                 Unsupported,
                 "the sums of a convolution, a product or many terms need a scale before this, from \
                  `requantize` or a quantize op of the model"
@@ -259,13 +308,7 @@ impl<'c> Quantized<'c> {
 
     /// With the finest levels that it has.
     pub(super) fn operand(&self) -> Result<Self> {
-        self.range()?;
-        self.rounded(self.quantization)
-    }
-
-    /// With levels as wide as those that it is made of.
-    pub(super) fn in_own_width(&self) -> Result<Self> {
-        self.rounded(self.quantization()?)
+        self.rounded(self.finest()?)
     }
 
     /// The zero point of `levels`.
@@ -297,7 +340,7 @@ pub(super) fn rescaled<'c>(
     axis: i64,
     target: Quantization,
 ) -> Result<Tensor<'c>> {
-    // From this factor on all but 0 saturates, and a larger one would overflow first.
+    // From this factor on, all but 0 saturates.
     let most = if target.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
     let factors: Vec<_> = scales.iter().map(|scale| (scale / target.scale()).min(most)).collect();
     // TOSA rounds twice only with the 32-bit multipliers that 48-bit sums cannot have.

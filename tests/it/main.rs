@@ -19,6 +19,7 @@ mod modules;
 mod plans;
 mod quantized;
 mod regions;
+mod scales;
 mod stored;
 mod support;
 mod symbolic;

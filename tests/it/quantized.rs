@@ -102,7 +102,7 @@ fn steps_without_a_scale_keep_small_values_or_are_refused() -> Result<()> {
     let exponentials = levels_after(&sizes![2], vec![3, 5], [0.2, 0.1], |x| x.map(Tensor::exp)?.add(x));
     assert_fails(exponentials, "scales of their own");
     let steep = levels_after(&sizes![2], vec![3, 5], [0.2, 0.01], |x| x.mul(x)?.map(Tensor::tanh));
-    assert_fails(steep, "scales of their own");
+    assert_eq!(steep?, [35.0, 76.0]);
     let masked = levels_after(&sizes![2], vec![3, 5], [0.01, 0.01], |x| {
         x.add(&Quantized::from_floats(&x.graph().constant(&[2], &[0.0f32, -1e9])?)?)
     });

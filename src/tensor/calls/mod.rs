@@ -4,6 +4,7 @@ pub mod accumulate;
 pub mod activation;
 pub mod arithmetic;
 pub mod attention;
+pub mod blends;
 pub mod cast;
 pub mod comparison;
 pub mod control_flow;

@@ -101,7 +101,9 @@ pub fn convert<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Option<Vec
     }
     let name = node.proto.operator.as_str();
     if matches!(name, "ArgMax" | "ArgMin") {
-        return Ok(Some(node.with_inputs(operator, &[(0, real_input(node, 0)?.levels()?)])?));
+        return Ok(Some(
+            node.with_inputs(operator, &[(0, real_input(node, 0)?.ranking(node.int_or("axis", 0)?)?)])?,
+        ));
     }
     let results = match moved(operator, node, &real_input(node, 0)?)? {
         Some(results) => results,
