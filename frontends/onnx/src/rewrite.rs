@@ -128,6 +128,11 @@ impl Speller<'_> {
             "Concat" => {
                 ((2..self.original.inputs.len()).step_by(3).map(|first| self.real(first, 1)).collect(), 0)
             }
+            "Softmax" if find("axis").is_none() => {
+                // onnxruntime takes the last axis, even for an opset whose default is 1.
+                attributes.push(integer("axis", -1));
+                (vec![self.real(0, 1)], 3)
+            }
             _ => (vec![self.real(0, 1)], 3),
         };
         let result = self.add(&operator, inputs, attributes);

@@ -33,7 +33,7 @@ pub struct Converter<'c, 'm> {
     pub graph: Graph<'c>,
     pub model: &'m Model<'m>,
     pub options: &'m Options,
-    pub warnings: RefCell<Problems>,
+    pub notes: RefCell<Problems>,
     slots: RefCell<Vec<Slot<'c>>>,
     constants: RefCell<Vec<Option<Tensor<'c>>>>,
 }
@@ -43,7 +43,7 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
         graph: options.graph(context)?,
         model,
         options,
-        warnings: RefCell::default(),
+        notes: RefCell::default(),
         slots: RefCell::new(vec![Slot::Unset; model.tensors.len()]),
         constants: RefCell::new(vec![None; model.tensors.len()]),
     };
@@ -74,7 +74,7 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
     }
     ensure!(problems.additions() == 0, "{}", problems.lines().join("\n"));
     ensure!(!outputs.is_empty(), "the model has no outputs");
-    let notes = converter.warnings.take().lines().into_iter().map(|line| format!("warning: {line}"));
+    let notes = converter.notes.take().lines().into_iter().map(|line| format!("note: {line}"));
     Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect(), options)?)
 }
 

@@ -89,15 +89,20 @@ impl<'c, 'a> Node<'c, 'a> {
         };
         let Declaration { scales, zero_points, scale_axis, .. } = self.declaration(input)?;
         let scale = self.graph().constant(&[scales.len() as i64], scales)?.cast(ElementType::F32)?;
-        let zero_point =
-            self.graph().constant(&[zero_points.len() as i64], zero_points)?.cast(levels.element_type())?;
-        let zero_point = (!zero_points.is_empty()).then_some(&zero_point);
-        if self.operator.name != "DEQUANTIZE" {
-            let warning = "its 8-bit weights become floats, so results differ from LiteRT's by its \
-                           rounding of the input";
-            self.converter.warnings.borrow_mut().add(&self.operator.name, self.name, warning);
+        let builder = |levels: &Tensor<'c>, zero_point| {
+            levels.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()
+        };
+        if self.operator.name == "DEQUANTIZE" {
+            let zero_point = self
+                .graph()
+                .constant(&[zero_points.len() as i64], zero_points)?
+                .cast(levels.element_type())?;
+            return Ok(builder(&levels, (!zero_points.is_empty()).then_some(&zero_point))?);
         }
-        Ok(levels.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()?)
+        let note = "its 8-bit weights become floats, so its input is not rounded to 8 bits as in LiteRT";
+        self.converter.notes.borrow_mut().add(&self.operator.name, self.name, note);
+        // Old converters declare these weights as uint8. LiteRT reads them as int8, with no zero point.
+        Ok(builder(&levels.bit_cast(ElementType::I8)?, None)?)
     }
 
     /// A quantized weight whose output channels are along `channels`, with its axes in `order`.

@@ -28,7 +28,7 @@ pub fn unary<'c>(
 }
 
 pub fn gelu<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    unary(node, if node.flag(0)? { &Tensor::gelu_tanh } else { &Tensor::gelu })
+    super::tables::tabulated(node, if node.flag(0)? { &Tensor::gelu_tanh } else { &Tensor::gelu }, None)
 }
 
 pub fn leaky_relu<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -7,6 +7,7 @@ mod lstm;
 mod products;
 mod reductions;
 mod slices;
+mod tables;
 mod windows;
 
 use anyhow::Result;
@@ -85,7 +86,7 @@ pub fn find(name: &str) -> Option<Operator> {
         "ELU" => |node| arithmetic::unary(node, &|x| x.elu(1.0)),
         "EMBEDDING_LOOKUP" => slices::embedding_lookup,
         "EQUAL" => comparison!(equal),
-        "EXP" => unary!(exp),
+        "EXP" => |node| tables::tabulated(node, &Tensor::exp, None),
         "EXPAND_DIMS" => |node| layout::moved(node, 0, &|x| Ok(x.unsqueeze(&[node.integer(1)?])?)),
         "FILL" => |node| layout::moved(node, 1, &|x| Ok(x.expand(&node.integers(0)?)?)),
         "FLOOR" => unary!(floor),
@@ -102,7 +103,7 @@ pub fn find(name: &str) -> Option<Operator> {
         "LEAKY_RELU" => arithmetic::leaky_relu,
         "LESS" => comparison!(less),
         "LESS_EQUAL" => comparison!(less_or_equal),
-        "LOG" => unary!(log),
+        "LOG" => |node| tables::tabulated(node, &Tensor::log, Some(i16::MIN)),
         "LOG_SOFTMAX" => |node| plain(node.tensor(0)?.log_softmax(-1)),
         "LOGICAL_AND" => binary!(and),
         "LOGICAL_NOT" => |node| plain(node.tensor(0)?.not()),
@@ -137,7 +138,7 @@ pub fn find(name: &str) -> Option<Operator> {
         "REVERSE_V2" => slices::reverse,
         "RIGHT_SHIFT" => binary!(shift_right),
         "ROUND" => unary!(round),
-        "RSQRT" => unary!(rsqrt),
+        "RSQRT" => |node| tables::tabulated(node, &Tensor::rsqrt, Some(i16::MAX)),
         "SELECT" | "SELECT_V2" => arithmetic::select,
         "SHAPE" => |node| slices::numbers(node, &[-1], &node.sizes(0)?),
         "SIGN" => unary!(sign),

@@ -1,8 +1,8 @@
 //! Pools and resizing. The changes of layout around each cancel, and leave no op.
 
 use anyhow::{Result, ensure};
-use melior_tosa::AutoPad;
 use melior_tosa::tensor::{CoordinateMode, Interpolation, NearestMode};
+use melior_tosa::{AutoPad, Tensor};
 
 use super::Outputs;
 use super::arithmetic::activated;
@@ -72,10 +72,69 @@ pub fn resize<'c>(node: &Node<'c, '_>, mode: Interpolation, first: u16) -> Outpu
     };
     let rounding = if aligns_corners { NearestMode::RoundPreferCeil } else { NearestMode::Floor };
     moved(node, 0, &|x| {
-        let image = x.transpose(&TO_CHANNELS_FIRST)?;
         let sizes = node.integers(1)?;
-        let builder =
-            image.resize().sizes(&sizes).axes(&[2, 3]).mode(mode).coordinate_transformation_mode(coordinates);
-        Ok(builder.nearest_mode(rounding).call()?.transpose(&TO_CHANNELS_LAST)?)
+        let resize = |image: &Tensor<'c>| {
+            let builder = image
+                .resize()
+                .sizes(&sizes)
+                .axes(&[2, 3])
+                .mode(mode)
+                .coordinate_transformation_mode(coordinates);
+            builder.nearest_mode(rounding).call()
+        };
+        let image = x.transpose(&TO_CHANNELS_FIRST)?;
+        let mut resized = resize(&image)?;
+        if mode == Interpolation::Nearest {
+            let nearest = |axis: usize| Nearest {
+                old: image.shape()[axis + 2],
+                new: sizes[axis],
+                aligns_corners,
+                has_half_pixels,
+            };
+            let axes = [nearest(0), nearest(1)];
+            if !axes.iter().all(Nearest::is_exact) {
+                let pick = |image: Tensor<'c>, axis: usize| {
+                    image.gather(
+                        &node.graph().constant(&[sizes[axis]], &axes[axis].positions())?,
+                        axis as i64 + 2,
+                    )
+                };
+                resized = pick(pick(image, 0)?, 1)?;
+            }
+        }
+        Ok(resized.transpose(&TO_CHANNELS_LAST)?)
     })
+}
+
+/// One axis of a resize to the nearest element.
+struct Nearest {
+    old: i64,
+    new: i64,
+    aligns_corners: bool,
+    has_half_pixels: bool,
+}
+
+impl Nearest {
+    /// The step in the input for each one in the result, as a fraction.
+    fn ratio(&self) -> [i64; 2] {
+        if self.aligns_corners && self.new > 1 { [self.old - 1, self.new - 1] } else { [self.old, self.new] }
+    }
+
+    /// LiteRT finds them in `f32`, where 11 times 26/22 is below 13.
+    fn positions(&self) -> Vec<i64> {
+        let [old, new] = self.ratio().map(|size| size as f32);
+        let offset = if self.has_half_pixels { 0.5 } else { 0.0 };
+        let round = if self.aligns_corners { f32::round } else { f32::floor };
+        (0..self.new)
+            .map(|index| (round((index as f32 + offset) * (old / new)) as i64).min(self.old - 1))
+            .collect()
+    }
+
+    /// Whether those are the positions that exact arithmetic gives, as `tosa.resize` does.
+    fn is_exact(&self) -> bool {
+        let [old, new] = self.ratio();
+        let rounding = if self.aligns_corners { new } else { 0 };
+        let exact = |index: i64| ((2 * index + i64::from(self.has_half_pixels)) * old + rounding) / (2 * new);
+        (0..self.new).map(|index| exact(index).min(self.old - 1)).eq(self.positions())
+    }
 }
