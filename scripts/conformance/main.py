@@ -17,6 +17,9 @@ def main() -> None:
     corpus, exports, resnet18, minilm = (Path(word).resolve() for word in sys.argv[1:5])
     parts: dict[str, Callable[[Path], None]] = {
         "cases": lambda _: require_right("cases", corpus, folders(corpus / "cases")),
+        "faults": lambda _: require_right(
+            "inputs that are easy to get wrong", corpus, folders(corpus / "faults/defaults")
+        ),
         "narrow": lambda _: require_right(
             "narrow types", corpus, folders(corpus / "corpus/narrow")
         ),
