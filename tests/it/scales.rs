@@ -139,7 +139,8 @@ fn a_bias_that_fills_the_accumulator_keeps_its_sign() -> Result<()> {
 #[test]
 fn a_16_bit_table_is_within_a_few_steps_at_every_level() -> Result<()> {
     type Call = for<'c> fn(&Tensor<'c>) -> Result<Tensor<'c>>;
-    let functions: [(Call, fn(f64) -> f64, f64); 5] = [
+    type Function = fn(f64) -> f64;
+    let functions: [(Call, Function, f64); 5] = [
         (|x| x.relu()?.sqrt(), |x| x.max(0.0).sqrt(), 1e-4),
         (|x| x.leaky_relu(0.2), |x| x.max(0.2 * x), 1e-5),
         (|x| x.abs()?.add(1e-3)?.log(), |x| (x.abs() + 1e-3).ln(), 3e-4),
