@@ -9,7 +9,7 @@ PROMPT ?= The tallest mountain on Earth is
 EXPORTS ?= $(TOOLS)/exports
 PROGRAMS := cargo build --release --example resnet18 --bin tosa
 
-.PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install setup-mlir19 test-mlir19 lint-mlir19
+.PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install expected-values setup-mlir19 test-mlir19 lint-mlir19
 
 demo: setup
 	@cargo run --example demo
@@ -60,6 +60,13 @@ bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 
 test-install: setup
 	scripts/test_install.sh
+
+# The newest ONNX is needed here, which Arm's tools do not take.
+expected-values: setup
+	python3 -m venv $(TOOLS)/peers
+	$(TOOLS)/peers/bin/pip install --quiet onnx==1.24.0 onnxruntime==1.32.0 ai-edge-litert==2.4.1
+	PYTHON=$(abspath $(TOOLS))/peers/bin/python \
+		cargo test --test it -- --ignored --nocapture renew_the_expected_outputs
 
 setup-mlir19:
 	@scripts/setup.sh 19

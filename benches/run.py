@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,26 +16,12 @@ import numpy as np
 import onnx
 from measure import BENCH, CONVERTER, PROGRAMS, call, race, report
 
-RELEASE = "4029038"
-
-
-def released_bench(tree: Path) -> Path:
-    """The release's own benchmark, built beside the present one under another name and version."""
-    call("git", "archive", RELEASE, "--output", archive := tree.with_suffix(".tar"))
-    shutil.unpack_archive(archive, tree)
-    for manifest in tree.rglob("Cargo.toml"):
-        text = manifest.read_text().replace('0.1.0"', '0.0.1"')
-        manifest.write_text(text.replace('"tosa-bench"', '"released-bench"'))
-    build = ["cargo", "build", "--release", "-p", "released-bench", "--features=peer"]
-    call(*build, "--manifest-path", tree / "Cargo.toml", "--target-dir", PROGRAMS.parent)
-    return PROGRAMS / "released-bench"
-
 
 def building(scratch: Path) -> None:
-    def instructions(route: str, kind: str, program: Path = BENCH) -> float:
+    def instructions(route: str, kind: str) -> float:
         def total(count: int) -> int:
             tool = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={scratch}/counts"]
-            output = call(*tool, program, "build", route, kind, count)
+            output = call(*tool, BENCH, "build", route, kind, count)
             return int(re.findall(r"Collected : (\d+)", output)[0])
 
         return (total(6000) - total(1000)) / 5000
@@ -45,8 +30,7 @@ def building(scratch: Path) -> None:
         for route, peer in [("build", "melior"), ("try-build", "verified")]:
             counts = instructions(route, kind), instructions(peer, kind)
             report(f"{kind}: {route} / {peer}", *counts, "instructions")
-    released = instructions("tensor", "add", released_bench(scratch / "release"))
-    report("tensor call / in the release", instructions("tensor", "add"), released, "instructions")
+    report("tensor call / try-build", instructions("tensor", "add"), instructions("try-build", "add"), "instructions")
     for route in ("try-build", "tensor"):
         many, few = (
             min(float(call(BENCH, "build", route, "add", count)) for _ in range(3)) / count * 1e6

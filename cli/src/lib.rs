@@ -1,9 +1,10 @@
-//! The parts of the `tosa` command, which the examples and tests share. They are no released API.
+//! The parts of the `tosa` command, which the tests and benchmarks share. They are no released API.
 
 pub mod check;
 mod compare;
 pub mod convert;
 mod crash;
+mod flags;
 mod inputs;
 pub mod inspect;
 mod model;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
-use tosa_frontend::Flags;
 
+use crate::flags::Flags;
 use crate::{crash, progress};
 
 /// The bytes that tell the formats apart.

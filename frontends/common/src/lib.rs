@@ -2,14 +2,12 @@
 //!
 //! Only the items that a frontend exports again are part of the released API.
 
-mod flags;
 mod int64;
 pub mod output;
 pub mod problems;
 pub mod report;
 pub mod sizes;
 
-pub use flags::Flags;
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
 use melior_tosa::tensor::Narrowing;

@@ -4,16 +4,40 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::types::TensorType;
 use melior_tosa::{AlignedBytes, Constant, ElementType};
 use prost::bytes::Bytes;
-use rten_onnx::onnx::DataType;
 
 use crate::proto;
 
 pub fn element_type(code: i64) -> Result<ElementType> {
-    crate::tensors::element_type(i32::try_from(code).ok().filter(|&code| code != 0).map(DataType))
+    let unsupported = match code {
+        0 => bail!("it has no element type"),
+        1 => return Ok(ElementType::F32),
+        2 => return Ok(ElementType::U8),
+        3 => return Ok(ElementType::I8),
+        4 => return Ok(ElementType::U16),
+        5 => return Ok(ElementType::I16),
+        6 => return Ok(ElementType::I32),
+        7 => return Ok(ElementType::I64),
+        9 => return Ok(ElementType::Bool),
+        10 => return Ok(ElementType::F16),
+        11 => return Ok(ElementType::F64),
+        16 => return Ok(ElementType::BF16),
+        8 => "string",
+        12 => "uint32",
+        13 => "uint64",
+        14 | 15 => "complex",
+        17..=20 | 24 => "float8",
+        21 => "uint4",
+        22 => "int4",
+        23 => "float4",
+        25 => "uint2",
+        26 => "int2",
+        _ => &code.to_string(),
+    };
+    bail!("elements of type {unsupported} are not supported")
 }
 
 fn width(element: ElementType) -> usize {

@@ -12,16 +12,12 @@ mod operators;
 mod proto;
 mod rewrite;
 mod scope;
-pub mod tensors;
 
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use melior_tosa::melior::Context;
-use melior_tosa::melior::ir::Module;
 use prost::Message;
-use rten_onnx::onnx::ModelProto;
 pub use tosa_frontend::{Conversion, Options};
 
 const DAMAGED: &str = "the file is truncated, or no ONNX model";
@@ -46,26 +42,4 @@ pub fn convert_bytes<'c>(
 /// Returns the operators that convert, in order. One outside ONNX's own domain is `DOMAIN.NAME`.
 pub fn operators() -> Vec<String> {
     operators::names()
-}
-
-/// Reads a model into rten-onnx's types, which lack functions and sparse tensors. See [`convert`].
-pub fn read_model(path: &Path) -> Result<ModelProto> {
-    ModelProto::parse_file(File::open(path)?).context(DAMAGED)
-}
-
-/// Like [`convert_file`], for a model that a program has made or changed. External data is read
-/// from inside `folder`, and `dimensions` fixes symbolic sizes by name.
-///
-/// It drops the conversion's warnings, which [`convert_bytes`] returns.
-pub fn convert<'c>(
-    context: &'c Context,
-    model: ModelProto,
-    folder: &Path,
-    dimensions: &[(String, i64)],
-) -> Result<Module<'c>> {
-    let bytes = model.write_buf()?;
-    drop(model);
-    let mut options = Options::default();
-    options.dimensions = dimensions.to_vec();
-    Ok(convert_bytes(context, bytes, folder, &options)?.module)
 }

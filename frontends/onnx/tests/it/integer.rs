@@ -1,7 +1,7 @@
 //! `--integer`, on models that are written here.
 
+use melior_tosa::ElementType;
 use melior_tosa::jit::Array;
-use rten_onnx::onnx::*;
 
 use crate::support::{convert, float, model, node, output, value};
 
@@ -21,8 +21,8 @@ fn levels_pass_through_a_transpose_and_a_batch_norm() -> melior_tosa::Result<()>
         node("BatchNormalization", &["real", "scale", "bias", "mean", "variance"], "normal"),
         node("QuantizeLinear", &["normal", "step"], "y"),
     ];
-    let model = model(value("x", DataType::FLOAT, &["1", "3"]), constants, nodes);
-    let text = convert(tempfile::tempdir()?.path(), &model, &["--integer"]).unwrap();
+    let model = model(value("x", ElementType::F32, &["1", "3"]), constants, nodes);
+    let text = convert(&model, |options| options.integer = true).unwrap();
     assert!(!text.contains("xf32"), "{text}");
     let levels = output(&text, Array::new(&[1, 3], vec![0u8, 4, 100])?);
     assert_eq!(levels.as_slice::<u8>()?, [14, 20, 164]);

@@ -1,8 +1,13 @@
-//! The command line on small models, and ONNX's own node tests.
+//! The converter, on small models that are written here.
 
-mod command;
 mod integer;
+mod models;
 mod operators;
+#[path = "../../src/proto.rs"]
+#[allow(dead_code, reason = "the tests only write these messages")]
+mod proto;
 mod refusals;
 mod support;
+#[path = "../../../common/tests/table/mod.rs"]
+mod table;
 mod weights;

@@ -1,64 +1,77 @@
 //! Writing small models, and converting them.
 
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
+use melior_tosa::ElementType;
 use melior_tosa::jit::{Array, Executable};
-use rten_onnx::onnx::*;
+use onnx_to_tosa::Options;
+use prost::Message;
 
-pub fn value(name: &str, r#type: DataType, sizes: &[&str]) -> ValueInfoProto {
-    let dimension = |size: &&str| Dimension {
-        dim_value: size.parse().ok(),
-        dim_param: size.parse::<i64>().is_err().then(|| size.to_string()),
-    };
-    let tensor = TypeProtoTensor {
-        elem_type: Some(r#type),
-        shape: Some(TensorShapeProto { dim: sizes.iter().map(dimension).collect() }),
-    };
-    ValueInfoProto {
-        name: Some(name.into()),
-        r#type: Some(TypeProto { tensor_type: Some(tensor), ..Default::default() }),
-    }
+use crate::proto::{self, Declaration, Dimension, Graph, Node, Opset, Tensor};
+
+pub fn type_code(element: ElementType) -> i32 {
+    use ElementType::*;
+    let codes = [(F32, 1), (U8, 2), (I8, 3), (I16, 5), (I32, 6), (I64, 7), (Bool, 9), (F16, 10)];
+    codes.iter().find(|(own, _)| *own == element).unwrap().1
 }
 
-pub fn node(kind: &str, inputs: &[&str], output: &str) -> NodeProto {
-    let (input, name) = (inputs.iter().map(|&name| name.into()).collect(), Some(format!("to {output}")));
-    NodeProto { op_type: Some(kind.into()), name, input, output: vec![output.into()], ..Default::default() }
+/// A size is a number or a name.
+pub fn value(name: &str, element: ElementType, sizes: &[impl ToString]) -> Declaration {
+    let dimension = |size: String| match size.parse() {
+        Ok(size) => Dimension { size: Some(size), name: String::new() },
+        Err(_) => Dimension { size: None, name: size },
+    };
+    let shape = proto::Shape { dimensions: sizes.iter().map(ToString::to_string).map(dimension).collect() };
+    declaration(name, element, Some(shape))
 }
 
-pub fn integers(name: &str, dims: &[i64], values: &[i64]) -> TensorProto {
-    TensorProto {
-        name: Some(name.into()),
-        dims: dims.into(),
-        data_type: Some(DataType::INT64),
-        int64_data: values.into(),
+pub fn declaration(name: &str, element: ElementType, shape: Option<proto::Shape>) -> Declaration {
+    let tensor = Some(proto::TensorType { element: type_code(element), shape });
+    Declaration { name: name.into(), r#type: proto::Type { tensor } }
+}
+
+pub fn node(operator: &str, inputs: &[&str], output: &str) -> Node {
+    Node {
+        operator: operator.into(),
+        name: format!("to {output}"),
+        inputs: inputs.iter().map(|&name| name.into()).collect(),
+        outputs: vec![output.into()],
         ..Default::default()
     }
 }
 
-pub fn model(input: ValueInfoProto, initializer: Vec<TensorProto>, node: Vec<NodeProto>) -> Vec<u8> {
-    let output = vec![ValueInfoProto { name: node.last().unwrap().output.first().cloned(), r#type: None }];
-    let graph = GraphProto { input: vec![input], output, initializer, node, ..Default::default() };
-    let opset_import = vec![OperatorSetIdProto { domain: None, version: Some(17) }];
-    ModelProto { ir_version: Some(8), graph: Some(graph), opset_import, ..Default::default() }
-        .write_buf()
-        .unwrap()
+pub fn tensor(name: &str, element: ElementType, shape: &[i64]) -> Tensor {
+    Tensor { name: name.into(), element: type_code(element), shape: shape.into(), ..Default::default() }
 }
 
-/// The module's text, or what was said on stderr.
-pub fn convert(folder: &Path, model: &[u8], flags: &[&str]) -> Result<String, String> {
-    fs::write(folder.join("model.onnx"), model).unwrap();
-    fs::write(folder.join("out.mlir"), "old").unwrap();
-    let run = Command::new(env!("CARGO_BIN_EXE_onnx-to-tosa"))
-        .current_dir(folder)
-        .args(["model.onnx", "-o", "out.mlir"])
-        .args(flags)
-        .output()
-        .unwrap();
-    let written = fs::read_to_string(folder.join("out.mlir")).unwrap();
-    assert_eq!(run.status.code(), Some(i32::from(written == "old")));
-    if run.status.success() { Ok(written) } else { Err(String::from_utf8(run.stderr).unwrap()) }
+pub fn integers(name: &str, shape: &[i64], values: &[i64]) -> Tensor {
+    Tensor { int64s: values.into(), ..tensor(name, ElementType::I64, shape) }
+}
+
+pub fn float(name: &str, shape: &[i64], value: f32) -> Tensor {
+    Tensor { floats: vec![value], ..tensor(name, ElementType::F32, shape) }
+}
+
+/// Its output is the first of its last node.
+pub fn model(input: Declaration, initializers: Vec<Tensor>, nodes: Vec<Node>) -> Vec<u8> {
+    let outputs = vec![Declaration { name: nodes.last().unwrap().outputs[0].clone(), ..Default::default() }];
+    let graph = Graph { inputs: vec![input], outputs, initializers, nodes, ..Default::default() };
+    let opsets = vec![Opset { domain: String::new(), version: 17 }];
+    proto::Model { graph: Some(graph), opsets, functions: Vec::new() }.encode_to_vec()
+}
+
+/// The module's text, or the error's.
+pub fn convert(model: &[u8], set: impl FnOnce(&mut Options)) -> Result<String, String> {
+    convert_in(Path::new(""), model, set)
+}
+
+pub fn convert_in(folder: &Path, model: &[u8], set: impl FnOnce(&mut Options)) -> Result<String, String> {
+    let (context, mut options) = (melior_tosa::context(), Options::default());
+    set(&mut options);
+    let conversion = onnx_to_tosa::convert_bytes(&context, model.to_vec(), folder, &options);
+    conversion
+        .map(|conversion| conversion.module.as_operation().to_string())
+        .map_err(|error| format!("{error:#}"))
 }
 
 /// The first output of a module's text.
@@ -77,8 +90,4 @@ pub fn run(text: &str, input: Array) -> Vec<i32> {
 pub fn assert_says(outcome: Result<String, String>, expected: &[&str]) {
     let message = outcome.unwrap_err();
     assert!(expected.iter().all(|part| message.contains(part)), "{message}");
-}
-
-pub fn float(name: &str, dims: &[i64], value: f32) -> TensorProto {
-    TensorProto { data_type: Some(DataType::FLOAT), float_data: vec![value], ..integers(name, dims, &[]) }
 }

@@ -2,23 +2,21 @@
 
 use std::fs;
 
+use melior_tosa::ElementType;
 use melior_tosa::jit::{Array, Executable};
-use rten_onnx::onnx::*;
 
-use crate::support::{integers, model, node, value};
+use crate::proto::Tensor;
+use crate::support::{model, node, tensor, value};
 
 #[test]
 fn a_large_weight_is_read_whole_or_not_at_all() -> anyhow::Result<()> {
     const ROWS: i32 = 1000;
     const COLUMNS: i32 = 601;
     let bytes: Vec<_> = (0..ROWS * COLUMNS).flat_map(i32::to_le_bytes).collect();
-    let table = TensorProto {
-        data_type: Some(DataType::INT32),
-        raw_data: Some(bytes.into()),
-        ..integers("table", &[ROWS.into(), COLUMNS.into()], &[])
-    };
+    let shape = [ROWS.into(), COLUMNS.into()];
+    let table = Tensor { raw: Some(bytes.into()), ..tensor("table", ElementType::I32, &shape) };
     let nodes = vec![node("Transpose", &["table"], "turned"), node("Gather", &["turned", "x"], "y")];
-    let model = model(value("x", DataType::INT32, &["1"]), vec![table], nodes);
+    let model = model(value("x", ElementType::I32, &["1"]), vec![table], nodes);
     let file = tempfile::NamedTempFile::new()?;
     let context = melior_tosa::context();
     let convert = |bytes: &[u8]| {

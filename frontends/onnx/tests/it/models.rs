@@ -1,15 +1,16 @@
-//! The command line, on models that are written here.
+//! Whole models: their names, sizes, files and problems.
 
 use std::fs;
 
+use melior_tosa::ElementType;
 use melior_tosa::jit::Array;
-use rten_onnx::onnx::*;
 
-use crate::support::{assert_says, convert, integers, model, node, run, value};
+use crate::proto::{Entry, Tensor};
+use crate::support::{assert_says, convert, convert_in, integers, model, node, output, run, value};
 
 #[test]
 fn shapes_fold_sentinels_pass_and_names_stay_text() {
-    let (folder, name) = (tempfile::tempdir().unwrap(), "入力 \"x\" }");
+    let name = "入力 \"x\" }";
     let constants =
         vec![integers("zero", &[1], &[0]), integers("one", &[1], &[1]), integers("end", &[], &[i64::MAX])];
     let nodes = vec![
@@ -19,30 +20,35 @@ fn shapes_fold_sentinels_pass_and_names_stay_text() {
         node("Slice", &[name, "one", "ends"], "rest"),
         node("Mul", &["rest", "rows"], "out put"),
     ];
-    let model = model(value(name, DataType::INT64, &["batch"]), constants, nodes);
-    let dynamic = convert(folder.path(), &model, &["--int32"]).unwrap();
+    let model = model(value(name, ElementType::I64, &["batch"]), constants, nodes);
+    let dynamic = convert(&model, |options| options.int32 = true).unwrap();
     assert_eq!(run(&dynamic, Array::new(&[4], vec![1, 2, 3, 4]).unwrap()), [8, 12, 16]);
-    assert_says(
-        convert(folder.path(), &model, &["--dim", "btach=3"]),
-        &["\"btach\" is none of", "[\"batch\"]"],
-    );
-    let text = convert(folder.path(), &model, &["--dim", "batch=3", "--int32"]).unwrap();
+    let fixed = |name: &str| {
+        convert(&model, |options| (options.int32, options.dimensions) = (true, vec![(name.into(), 3)]))
+    };
+    assert_says(fixed("btach"), &["\"btach\" is none of", "[\"batch\"]"]);
+    let text = fixed("batch").unwrap();
     assert!(text.contains(r#""\E5\85\A5\E5\8A\9B \22x\22 }""#) && text.contains("\"out put\""), "{text}");
     assert_eq!(run(&text, Array::new(&[3], vec![1, 2, 3]).unwrap()), [6, 9]);
 
     for length in 0..model.len() {
-        assert!(
-            onnx_to_tosa::convert(
-                &melior_tosa::context(),
-                ModelProto::parse_buf(&model[..length]).unwrap_or_default(),
-                folder.path(),
-                &[]
-            )
-            .is_err()
-        );
+        assert!(convert(&model[..length], |_| ()).is_err());
     }
-    assert_says(convert(folder.path(), &model[..model.len() / 2], &[]), &["truncated, or no ONNX model"]);
-    assert_says(convert(folder.path(), b"\x89PNG\r\n", &[]), &["truncated, or no ONNX model"]);
+    assert_says(convert(&model[..model.len() / 2], |_| ()), &["truncated, or no ONNX model"]);
+    assert_says(convert(b"\x89PNG\r\n", |_| ()), &["truncated, or no ONNX model"]);
+}
+
+#[test]
+fn arithmetic_on_an_int64_input_keeps_its_bits_and_says_so() -> anyhow::Result<()> {
+    let constants = vec![integers("factor", &[], &[1_000_003]), integers("prime", &[], &[4093])];
+    let nodes = vec![node("Mul", &["x", "factor"], "product"), node("Mod", &["product", "prime"], "y")];
+    let model = model(value("x", ElementType::I64, &[1]), constants, nodes);
+    let context = melior_tosa::context();
+    let conversion = onnx_to_tosa::convert_bytes(&context, model, "".as_ref(), &Default::default())?;
+    assert!(conversion.notes[0].contains("int64"), "{:?}", conversion.notes);
+    let hash = output(&conversion.module.as_operation().to_string(), Array::new(&[1], vec![50_000i64])?);
+    assert_eq!(hash.as_slice::<i32>()?, [(50_000i64 * 1_000_003 % 4093) as i32]);
+    Ok(())
 }
 
 #[test]
@@ -54,8 +60,8 @@ fn one_message_lists_every_problem() {
         node("Tile", &["x", "x"], "d"),
         node("Add", &["c", "d"], "e"),
     ];
-    let model = model(value("x", DataType::INT64, &["1"]), vec![integers("huge", &[], &[1 << 40])], nodes);
-    let outcome = convert(tempfile::tempdir().unwrap().path(), &model, &[]);
+    let model = model(value("x", ElementType::I64, &["1"]), vec![integers("huge", &[], &[1 << 40])], nodes);
+    let outcome = convert(&model, |_| ());
     assert!(!outcome.clone().unwrap_err().contains("Relu"));
     assert_says(
         outcome,
@@ -74,19 +80,11 @@ fn external_data_comes_only_from_the_folder_of_the_model() {
     std::os::unix::fs::symlink(&outside, folder.join("link.bin")).unwrap();
     let convert = |location: &str, offset: &str| {
         let entries = [("location", location), ("offset", offset), ("length", "8")];
-        let external_data = entries
-            .map(|(key, value)| StringStringEntryProto { key: Some(key.into()), value: Some(value.into()) })
-            .into();
-        let weight = TensorProto {
-            data_location: Some(DataLocation::EXTERNAL),
-            external_data,
-            ..integers("w", &[1], &[])
-        };
-        convert(
-            &folder,
-            &model(value("x", DataType::INT64, &["1"]), vec![weight], vec![node("Add", &["x", "w"], "y")]),
-            &["--int32"],
-        )
+        let external = entries.map(|(key, value)| Entry { key: key.into(), value: value.into() }).into();
+        let weight = Tensor { is_external: true, external, ..integers("w", &[1], &[]) };
+        let model =
+            model(value("x", ElementType::I64, &[1]), vec![weight], vec![node("Add", &["x", "w"], "y")]);
+        convert_in(&folder, &model, |options| options.int32 = true)
     };
     assert_eq!(run(&convert("weights.bin", "8").unwrap(), Array::new(&[1], vec![2]).unwrap()), [42]);
     assert_says(convert("weights.bin", "12"), &["is truncated"]);

@@ -1,8 +1,8 @@
-//! The flags of every program that converts a model.
+//! The flags of every command that converts a model.
 
 use anyhow::{Context, Result};
 
-use crate::Options;
+use tosa_frontend::Options;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -22,12 +22,10 @@ pub struct Flags {
 
 impl Flags {
     pub fn options(&self) -> Options {
-        Options {
-            dimensions: self.dimensions.clone(),
-            integer: self.integer,
-            int64: self.int64,
-            int32: self.int32,
-        }
+        let mut options = Options::default();
+        options.dimensions = self.dimensions.clone();
+        (options.integer, options.int64, options.int32) = (self.integer, self.int64, self.int32);
+        options
     }
 }
 
