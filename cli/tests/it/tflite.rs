@@ -84,22 +84,6 @@ fn what_cannot_convert_is_named() {
 }
 
 #[test]
-fn no_changed_byte_is_a_panic() {
-    let (context, whole) = (melior_tosa::context(), model(ADD, 2, INT8, [(0.5, 1), (0.25, 2)]));
-    let mut refused = 0;
-    for (place, byte) in (0..whole.len()).flat_map(|place| [0, 1, 2, 127, 128, 255].map(|byte| (place, byte)))
-    {
-        let mut file = whole.clone();
-        file[place] = byte;
-        match tflite_to_tosa::convert(&context, &file, &Default::default()) {
-            Ok(conversion) => melior_tosa::verify(&conversion.module).unwrap(),
-            Err(_) => refused += 1,
-        }
-    }
-    assert!(refused > 0);
-}
-
-#[test]
 fn a_model_is_not_replaced_by_its_own_module() {
     let folder = Folder::with("");
     let file = model(ADD, 2, INT8, [(0.5, 1), (0.25, 2)]);

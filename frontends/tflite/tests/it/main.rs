@@ -1,0 +1,7 @@
+//! The converter, on small models that are written here.
+
+mod damage;
+mod operators;
+#[path = "../../../common/tests/table/mod.rs"]
+mod table;
+mod writer;
