@@ -14,39 +14,34 @@
 #![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
 pub mod attributes;
-mod checked;
+mod build;
+mod check;
 mod constant;
-mod context;
 pub mod edit;
 mod error;
 mod files;
-mod infer;
 pub mod jit;
 pub mod limits;
 mod mlir;
 pub mod ops;
 mod passes;
-mod quantization;
 pub mod quantized;
-mod signature;
-mod target;
 pub mod tensor;
 pub mod types;
-mod verify;
 mod version;
 
 pub use {half, melior, ndarray};
 
+pub use check::target::Target;
+pub use check::verify::verify;
 pub use constant::{AlignedBytes, Constant};
-pub use context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
 pub use files::{read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text};
+pub use mlir::context::{context, load_dialect};
 pub use passes::specialize::specialize;
-pub use signature::{Port, Signature};
-pub use target::Target;
 pub use tensor::{AutoPad, Graph, Output, Size, Tensor};
+pub use types::signature::{Port, Signature};
 pub use types::{Element, ElementType};
-pub use verify::verify;
 
 /// The version of the MLIR that this library is built against, such as `22.1.8`.
 pub const MLIR_VERSION: &str = env!("MLIR_VERSION");

@@ -4,7 +4,7 @@ use melior::Context;
 use melior::ir::{Location, Operation, OperationRef, Value};
 
 use super::Editor;
-use crate::checked::{self, known_values};
+use crate::check::{self, known_values};
 use crate::mlir::ir;
 use crate::ops::{ConstOperation, ConstShapeOperation};
 use crate::types::sizes::{self, Sizes};
@@ -78,8 +78,8 @@ impl<'c: 'e, 'e> Cursor<'c, 'e> {
     pub fn fold_shape(self) -> Result<bool> {
         let values = known_values(&self.editor.cache, self.result())?;
         let Some(values) = values.filter(|values| sizes::is_static(values)) else { return Ok(false) };
-        if checked::computes_sizes(self.anchor) {
-            checked::refuse_negative_sizes(&values)?;
+        if check::computes_sizes(self.anchor) {
+            check::refuse_negative_sizes(&values)?;
         }
         self.replace(self.shape(&values)?)?;
         Ok(true)

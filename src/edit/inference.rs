@@ -4,7 +4,7 @@ use melior::ir::{OperationRef, Type, Value};
 
 use super::Editor;
 use crate::Result;
-use crate::checked::inferred_types;
+use crate::check::inferred_types;
 use crate::error::error;
 use crate::mlir::function::{self, Side};
 use crate::mlir::{edit, ir, types};

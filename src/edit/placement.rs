@@ -8,7 +8,7 @@ use crate::mlir::creation::Handle;
 use crate::mlir::{edit, ir, types};
 use crate::ops::YieldOperation;
 use crate::types::sizes;
-use crate::{Result, checked};
+use crate::{Result, check};
 
 impl<'c> Editor<'c, '_> {
     pub(super) fn holds(&self, operation: OperationRef) -> bool {
@@ -63,7 +63,7 @@ impl<'c> Editor<'c, '_> {
             self.require_place(anchor, &ir::operands(operation).collect::<Vec<_>>())
                 .map_err(|error| ir::blame(operation, error))?;
         }
-        checked::check_detached(&self.cache, operation)
+        check::check_detached(&self.cache, operation)
     }
 
     /// Refuses an anchor before which no op can use `inputs`.

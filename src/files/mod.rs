@@ -11,7 +11,7 @@ use melior::ir::Module;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
 use crate::mlir::{bytecode, serial};
-use crate::{Error, ErrorKind, MLIR_VERSION, Result, checked};
+use crate::{Error, ErrorKind, MLIR_VERSION, Result, check};
 
 /// Ops and attributes that TOSA 1.0 dropped.
 const BEFORE_TOSA_1: [&str; 7] =
@@ -42,7 +42,7 @@ pub fn read_module<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>>
             text::check_attributes(&cache, source)?;
         }
         let module = serial::parse_unverified(&cache, source)?;
-        checked::verify_as_mlir_does(&cache, module.as_operation())
+        check::verify_as_mlir_does(&cache, module.as_operation())
             .map_err(|error| error.with_kind(ErrorKind::Parse))?;
         Ok(module)
     };
@@ -78,7 +78,7 @@ pub fn write_flatbuffer(module: &Module, out: impl Write) -> Result<()> {
 
 fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
     let operation = module.as_operation();
-    checked::check_contents(&Cache::of_operation(operation), operation)?;
+    check::check_contents(&Cache::of_operation(operation), operation)?;
     serial::write_text(operation, is_generic, out)
 }
 

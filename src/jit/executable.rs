@@ -9,10 +9,11 @@ use melior::ir::Module;
 use super::plan::Plan;
 use super::program::{self, Program};
 use super::runtime::{Machine, Workspace};
-use super::{Array, ExecutableBuilder, inputs, support, weights};
+use super::{Array, ExecutableBuilder, inputs, weights};
+use crate::check::runnable;
 use crate::constant::AlignedBytes;
-use crate::signature::no_such_function;
 use crate::types::TensorType;
+use crate::types::signature::no_such_function;
 use crate::{Constant, Port, Result, Signature, verify};
 
 /// How many sets of input shapes a function keeps a plan for.
@@ -68,7 +69,7 @@ impl Executable {
 
     pub(super) fn new(module: &Module, machine: Machine) -> Result<Self> {
         verify(module)?;
-        support::check(module)?;
+        runnable::check(module)?;
         let function = |signature: Signature| Function {
             input_types: signature.inputs().iter().map(|port| port.tensor_type().clone()).collect(),
             signature,

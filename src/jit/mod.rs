@@ -19,15 +19,14 @@ mod array;
 mod builder;
 mod executable;
 mod inputs;
-mod lowering;
 mod plan;
 mod program;
 #[allow(unsafe_code)]
 mod runtime;
-mod support;
 mod weights;
 
 pub use array::Array;
 pub use builder::{ExecutableBuilder, InstructionSet};
 pub use executable::Executable;
-pub use lowering::{lower_to_linalg, lower_to_llvm};
+
+pub use crate::passes::lowering::{lower_to_linalg, lower_to_llvm};

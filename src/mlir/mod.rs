@@ -8,6 +8,7 @@
 pub mod attribute;
 pub mod bytecode;
 pub mod cache;
+pub mod context;
 pub mod creation;
 pub mod diagnostics;
 pub mod dialects;

@@ -3,5 +3,6 @@
 pub mod calls;
 pub mod exact;
 pub mod int64;
+pub mod lowering;
 pub mod ranges;
 pub mod specialize;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use melior::ir::{BlockRef, OperationRef, Value};
 
 use crate::attributes::Number;
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::{ir, types};

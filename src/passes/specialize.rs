@@ -4,7 +4,7 @@ use melior::ir::{Module, OperationRef, Value};
 
 use super::calls;
 use super::int64::{self, Narrowing};
-use crate::checked::{constant_attribute, known_values};
+use crate::check::{constant_attribute, known_values};
 use crate::edit::{Conflict, Cursor, Editor, add};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;

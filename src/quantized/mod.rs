@@ -32,6 +32,7 @@ mod lookup;
 mod means;
 mod ports;
 mod products;
+mod quantization;
 mod softmax;
 mod sums;
 mod table;
@@ -40,6 +41,5 @@ mod value;
 pub use means::QuantizedAvgPoolBuilder;
 pub use ports::Origin;
 pub use products::{QuantizedConvBuilder, QuantizedConvTransposeBuilder, Weight};
+pub use quantization::Quantization;
 pub use value::Quantized;
-
-pub use crate::quantization::Quantization;

@@ -12,6 +12,7 @@
 //! ```
 
 mod element;
+pub(crate) mod signature;
 pub(crate) mod sizes;
 mod tensor;
 

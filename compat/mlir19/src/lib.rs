@@ -9,8 +9,6 @@
 
 #[path = "../../../src/attributes/mod.rs"]
 pub mod attributes;
-#[path = "../../../src/context.rs"]
-mod context;
 #[path = "../../../src/error.rs"]
 mod error;
 #[path = "../../../src/mlir"]
@@ -18,6 +16,7 @@ mod error;
 mod mlir {
     pub mod attribute;
     pub mod cache;
+    pub mod context;
     pub mod creation;
     pub mod diagnostics;
     pub mod ir;
@@ -30,5 +29,5 @@ mod version;
 
 pub use melior;
 
-pub use context::{context, load_dialect};
+pub use mlir::context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};

@@ -7,7 +7,8 @@ use melior::ir::{self as mlir, AttributeLike, BlockRef, Module, OperationRef};
 use super::{Attribute, Block, Description, Known, Operation, Program, Value, Variable};
 use crate::attributes::Number;
 use crate::attributes::kind::{AttributeKind, case_position};
-use crate::checked::{self, constant_attribute, known_values};
+use crate::check::infer;
+use crate::check::{self, constant_attribute, known_values};
 use crate::error::{ensure, error};
 use crate::limits::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::mlir::attribute::{self, FromAttribute};
@@ -15,7 +16,7 @@ use crate::mlir::cache::Cache;
 use crate::mlir::{diagnostics, function, ir};
 use crate::ops::definition::{AttributeDefinition, Definition};
 use crate::types::TensorType;
-use crate::{Result, infer, ops};
+use crate::{Result, ops};
 
 /// Also returns the constants, which are still in MLIR.
 pub fn import<'c>(module: &Module<'c>) -> Result<(Program, Vec<(Value, mlir::Attribute<'c>)>)> {
@@ -30,7 +31,7 @@ pub fn import<'c>(module: &Module<'c>) -> Result<(Program, Vec<(Value, mlir::Att
         open: Vec::new(),
         visited: 0,
     };
-    let variables = checked::initial_values(module)?.into_iter();
+    let variables = check::initial_values(module)?.into_iter();
     importer.program.variables = variables.map(|(name, initial)| Variable { name, initial }).collect();
     for public in function::public(top) {
         let body = function::body(public);
@@ -182,7 +183,7 @@ impl<'c, 'a> Importer<'c, 'a> {
                 .collect(),
             regions,
             location: diagnostics::describe(ir::location(source)),
-            computes_sizes: checked::computes_sizes(source),
+            computes_sizes: check::computes_sizes(source),
             is_folded: false,
         });
         Ok(results)

@@ -5,7 +5,7 @@
 mod import;
 
 use crate::attributes::Number;
-use crate::infer::Rule;
+use crate::check::infer::Rule;
 use crate::ops::definition::Values;
 use crate::types::TensorType;
 use crate::types::sizes::Sizes;

@@ -8,7 +8,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::{is_comparison, is_int64, keeps_order};
 use crate::ElementType;
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::mlir::ir;
 use crate::ops::TosaOperationRef;
 use crate::passes::ranges::{Range, Ranges, element_of};

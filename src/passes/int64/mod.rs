@@ -11,7 +11,7 @@ use melior::Context;
 use melior::ir::{AttributeLike, BlockRef, Operation, OperationRef, Type, Value};
 
 use super::ranges::{Range, Ranges, element_of};
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::edit::Editor;
 use crate::error::ensure;
 use crate::mlir::{edit, function, ir, types};

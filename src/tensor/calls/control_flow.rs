@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use melior::ir::{BlockLike, Operation, Region, Value};
 
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;

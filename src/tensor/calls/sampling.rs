@@ -2,8 +2,8 @@
 
 use super::resize::{CoordinateMode, Interpolation, NearestMode};
 use crate::attributes::ResizeMode;
+use crate::check::infer::resize::Axis;
 use crate::error::{ensure, error};
-use crate::infer::resize::Axis;
 use crate::tensor::core::layout::along;
 use crate::tensor::core::size::Shape;
 use crate::tensor::core::window::MOST_TAPS;

@@ -6,7 +6,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::handle::{Source, Tensor};
 use crate::attributes::Number;
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::mlir::ir;
 use crate::ops::{ExpOperationRef, ReduceMaxOperationRef, SubOperationRef, TosaOperationRef};
 use crate::types::{TensorType, sizes};

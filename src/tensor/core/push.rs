@@ -15,7 +15,7 @@ use crate::mlir::creation::Handle;
 use crate::mlir::ownership::Owned;
 use crate::mlir::{edit, ir};
 use crate::ops::{IdentityOperation, TosaOperationRef, VariableOperation, YieldOperation};
-use crate::{ElementType, Result, checked};
+use crate::{ElementType, Result, check};
 
 impl<'c> Tensor<'c> {
     /// Returns the MLIR value, as an operand for a generated builder and [`Graph::push`].
@@ -68,7 +68,7 @@ impl<'c> Graph<'c> {
             let unsigned: Vec<_> = ir::operands(view).map(|operand| self.stood_for(operand)).collect();
             let operands = ir::operands(view).zip(&unsigned).map(|(own, real)| real.unwrap_or(own));
             edit::set_operands(view, &operands.collect::<Vec<_>>());
-            checked::check_detached(&cache, view)?;
+            check::check_detached(&cache, view)?;
             let is_unsigned =
                 gives_unsigned(view, &unsigned.iter().map(Option::is_some).collect::<Vec<_>>())?;
             if ir::name_of(view) == VariableOperation::NAME {
@@ -137,7 +137,7 @@ fn gives_unsigned(operation: OperationRef, unsigned: &[bool]) -> Result<bool> {
     let is_unsigned = moved().any(|(_, &is_unsigned)| is_unsigned);
     // A builder's own constants are signless, and go with either.
     let is_signed =
-        moved().any(|(value, is_unsigned)| !is_unsigned && checked::constant_attribute(value).is_none());
+        moved().any(|(value, is_unsigned)| !is_unsigned && check::constant_attribute(value).is_none());
     ensure!(!(is_unsigned && is_signed), "the op mixes signed and unsigned operands");
     Ok(is_unsigned)
 }

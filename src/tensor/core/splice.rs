@@ -2,7 +2,7 @@
 
 use melior::ir::{OperationRef, Value};
 
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::edit::Editor;
 use crate::error::{ensure, error};
 use crate::mlir::{function, ir};

@@ -13,7 +13,7 @@ use super::numbering::{
     self, ELEMENTS, Layout, block, graph, location, operator, region, shape, tensor, version,
 };
 use super::ports;
-use crate::checked::{self, constant_attribute, known_values};
+use crate::check::{self, constant_attribute, known_values};
 use crate::error::{ensure, error};
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
@@ -47,7 +47,7 @@ pub fn write(module: &Module, out: &mut dyn Write) -> Result<()> {
         buffer: Buffer::default(),
         cache: Cache::of_operation(top),
         layouts: Layout::all().map(|layout| (layout.name, layout)).collect(),
-        variables: checked::variables(&module),
+        variables: check::variables(&module),
         taken: HashSet::new(),
         regions: Vec::new(),
         is_draft: false,

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use melior_tosa_kernels::Number;
 use melior_tosa_kernels::elementwise::{Function, Instruction};
 
+use crate::check::infer::Node;
 use crate::error::ensure;
-use crate::infer::Node;
 use crate::jit::plan::planner::Planner;
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, stored};

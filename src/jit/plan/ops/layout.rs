@@ -3,7 +3,7 @@
 use melior_tosa_kernels::Axis;
 
 use crate::Result;
-use crate::infer::Node;
+use crate::check::infer::Node;
 use crate::jit::plan::planner::{Held, Planner};
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, to_shape};

@@ -4,8 +4,8 @@ use melior_tosa_kernels::elementwise::Function;
 
 use super::indexing::pick_rows;
 use crate::Result;
+use crate::check::infer::Node;
 use crate::error::ensure;
-use crate::infer::Node;
 use crate::jit::plan::planner::Planner;
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, element_of, stored};

@@ -5,7 +5,7 @@ use melior_tosa_kernels::windows::{Channelwise, Combination, Images, Slide};
 use melior_tosa_kernels::{Axis, Number};
 
 use crate::Result;
-use crate::infer::Node;
+use crate::check::infer::Node;
 use crate::jit::plan::packing::words;
 use crate::jit::plan::planner::{Head, Planner};
 use crate::jit::plan::site::Site;

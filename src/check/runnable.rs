@@ -3,7 +3,7 @@
 use melior::ir::{Module, OperationRef, Type, Value};
 
 use crate::attributes::RoundingMode;
-use crate::checked::{constant_attribute, refuse_unsigned_arithmetic};
+use crate::check::{constant_attribute, refuse_unsigned_arithmetic};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{ir, resource};

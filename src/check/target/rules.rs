@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use melior::ir::{OperationRef, Value};
 
-use crate::checked::{constant_attribute, known_values, refuse_unsigned_arithmetic};
+use crate::check::{constant_attribute, known_values, refuse_unsigned_arithmetic};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
 use crate::mlir::{function, ir};

@@ -9,7 +9,7 @@ use crate::error::{ensure, error};
 use crate::limits::MAX_SYMBOLIC_SIZE;
 use crate::mlir::function::{self, Marks, Side};
 use crate::mlir::ir;
-use crate::quantization::Quantization;
+use crate::quantized::Quantization;
 use crate::types::{DYNAMIC, TensorType};
 
 /// The inputs and outputs of a function, with what the module records about each.

@@ -6,8 +6,8 @@ use melior::ir::{Attribute, AttributeLike, BlockRef, OperationRef, RegionRef, Ty
 use smallvec::{SmallVec, smallvec};
 
 use crate::attributes::kind::{AttributeKind, case_position};
+use crate::check::infer::{self, Described, Inferred, Node, Outcome, Source, Tensor};
 use crate::error::{ensure, error};
-use crate::infer::{self, Described, Inferred, Node, Outcome, Source, Tensor};
 use crate::mlir::attribute::{self, FromAttribute};
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Slot;

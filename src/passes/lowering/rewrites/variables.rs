@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use crate::Result;
-use crate::checked::{initial_values, variables};
+use crate::check::{initial_values, variables};
 use crate::edit::{Cursor, Editor};
 use crate::error::error;
-use crate::jit::lowering::helpers::{Declaration, memref, tensor_type};
 use crate::mlir::{creation, function, ir};
 use crate::ops::TosaOperationRef;
+use crate::passes::lowering::helpers::{Declaration, memref, tensor_type};
 use crate::types::TensorType;
 
 pub fn lower(editor: &Editor) -> Result<()> {

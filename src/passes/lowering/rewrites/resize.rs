@@ -1,12 +1,12 @@
 //! `resize` as the specification defines it. MLIR's lowering is wrong for negative offsets.
 
 use crate::attributes::ResizeMode;
-use crate::checked::known_values;
+use crate::check::known_values;
 use crate::edit::Cursor;
 use crate::error::ensure;
-use crate::jit::lowering::helpers::{shape_of, tensor_type};
 use crate::mlir::cache::Cache;
 use crate::ops::ResizeOperationRef;
+use crate::passes::lowering::helpers::{shape_of, tensor_type};
 use crate::types::{DYNAMIC, sizes};
 use crate::{ElementType, Result};
 

@@ -7,11 +7,11 @@
 use melior::ir::Value;
 
 use crate::Result;
+use crate::check::runnable::zero_point;
 use crate::edit::{Cursor, add};
 use crate::error::ensure;
-use crate::jit::lowering::helpers::{element_of, shape_of};
-use crate::jit::support::zero_point;
 use crate::ops::TransposeConv2DOperationRef;
+use crate::passes::lowering::helpers::{element_of, shape_of};
 use crate::types::sizes;
 
 /// Neighbouring phases of one axis that have the same number of taps. Filling the shorter ones up

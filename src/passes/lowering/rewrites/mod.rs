@@ -10,7 +10,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::helpers::{element_of, tensor_type};
 use crate::attributes::NanPropagationMode;
-use crate::checked::constant_attribute;
+use crate::check::constant_attribute;
 use crate::edit::{Cursor, Editor, add};
 use crate::mlir::cache::Cache;
 use crate::mlir::{creation, edit, ir, resource};

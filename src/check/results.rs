@@ -2,10 +2,10 @@
 
 use melior::ir::Type;
 
-use super::node::{Subject, describe};
+use super::subject::{Subject, describe};
 use crate::Result;
+use crate::check::infer::{Described, Element, Inferred, Source, Tensor};
 use crate::error::{ensure, error};
-use crate::infer::{Described, Element, Inferred, Source, Tensor};
 use crate::mlir::creation::Slot;
 use crate::mlir::types;
 use crate::ops::definition::name_at;

@@ -4,7 +4,7 @@ use melior::ir::Module;
 
 use crate::mlir::cache::Cache;
 use crate::mlir::diagnostics;
-use crate::{Result, checked};
+use crate::{Result, check};
 
 /// Checks the specification's `ERROR_IF` rules that MLIR misses, then runs MLIR's verifier.
 ///
@@ -12,6 +12,6 @@ use crate::{Result, checked};
 pub fn verify(module: &Module) -> Result<()> {
     let operation = module.as_operation();
     let cache = Cache::of_operation(operation);
-    checked::check_contents(&cache, operation)?;
+    check::check_contents(&cache, operation)?;
     diagnostics::verify(&cache, operation)
 }

@@ -8,7 +8,7 @@ use melior::ir::{AttributeLike, Module, Value};
 
 use self::helpers::element_of;
 use self::rewrites::variables;
-use super::support;
+use crate::check::runnable;
 use crate::edit::{Cursor, Editor};
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
@@ -20,10 +20,10 @@ use crate::{ElementType, ErrorKind, Result, ops, verify};
 /// Returns a copy of `module` in `linalg`, `tensor`, `arith` and `scf`, for a back end of your own.
 ///
 /// It corrects the known faults of MLIR's lowering, and has none of the run-time checks of an
-/// [`Executable`](super::Executable). Variables become `memref.global`s.
+/// [`Executable`](crate::jit::Executable). Variables become `memref.global`s.
 pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
-    support::check(module)?;
+    runnable::check(module)?;
     let mut copy = edit::clone_module(module.as_operation());
     Cache::of_operation(copy.as_operation()).offer_all_dialects();
     normalize(&copy)?;

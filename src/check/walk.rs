@@ -6,9 +6,9 @@ use melior::ir::{Attribute, AttributeLike, OperationRef, RegionRef, Type};
 use smallvec::SmallVec;
 
 use super::meaning::require_one_meaning;
-use super::node::{Subject, constant_attribute};
+use super::subject::{Subject, constant_attribute};
+use crate::check::infer::{Element, Inferred};
 use crate::error::{ensure, error};
-use crate::infer::{Element, Inferred};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Handle;

@@ -1,0 +1,4 @@
+//! What the generated builders need beyond TableGen.
+
+mod constants;
+pub mod results;
