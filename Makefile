@@ -21,7 +21,7 @@ install: setup
 	cargo install --locked --path cli --target-dir $(or $(CARGO_TARGET_DIR),target) $(if $(PREFIX),--root $(PREFIX))
 
 test-api: setup
-	cargo test --quiet --manifest-path compat/api/Cargo.toml
+	cargo test --quiet --manifest-path scripts/api_check/Cargo.toml
 	scripts/check_api.sh
 	cargo test --test it -- --ignored do_not_compile
 
@@ -33,7 +33,7 @@ lint: setup $(VENV)
 	cargo check
 	cargo clippy --all-targets -- -D warnings
 	cargo clippy -p tosa-bench -p llama --features tosa-bench/peer -- -D warnings
-	cd compat/api && cargo fmt --check && cargo clippy --all-targets -- -D warnings
+	cd scripts/api_check && cargo fmt --check && cargo clippy --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 	$(PYTHON) -m ruff check --no-cache scripts benches
 	$(PYTHON) -m ruff format --no-cache --check scripts benches

@@ -35,7 +35,7 @@ for release in "${releases[@]}"; do
     released=$scratch/${package%:*}-$release.json present=$scratch/${package%:*}.json
     describe "$tree" "$package" "$released"
     describe "$checkout" "$package" "$present"
-    cargo run --quiet --manifest-path compat/api/Cargo.toml -- "$released" "$present" || status=1
+    cargo run --quiet --manifest-path scripts/api_check/Cargo.toml -- "$released" "$present" || status=1
   done
   rm -rf "$tree"
 done

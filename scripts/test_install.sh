@@ -25,8 +25,8 @@ run_with "melior-tosa = { git = \"file://$scratch/repository\" }"
 echo "The README's example runs from a git URL."
 
 cargo package --quiet --allow-dirty --no-verify -p melior-tosa-kernels -p melior-tosa-macros \
-  -p melior-tosa-tables -p melior-tosa
-for crate in melior-tosa-kernels melior-tosa-macros melior-tosa-tables melior-tosa; do
+  -p melior-tosa-flatbuffer -p melior-tosa
+for crate in melior-tosa-kernels melior-tosa-macros melior-tosa-flatbuffer melior-tosa; do
   mkdir "$scratch/$crate"
   tar -xzf "$CARGO_TARGET_DIR/package/$crate"-[0-9]*.crate --strip-components=1 -C "$scratch/$crate"
 done
@@ -34,7 +34,7 @@ run_with "melior-tosa = { path = \"$scratch/melior-tosa\" }
 [patch.crates-io]
 melior-tosa-kernels = { path = \"$scratch/melior-tosa-kernels\" }
 melior-tosa-macros = { path = \"$scratch/melior-tosa-macros\" }
-melior-tosa-tables = { path = \"$scratch/melior-tosa-tables\" }"
+melior-tosa-flatbuffer = { path = \"$scratch/melior-tosa-flatbuffer\" }"
 echo "The README's example runs from the packaged crates."
 
 make --silent install PREFIX="$scratch/prefix"

@@ -22,7 +22,7 @@ pub fn is_tflite(head: &[u8]) -> bool {
 /// the first axis is also called `batch`.
 pub fn convert<'c>(context: &'c Context, bytes: &[u8], options: &Options) -> Result<Conversion<'c>> {
     anyhow::ensure!(is_tflite(bytes), "the file is no TensorFlow Lite model");
-    let file = melior_tosa_tables::File::new(bytes);
+    let file = melior_tosa_flatbuffer::File::new(bytes);
     converter::convert(context, &model::Model::read(file.root()?)?, options)
 }
 

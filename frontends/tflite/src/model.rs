@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::attributes::RoundingMode;
 use melior_tosa::quantized::Quantization;
 use melior_tosa::{Constant, ElementType};
-use melior_tosa_tables::{Damage, Table};
+use melior_tosa_flatbuffer::{Damage, Table};
 
 use crate::names;
 

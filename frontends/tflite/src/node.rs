@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::quantized::{Quantized, Weight};
 use melior_tosa::{ElementType, Graph, Size, Tensor};
-use melior_tosa_tables::Scalar;
+use melior_tosa_flatbuffer::Scalar;
 
 use crate::converter::{Converter, Value};
 use crate::model::{Declaration, Operator};

@@ -9,7 +9,7 @@ mod write;
 pub use read::read;
 pub use write::write;
 
-use melior_tosa_tables::Damage;
+use melior_tosa_flatbuffer::Damage;
 
 use crate::{Error, ErrorKind};
 

@@ -11,7 +11,7 @@ use melior::dialect::func;
 use melior::ir::attribute::{StringAttribute, TypeAttribute};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value};
-use melior_tosa_tables::{File, Table};
+use melior_tosa_flatbuffer::{File, Table};
 
 use self::order::in_order;
 use super::numbering::{

@@ -1,7 +1,7 @@
 //! One operator as an op.
 
 use melior::ir::{Attribute, Location, Operation, Type, Value};
-use melior_tosa_tables::Table;
+use melior_tosa_flatbuffer::Table;
 
 use super::{Reader, Scope, element_type, note_of};
 use crate::Result;

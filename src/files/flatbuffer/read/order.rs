@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use melior_tosa_tables::Table;
+use melior_tosa_flatbuffer::Table;
 
 use crate::Result;
 use crate::error::ensure;
