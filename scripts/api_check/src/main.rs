@@ -1,4 +1,5 @@
-//! `api-check RELEASED.json PRESENT.json` compares two of rustdoc's descriptions of one library.
+//! `api-check RELEASED.json PRESENT.json CHANGELOG.md` compares two of rustdoc's descriptions of one
+//! library. It fails on a break that the changelog does not name.
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -41,17 +42,32 @@ fn extends_a_closed_type(line: &str, released: &Items) -> bool {
     released.iter().any(declares)
 }
 
+/// Whether the changelog's unreleased part has, as code, the whole path of the item or of what holds it.
+fn is_announced(r#break: &str, changelog: &str) -> bool {
+    let unreleased = changelog.split("\n## ").find(|part| part.starts_with("Unreleased")).unwrap_or_default();
+    // An `impl` belongs to its type, and not to its trait.
+    let item = r#break.rsplit_once(" for ").filter(|_| r#break.contains(": impl")).map_or(r#break, |(_, own)| own);
+    let generics = Regex::new(r"<[^<>]*>").expect("the pattern is valid");
+    let item = generics.replace_all(item, "");
+    let path = Regex::new(r"\w+(::\w+)+").expect("the pattern is valid");
+    let Some(path) = path.find(&item) else { return false };
+    let parts: Vec<_> = path.as_str().split("::").collect();
+    (2..=parts.len()).any(|count| unreleased.contains(&format!("`{}`", parts[..count].join("::"))))
+}
+
 fn main() -> Result<ExitCode> {
-    let [_, released, present] = &std::env::args().collect::<Vec<_>>()[..] else {
-        bail!("usage: api-check RELEASED.json PRESENT.json");
+    let [_, released, present, changelog] = &std::env::args().collect::<Vec<_>>()[..] else {
+        bail!("usage: api-check RELEASED.json PRESENT.json CHANGELOG.md");
     };
-    let released = read(released)?;
-    let breaks = breaks(&released, &read(present)?);
-    for line in &breaks {
+    let (released, changelog) = (read(released)?, std::fs::read_to_string(changelog)?);
+    let (announced, others): (Vec<_>, Vec<_>) =
+        breaks(&released, &read(present)?).into_iter().partition(|line| is_announced(line, &changelog));
+    for line in &others {
         println!("{line}");
     }
-    println!("{present}: {} breaks among {} released items", breaks.len(), released.len());
-    Ok(if breaks.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let counts = [released.len(), announced.len(), others.len()];
+    println!("{present}: of {} released items, {} break as the changelog says, and {} otherwise", counts[0], counts[1], counts[2]);
+    Ok(if others.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 #[cfg(test)]
@@ -69,6 +85,15 @@ mod tests {
         );
         let expected = ["impl core::marker::Send for a::T", "pub fn a::T::relu(&self)"];
         assert_eq!(found, expected.map(|line| format!("removed or changed: {line}")));
+    }
+
+    #[test]
+    fn only_the_unreleased_part_of_the_changelog_announces_a_break() {
+        let changelog = "# Changelog\n## Unreleased\n`a::gone`, `a::T::old` and `a`\n## 0.1\n`a::other`";
+        let is_announced = |item: &str| super::is_announced(&format!("removed or changed: {item}"), changelog);
+        assert!(["pub mod a::gone", "pub fn a::gone::f()", "pub fn a::T<'c>::old(&self)"].into_iter().all(is_announced));
+        let others = ["pub fn a::other()", "pub fn a::T::older(a::gone)", "impl a::gone::Trait for a::T"];
+        assert!(!others.into_iter().any(is_announced));
     }
 
     #[test]
