@@ -7,12 +7,12 @@ MINILM := $(TOOLS)/models/minilm.onnx
 SMOLLM := $(addprefix $(TOOLS)/models/smollm2/,config.json tokenizer.json model.safetensors)
 PROMPT ?= The tallest mountain on Earth is
 EXPORTS ?= $(TOOLS)/exports
-PROGRAMS := cargo build --release --example resnet18 --bin tosa
+PROGRAMS := cargo build --release -p resnet18 -p tosa-cli
 
 .PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install expected-values setup-mlir19 test-mlir19 lint-mlir19
 
 demo: setup
-	@cargo run --example demo
+	@cargo run -p melior-tosa --example demo
 
 test: setup
 	cargo test
@@ -32,7 +32,7 @@ lint: setup $(VENV)
 	cargo fmt --all --check
 	cargo check
 	cargo clippy --all-targets -- -D warnings
-	cargo clippy -p tosa-bench -p llama --features tosa-bench/peer -- -D warnings
+	cargo clippy -p tosa-bench -p llama -p resnet18 --features tosa-bench/peer -- -D warnings
 	cd scripts/api_check && cargo fmt --check && cargo clippy --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
 	$(PYTHON) -m ruff check --no-cache scripts benches
@@ -40,7 +40,7 @@ lint: setup $(VENV)
 	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy scripts benches/*.py
 
 resnet18: setup $(RESNET)
-	cargo run --release --example resnet18 -- $(RESNET) -o target/resnet18.mlirbc
+	cargo run --release -p resnet18 -- $(RESNET) -o target/resnet18.mlirbc
 
 llama: setup $(SMOLLM)
 	cargo run --release -p llama -- $(TOOLS)/models/smollm2 "$(PROMPT)"
@@ -52,7 +52,7 @@ conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
-		-p melior-tosa --test it -- builders:: constants:: edit:: every_op:: lifetimes:: modules::
+		--test it -- builders:: constants:: edit:: every_op:: jit:: lifetimes:: modules:: plans::
 
 bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 	$(PROGRAMS)

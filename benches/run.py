@@ -120,7 +120,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         resnet18 = scratch / "resnet18.mlirbc"
-        call(PROGRAMS / "examples/resnet18", weights, "-o", resnet18)
+        call(PROGRAMS / "resnet18", weights, "-o", resnet18)
         sections: dict[str, Callable[[], None]] = {
             "building": lambda: building(scratch),
             "kernels": lambda: kernels(scratch),

@@ -254,5 +254,5 @@ fn enums_and_structs_round_trip() {
 #[test]
 #[ignore = "builds the library again; `make test-api` runs it"]
 fn missing_and_repeated_fields_do_not_compile() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
+    trybuild::TestCases::new().compile_fail("ui/*.rs");
 }

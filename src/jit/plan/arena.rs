@@ -49,21 +49,22 @@ pub fn place(tenants: &[Tenant]) -> (Vec<usize>, usize) {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
-    proptest! {
-        #[test]
-        fn tenants_that_meet_do_not_overlap(all in prop::collection::vec((1..500usize, 0..20usize, 0..6usize), 0..40)) {
-            let tenant = |&(bytes, first, more)| Tenant { bytes, life: first..=first + more };
-            let tenants: Vec<_> = all.iter().map(tenant).collect();
+    #[test]
+    fn tenants_that_meet_do_not_overlap() {
+        // Every way to give four tenants one of three sizes and one of six lives.
+        let lives = [0..=0, 0..=1, 0..=2, 1..=1, 1..=2, 2..=2];
+        let tenant =
+            |kind: usize| Tenant { bytes: [1, LINE + 1, 3 * LINE][kind % 3], life: lives[kind / 3].clone() };
+        for number in 0..18usize.pow(4) {
+            let tenants: Vec<_> = (0..4).map(|digit| tenant(number / 18usize.pow(digit) % 18)).collect();
             let (offsets, size) = place(&tenants);
             for (index, (one, &start)) in tenants.iter().zip(&offsets).enumerate() {
-                prop_assert!(start + one.bytes <= size);
+                assert!(start + one.bytes <= size);
                 for (other, &other_start) in tenants[..index].iter().zip(&offsets) {
                     let meet = one.life.start() <= other.life.end() && other.life.start() <= one.life.end();
-                    prop_assert!(!meet || start + one.bytes <= other_start || other_start + other.bytes <= start);
+                    assert!(!meet || start + one.bytes <= other_start || other_start + other.bytes <= start);
                 }
             }
         }
