@@ -64,7 +64,7 @@ impl<'c, 's> Subject<'c, 's> {
         work: impl FnOnce(&mut Subject<'c, '_>) -> Result<T>,
     ) -> Result<Option<T>> {
         let Some(definition) = ops::definition(ir::name_of(operation)) else { return Ok(None) };
-        let operands: SmallVec<[_; 5]> = ir::operands(operation).map(crate::mlir::creation::unbind).collect();
+        let operands: SmallVec<[_; 5]> = ir::operands(operation).collect();
         for (role, fields, count) in [
             ("operands", definition.operands, operands.len()),
             ("results", definition.results, ir::results(operation).len()),

@@ -21,7 +21,7 @@ pub(crate) use self::inference::Conflict;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
 use crate::mlir::ownership::{self, Owned};
-use crate::mlir::{creation, edit, function, ir};
+use crate::mlir::{edit, function, ir};
 use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};
 use crate::{Result, verify};
 
@@ -166,26 +166,12 @@ impl<'c, 'm> Editor<'c, 'm> {
         count
     }
 
-    /// Moves the body of one of the library's own functions before `anchor`, and returns its results.
-    pub(crate) fn inline<'e>(
-        &'e self,
-        anchor: OperationRef<'c, 'e>,
-        source: OperationRef<'c, '_>,
-        inputs: &[Value<'c, 'e>],
-    ) -> Vec<Value<'c, 'e>> {
-        ir::arguments(function::body(source))
-            .zip(inputs)
-            .for_each(|(argument, &input)| edit::replace_uses(argument, input));
-        let mut operations: Vec<_> = ir::children(source).collect();
-        let results = operations.pop().into_iter().flat_map(ir::operands).map(creation::unbind).collect();
-        operations.into_iter().for_each(|operation| edit::move_before(anchor, operation));
-        results
-    }
-
     /// Takes out an op that nothing uses.
     pub(crate) fn bury(&self, operation: OperationRef<'c, '_>) {
         ownership::drop_operands(operation);
-        self.erased.borrow_mut().push(Owned::new(edit::detach(operation)));
+        // SAFETY: a handle borrows the editor, which keeps the op, and an `Owned` outlasts its uses.
+        #[allow(unsafe_code)]
+        self.erased.borrow_mut().push(Owned::new(unsafe { edit::detach(operation) }));
     }
 
     /// Gives the caller `module` in place of the one so far, which stays for as long as it is needed.

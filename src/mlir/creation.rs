@@ -92,13 +92,6 @@ impl<T: Handle> Slot<T> {
     }
 }
 
-/// Forgets which block a value borrows. The builders' signatures have no place for that lifetime.
-#[inline]
-pub fn unbind<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
-    // SAFETY: the library's own ops stay while they are needed. A block of melior's is the user's to keep.
-    unsafe { Value::from_raw(value.to_raw()) }
-}
-
 /// Creates an op of a loaded dialect. Every handle belongs to the context of `cache`.
 #[inline(always)]
 pub fn create<'c>(

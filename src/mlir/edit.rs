@@ -1,13 +1,11 @@
 //! Changing IR that the library owns: a graph's body, or a copy of the user's module.
-//!
-//! Erasing an op leaves its handles dangling, as in melior. Callers do not use them again.
 
 use melior::Context;
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{BlockRef, Location, Module, Operation, OperationRef, Type, TypeLike, Value, ValueLike};
 use mlir_sys::*;
 
-use super::ir;
+use super::{function, ir};
 use crate::Result;
 
 pub fn clone_module<'c>(module: OperationRef<'c, '_>) -> Module<'c> {
@@ -57,11 +55,16 @@ pub fn insert_after<'c>(anchor: OperationRef<'c, '_>, operation: impl Into<Opera
 }
 
 pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {
-    insert_before(anchor, detach(operation));
+    // SAFETY: the anchor's block takes over the op at once.
+    insert_before(anchor, unsafe { detach(operation) });
 }
 
 /// Takes an op out of its block.
-pub fn detach<'c>(operation: OperationRef<'c, '_>) -> Operation<'c> {
+///
+/// # Safety
+///
+/// The result must outlive every other handle to the op, and every use of its values.
+pub unsafe fn detach<'c>(operation: OperationRef<'c, '_>) -> Operation<'c> {
     assert!(ir::block_of(operation).is_some(), "a detached op has an owner already");
     // SAFETY: once removed, the op has no other owner.
     unsafe {
@@ -74,9 +77,42 @@ pub fn is_unused(operation: OperationRef) -> bool {
     ir::results(operation).all(|result| ir::users(result.into()).next().is_none())
 }
 
-pub fn erase(operation: OperationRef) {
-    assert!(is_unused(operation), "`{}` is erased while in use", ir::name_of(operation));
-    drop(detach(operation));
+/// Moves the body of `source` before `anchor`, with `inputs` as its arguments, and returns its results.
+pub fn inline<'c, 'a>(
+    anchor: OperationRef<'c, 'a>,
+    source: OperationRef<'c, '_>,
+    inputs: &[Value<'c, 'a>],
+) -> Vec<Value<'c, 'a>> {
+    let arguments = ir::arguments(function::body(source));
+    assert_eq!(arguments.len(), inputs.len());
+    arguments.zip(inputs).for_each(|(argument, &input)| replace_uses(argument, input));
+    let mut operations: Vec<_> = ir::children(source).collect();
+    let results = operations.pop().into_iter().flat_map(ir::operands);
+    operations.into_iter().for_each(|operation| move_before(anchor, operation));
+    // SAFETY: each result is an input, or comes from an op that is now in the anchor's block.
+    results.map(|result| unsafe { Value::from_raw(result.to_raw()) }).collect()
+}
+
+/// Runs `work` while `block` ends in `terminator`, to which nothing else has a handle.
+pub fn with_terminator<'c, T>(
+    block: BlockRef<'c, '_>,
+    terminator: Operation<'c>,
+    work: impl FnOnce() -> T,
+) -> T {
+    let terminator = append(block, terminator);
+    let result = work();
+    // SAFETY: the only handle ends here, and a terminator has no values.
+    drop(unsafe { detach(terminator) });
+    result
+}
+
+pub fn add_argument<'c, 'a>(
+    block: BlockRef<'c, 'a>,
+    r#type: Type<'c>,
+    location: Location<'c>,
+) -> Value<'c, 'a> {
+    // SAFETY: the argument lasts as long as its block.
+    unsafe { Value::from_raw(mlirBlockAddArgument(block.to_raw(), r#type.to_raw(), location.to_raw())) }
 }
 
 pub fn replace_uses(old: Value, new: Value) {
@@ -108,8 +144,12 @@ pub fn set_location(operation: OperationRef, location: Location) {
 }
 
 /// Forgets which owner a block borrows, for a struct that holds both.
-pub fn unbind_block<'c>(block: BlockRef<'c, '_>) -> BlockRef<'c, 'c> {
-    // SAFETY: blocks do not move, and the caller keeps the owner beside the reference.
+///
+/// # Safety
+///
+/// Neither the result nor a handle to anything in the block is used once the owner is gone.
+pub unsafe fn unbind_block<'c>(block: BlockRef<'c, '_>) -> BlockRef<'c, 'c> {
+    // SAFETY: blocks do not move, and the caller's promise.
     unsafe { BlockRef::from_raw(block.to_raw()) }
 }
 

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 
-use melior::ir::{Location, Module, Operation, OperationRef, Region, Value};
+use melior::ir::{Location, Module, Operation, OperationRef, Region, Value, ValueLike};
 use mlir_sys::*;
 
 use super::cache::Cache;
@@ -22,11 +22,15 @@ thread_local! {
     static HELD: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Keeps the owner of `value` from being freed until [`release`].
+/// Keeps the owner of `value` from being freed until [`release`], and so forgets which block it borrows.
+/// The builders' signatures have no place for that lifetime.
 #[inline]
-pub fn hold(value: Value) {
+pub fn hold<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
     // While a thread ends there is no list, and then nothing is freed.
     let _ = HELD.try_with(|held| held.borrow_mut().push(ir::id(value)));
+    // SAFETY: the library's ops now wait for the value. A block that the user made with melior is the
+    // user's to keep, as with melior's own builders.
+    unsafe { Value::from_raw(value.to_raw()) }
 }
 
 /// Undoes one [`hold`] of each value. It does not read them.

@@ -60,17 +60,16 @@ impl<'c> Draft<'c> {
 
     #[inline]
     pub fn operand(&mut self, index: usize, value: Value<'c, '_>) {
-        ownership::hold(value);
+        let value = ownership::hold(value);
         // An optional operand can be set again.
         if let Some(earlier) = self.operands[index].get() {
             ownership::release([earlier].into_iter());
         }
-        self.operands[index] = Slot::new(creation::unbind(value));
+        self.operands[index] = Slot::new(value);
     }
 
     pub fn operands(&mut self, _: usize, values: &[Value<'c, '_>]) {
-        values.iter().copied().for_each(ownership::hold);
-        self.rare.get_or_insert_default().operands = values.iter().copied().map(creation::unbind).collect();
+        self.rare.get_or_insert_default().operands = values.iter().copied().map(ownership::hold).collect();
     }
 
     #[inline]

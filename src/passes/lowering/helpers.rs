@@ -110,6 +110,6 @@ impl<'c: 'a, 'a> Cursor<'c, 'a> {
             let outermost = ir::ancestors(self.anchor).filter(|&outer| ir::parent(outer).is_some()).last();
             top.for_each(|added| edit::move_before(outermost.unwrap_or(self.anchor), added));
         }
-        Ok(self.editor.inline(self.anchor, function, arguments).pop())
+        Ok(edit::inline(self.anchor, function, arguments).pop())
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use melior::ir::{BlockLike, Operation, Region, Value};
+use melior::ir::{Operation, Region, Value};
 
 use crate::check::constant_attribute;
 use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::ownership::Owned;
-use crate::mlir::{creation, edit, ir};
+use crate::mlir::{edit, ir};
 use crate::ops::{ConstShapeOperation, IfOperation, WhileOperation, YieldOperation};
 use crate::tensor::core::graph::Scope;
 use crate::tensor::core::handle::Source;
@@ -143,12 +143,10 @@ impl<'c> Graph<'c> {
         build: impl FnOnce(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
     ) -> Result<Body<'c>> {
         let region = Region::new();
-        let mut body = Body {
-            graph: self.clone(),
-            scope: Scope::new(&region),
-            region: Some(region),
-            results: Vec::new(),
-        };
+        // SAFETY: a `Body` gives its region to an op of the graph, or else to the graph's `abandoned`.
+        #[allow(unsafe_code)]
+        let scope = unsafe { Scope::new(&region) };
+        let mut body = Body { graph: self.clone(), scope, region: Some(region), results: Vec::new() };
         let arguments = self.call(name, || {
             ensure!(
                 kind = Limit,
@@ -158,9 +156,8 @@ impl<'c> Graph<'c> {
             );
             let argument = |tensor: &&Tensor<'c>| {
                 self.usable(tensor)?;
-                let value = creation::unbind(
-                    body.scope.block.add_argument(ir::type_of(tensor.emitted()), self.location()),
-                );
+                let value =
+                    edit::add_argument(body.scope.block, ir::type_of(tensor.emitted()), self.location());
                 // A size without a name may change from one step to the next.
                 let size = |(axis, &size): (usize, &Size)| match is_named(size) {
                     true => size,
@@ -221,7 +218,7 @@ impl<'c> Graph<'c> {
             let block = body.scope.block;
             let arguments: Vec<_> = captured
                 .iter()
-                .map(|&value| creation::unbind(block.add_argument(ir::type_of(value), self.location())))
+                .map(|&value| edit::add_argument(block, ir::type_of(value), self.location()))
                 .collect();
             let mut inside: HashMap<_, _> =
                 captured.iter().copied().map(ir::id).zip(arguments.iter().copied()).collect();

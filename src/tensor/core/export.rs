@@ -61,9 +61,9 @@ impl<'c> Graph<'c> {
                 values.push(output.emitted());
                 ports.push(Marks { unsigned: output.element_type().is_unsigned(), ..marks.clone() });
             }
-            let terminator = edit::append(self.0.root.block, func::r#return(&values, self.location()));
-            let mut module = edit::clone_module(self.module());
-            edit::erase(terminator);
+            let terminator = func::r#return(&values, self.location());
+            let mut module =
+                edit::with_terminator(self.0.root.block, terminator, || edit::clone_module(self.module()));
             self.complete(&Editor::trusting(&mut module), &ports)?;
             Ok(module)
         })?;

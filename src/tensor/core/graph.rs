@@ -71,11 +71,14 @@ pub(crate) struct Scope<'c> {
 }
 
 impl<'c> Scope<'c> {
-    pub fn new(region: &Region<'c>) -> Rc<Self> {
-        Rc::new(Self {
-            block: edit::unbind_block(region.append_block(Block::new(&[]))),
-            open: Cell::new(true),
-        })
+    /// # Safety
+    ///
+    /// The graph must come to own `region`. Every tensor keeps its graph, and so its values.
+    #[allow(unsafe_code)]
+    pub unsafe fn new(region: &Region<'c>) -> Rc<Self> {
+        // SAFETY: the caller's promise.
+        let block = unsafe { edit::unbind_block(region.append_block(Block::new(&[]))) };
+        Rc::new(Self { block, open: Cell::new(true) })
     }
 
     /// A finished body already ends in its terminator, and may be asked for a view all the same.
@@ -102,7 +105,9 @@ impl<'c> Graph<'c> {
         crate::load_dialect(context);
         let location = source_location(context, panic::Location::caller());
         let (module, body) = (Module::new(location), Region::new());
-        let root = Scope::new(&body);
+        // SAFETY: the body goes into the graph's module below.
+        #[allow(unsafe_code)]
+        let root = unsafe { Scope::new(&body) };
         let signature = TypeAttribute::new(FunctionType::new(context, &[], &[]).into());
         let name = StringAttribute::new(context, name);
         module.body().append_operation(func::func(context, name, signature, body, &[], location));

@@ -10,7 +10,7 @@ use super::graph::{Graph, Key, Scope};
 use super::size::{Shape, Shown, Size, product, projected};
 use super::size_tensors::Fraction;
 use crate::error::{ensure, error};
-use crate::mlir::creation::{self, Handle};
+use crate::mlir::creation::Handle;
 use crate::mlir::ir;
 use crate::ops::{ConstOperation, ReshapeOperation, TransposeOperation};
 use crate::types::sizes::Sizes;
@@ -185,7 +185,7 @@ impl<'c> Tensor<'c> {
         graph.share(Key::Reshape(ir::id(input), sizes.clone()), scope, || {
             // A -1 needs no shape ops, which not every back end has.
             let shape = graph.belatedly(scope, *location, || match is_determined {
-                true => graph.shape(self.shape()).map(creation::unbind),
+                true => graph.inferring_shape(self.shape()),
                 false => graph.shape_in(scope, sizes),
             })?;
             let builder = ReshapeOperation::builder(graph.context(), *location).input_1(input);

@@ -1,13 +1,11 @@
 //! A graph's inputs.
 
-use melior::ir::BlockLike;
-
 use super::graph::Graph;
 use super::handle::{Source, Tensor};
 use super::size::{Shape, Size, Step, Symbol, projected};
 use super::symbols::{Origin, check_shape};
 use crate::error::error;
-use crate::mlir::creation;
+use crate::mlir::edit;
 use crate::mlir::function::Marks;
 use crate::types::{DYNAMIC, TensorType};
 use crate::{ElementType, Result};
@@ -66,7 +64,7 @@ impl<'c> Graph<'c> {
         self.require_tosa_type(element)?;
         let root = &self.0.root;
         let r#type = TensorType::new(element.signless(), shape)?.to_type(self.context());
-        let value = creation::unbind(root.block.add_argument(r#type, self.location()));
+        let value = edit::add_argument(root.block, r#type, self.location());
         let size = |(axis, &size): (usize, &i64)| {
             let origin = Origin { scope: root.clone(), value, axis };
             match symbols.get(axis).copied().flatten() {

@@ -13,9 +13,12 @@ impl<'c> Graph<'c> {
     /// Returns a `!tosa.shape` of these values, as an operand for a generated builder.
     #[track_caller]
     pub fn shape(&self, values: &[i64]) -> Result<Value<'c, '_>> {
-        self.call("shape", || {
-            self.known_shape(values.iter().map(|&value| if value == DYNAMIC { -1 } else { value }).collect())
-        })
+        self.call("shape", || self.inferring_shape(values))
+    }
+
+    /// With -1 for a dynamic size.
+    pub(crate) fn inferring_shape(&self, values: &[i64]) -> Result<Value<'c, 'c>> {
+        self.known_shape(values.iter().map(|&value| if value == DYNAMIC { -1 } else { value }).collect())
     }
 
     /// Like [`shape`](Self::shape), for sizes that may be symbolic.

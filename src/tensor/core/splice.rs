@@ -5,7 +5,7 @@ use melior::ir::{OperationRef, Value};
 use crate::check::constant_attribute;
 use crate::edit::Editor;
 use crate::error::{ensure, error};
-use crate::mlir::{function, ir};
+use crate::mlir::{edit, function, ir};
 use crate::tensor::{Graph, Tensor};
 use crate::types::TensorType;
 use crate::{Constant, ElementType, Result};
@@ -53,6 +53,6 @@ impl<'c> Editor<'c, '_> {
         ensure!(kind = Unsupported, is_plain, "these calls cannot add inputs or variables");
         // `build` may have used the editor too.
         self.require_place(anchor, &arguments)?;
-        Ok(self.inline(anchor, body, &arguments))
+        Ok(edit::inline(anchor, body, &arguments))
     }
 }

@@ -10,7 +10,7 @@ use melior::Context;
 use melior::dialect::func;
 use melior::ir::attribute::{StringAttribute, TypeAttribute};
 use melior::ir::r#type::FunctionType;
-use melior::ir::{Block, BlockLike, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value};
+use melior::ir::{Block, BlockRef, Location, Module, Operation, Region, RegionLike, Type, Value};
 use melior_tosa_flatbuffer::{File, Table};
 
 use self::order::in_order;
@@ -22,7 +22,7 @@ use crate::error::{ensure, error};
 use crate::limits::MAX_NESTING;
 use crate::mlir::cache::Cache;
 use crate::mlir::function::{self, Marks, Side};
-use crate::mlir::{creation, edit, ir};
+use crate::mlir::{edit, ir};
 use crate::ops::{
     ConstOperation, ConstShapeOperation, VariableOperation, VariableReadOperation, YieldOperation,
 };
@@ -71,11 +71,11 @@ struct Reader<'c, 'f> {
 }
 
 /// The names of one block.
-struct Scope<'c, 'f> {
-    block: BlockRef<'c, 'c>,
+struct Scope<'c, 'b, 'f> {
+    block: BlockRef<'c, 'b>,
     tensors: HashMap<&'f str, Table<'f>>,
     shapes: HashMap<&'f str, Shape<'f>>,
-    values: HashMap<&'f str, Value<'c, 'c>>,
+    values: HashMap<&'f str, Value<'c, 'b>>,
     depth: usize,
 }
 
@@ -198,7 +198,7 @@ impl<'c, 'f> Reader<'c, 'f> {
         };
         let region = Region::new();
         let unknown = Location::unknown(self.context());
-        let block = edit::unbind_block(region.append_block(Block::new(&[])));
+        let block = region.append_block(Block::new(&[]));
         let mut scope = Scope {
             block,
             tensors: by_name(block::TENSORS)?,
@@ -216,8 +216,8 @@ impl<'c, 'f> Reader<'c, 'f> {
             scope.tensors.extract_if(|_, own| is_shape(own)).map(|(name, own)| (name, Shape::Tensor(own))),
         );
         for name in body.texts(block::INPUTS)? {
-            let argument = block.add_argument(self.type_of(&scope, name)?, unknown);
-            scope.values.insert(name, creation::unbind(argument));
+            let argument = edit::add_argument(block, self.type_of(&scope, name)?, unknown);
+            scope.values.insert(name, argument);
         }
         for own in in_order(body.tables(block::OPERATORS)?, &|name| {
             self.variable(&scope, name).is_ok_and(|found| found.is_some())
@@ -237,7 +237,7 @@ impl<'c, 'f> Reader<'c, 'f> {
         Ok(region)
     }
 
-    fn type_of(&self, scope: &Scope<'c, 'f>, name: &str) -> Result<Type<'c>> {
+    fn type_of(&self, scope: &Scope<'c, '_, 'f>, name: &str) -> Result<Type<'c>> {
         match (scope.tensors.get(name), scope.shapes.get(name)) {
             (Some(&declaration), _) => Ok(tensor_type(declaration)?.to_type(self.context())),
             (_, Some(declaration)) => Ok(ShapeType::new(declaration.rank()?)?.to_type(self.context())),
@@ -246,7 +246,7 @@ impl<'c, 'f> Reader<'c, 'f> {
     }
 
     /// The variable that a name stands for, if any.
-    fn variable(&self, scope: &Scope<'c, 'f>, name: &str) -> Result<Option<&'f str>> {
+    fn variable(&self, scope: &Scope<'c, '_, 'f>, name: &str) -> Result<Option<&'f str>> {
         let Some((&name, &declaration)) = scope.tensors.get_key_value(name) else { return Ok(None) };
         if !declaration.flag(tensor::IS_VARIABLE)? {
             return Ok(None);
@@ -257,12 +257,12 @@ impl<'c, 'f> Reader<'c, 'f> {
         Ok(Some(own))
     }
 
-    fn value(
+    fn value<'b>(
         &self,
-        scope: &mut Scope<'c, 'f>,
+        scope: &mut Scope<'c, 'b, 'f>,
         name: &'f str,
         location: Location<'c>,
-    ) -> Result<Value<'c, 'c>> {
+    ) -> Result<Value<'c, 'b>> {
         let context = self.context();
         let block = scope.block;
         let add = |operation: Operation<'c>| {

@@ -17,7 +17,7 @@ use crate::ops::{self, VariableWriteOperation};
 use crate::types::TensorType;
 
 impl<'c, 'f> Reader<'c, 'f> {
-    pub(super) fn operator(&self, scope: &mut Scope<'c, 'f>, own: Table<'f>) -> Result<()> {
+    pub(super) fn operator(&self, scope: &mut Scope<'c, '_, 'f>, own: Table<'f>) -> Result<()> {
         let context = self.context();
         let number = own.scalar(operator::NUMBER, 0u32)?;
         let layout = self.layouts.get((number as usize).wrapping_sub(1));
@@ -71,7 +71,7 @@ impl<'c, 'f> Reader<'c, 'f> {
         layout: Layout,
         own: Table<'f>,
         results: &[Type<'c>],
-        operands: &[Value<'c, 'c>],
+        operands: &[Value<'c, '_>],
         location: Location<'c>,
         depth: usize,
     ) -> Result<Operation<'c>> {
@@ -119,7 +119,7 @@ impl<'c, 'f> Reader<'c, 'f> {
         field: &AttributeDefinition,
         fields: Table,
         number: u16,
-        input: Option<Value<'c, 'c>>,
+        input: Option<Value<'c, '_>>,
     ) -> Result<Option<Attribute<'c>>> {
         let cache = &self.cache;
         Ok(Some(match field.kind {
