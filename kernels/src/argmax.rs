@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::numbers::{Scalar, with_number};
-use crate::{Access, Address, Axis, Fault, Kernel, Number, Worker};
+use crate::{Access, Address, Axis, Fault, Kernel, Number, Reach, Worker};
 
 #[derive(Debug)]
 pub struct ArgMax {
@@ -18,6 +18,9 @@ pub struct ArgMax {
 }
 
 impl ArgMax {
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run).
     unsafe fn search<T: Scalar>(&self, worker: &Worker, item: usize) -> usize {
         let start =
             worker.memory.at::<T>(self.starts.address).wrapping_offset(self.starts.locate(item).offset);
@@ -44,6 +47,13 @@ impl Kernel for ArgMax {
 
     fn cost(&self) -> usize {
         2 * self.count * self.searched.size
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        vec![
+            Reach::of_access(&self.starts, self.number.width(), self.count, self.searched),
+            Reach::dense(self.output, size_of::<i64>(), self.count).written(),
+        ]
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

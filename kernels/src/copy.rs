@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::transpose::{self, SIDE};
-use crate::{Address, Fault, Instructions, Kernel, Worker};
+use crate::{Address, Fault, Instructions, Kernel, Reach, Worker};
 
 /// One axis of a copy, with its strides in elements.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +65,9 @@ impl Move {
         [self.rows.size.div_ceil(self.block_rows), self.columns.size.div_ceil(self.block_columns)]
     }
 
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run).
     unsafe fn copy_item<T: Copy>(&self, worker: &Worker, item: usize) {
         let [down, across] = self.blocks();
         let (row, column) = (item / across % down * self.block_rows, item % across * self.block_columns);
@@ -88,6 +91,9 @@ impl Move {
     }
 }
 
+/// # Safety
+///
+/// Both blocks lie in their buffers and apart, and the instructions are available.
 #[inline(always)]
 unsafe fn copy_block<T: Copy>(
     instructions: Instructions,
@@ -131,6 +137,14 @@ impl Kernel for Move {
 
     fn cost(&self) -> usize {
         self.outer.iter().chain([&self.rows, &self.columns]).map(|axis| axis.size).product::<usize>() / 2
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let axes = || self.outer.iter().chain([&self.rows, &self.columns]);
+        vec![
+            Reach::new(self.source, self.width, axes().map(|axis| (axis.size, axis.from))),
+            Reach::new(self.target, self.width, axes().map(|axis| (axis.size, axis.to))).written(),
+        ]
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::Range;
 
-use crate::{Address, Fault, Kernel, Worker};
+use crate::{Address, Fault, Kernel, Reach, Worker};
 
 /// Transforms the middle axis of `[outer][length][inner]`. `length` is a power of two.
 #[derive(Debug)]
@@ -27,6 +27,11 @@ impl Kernel for Fourier {
 
     fn scratch(&self) -> usize {
         self.length * size_of::<[f64; 2]>()
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let part = |address| Reach::dense(address, size_of::<f64>(), self.items() * self.length).written();
+        vec![part(self.real), part(self.imaginary)]
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::windows::PANEL;
-use crate::{Address, Fault, Kernel, Worker};
+use crate::{Address, Fault, Kernel, Reach, Worker};
 
 /// How a table of `[batches][rows][channels]` lies in memory, in elements.
 #[derive(Clone, Copy, Debug)]
@@ -41,13 +41,33 @@ pub struct Gather {
 pub struct Scatter(pub Gather);
 
 impl Gather {
-    /// Calls `copy` with a place in the table, its place among the picked, and a count of elements.
+    /// The table, the indices and the picked rows.
+    fn parts(&self) -> [Reach; 3] {
+        let table = match self.layout {
+            Rows::Strided { batch, row, channel } => {
+                let axes = [(self.batches, batch), (self.rows, row), (self.channels, channel)];
+                Reach::new(self.table, self.width, axes)
+            }
+            Rows::Packed => Reach::dense(self.table, self.width, self.rows * self.channels),
+        };
+        let indices = [(self.batches, self.index_pitch as isize), (self.picks, 1)];
+        [
+            table,
+            Reach::new(self.indices, size_of::<i64>(), indices),
+            Reach::dense(self.picked, self.width, self.batches * self.picks * self.channels),
+        ]
+    }
+
+    /// Copies the rows of `picks` out of the table, or into it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run), with `T` of the kernel's width.
     #[inline(always)]
-    unsafe fn each_run<T>(
+    unsafe fn each_run<T, const SCATTERS: bool>(
         &self,
         worker: &Worker,
         picks: Range<usize>,
-        copy: impl Fn(*mut T, *mut T, usize),
     ) -> Result<(), Fault> {
         let (table, indices) = (worker.memory.at::<T>(self.table), worker.memory.at::<i64>(self.indices));
         let mut picked = worker.memory.at::<T>(self.picked).wrapping_add(picks.start * self.channels);
@@ -65,15 +85,19 @@ impl Gather {
                     ((first * self.channels + index % PANEL) as isize, PANEL.min(self.rows - first) as isize)
                 }
             };
-            if step == 1 && self.channels > 4 {
-                copy(table.wrapping_offset(start), picked, self.channels);
-            } else {
-                for channel in 0..self.channels {
-                    copy(
-                        table.wrapping_offset(start + channel as isize * step),
-                        picked.wrapping_add(channel),
-                        1,
-                    );
+            let (runs, length) =
+                if step == 1 && self.channels > 4 { (1, self.channels) } else { (self.channels, 1) };
+            for run in 0..runs {
+                let (stored, picked) =
+                    (table.wrapping_offset(start + run as isize * step), picked.wrapping_add(run));
+                let (source, target) = if SCATTERS { (picked, stored) } else { (stored, picked) };
+                // SAFETY: the row has been checked, and the caller vouches for every row.
+                unsafe {
+                    if length == 1 {
+                        target.write(source.read())
+                    } else {
+                        target.copy_from_nonoverlapping(source, length)
+                    }
                 }
             }
             picked = picked.wrapping_add(self.channels);
@@ -82,24 +106,21 @@ impl Gather {
         Ok(())
     }
 
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run).
     unsafe fn transfer<const SCATTERS: bool>(
         &self,
         worker: &Worker,
         picks: Range<usize>,
     ) -> Result<(), Fault> {
-        #[inline(always)]
-        fn copy<T, const SCATTERS: bool>(table: *mut T, picked: *mut T, count: usize) {
-            let (source, target) = if SCATTERS { (picked, table) } else { (table, picked) };
-            // SAFETY: `each_run` has checked the row, and `run`'s caller vouches for every row.
-            unsafe { target.copy_from_nonoverlapping(source, count) }
-        }
         // SAFETY: the caller's promise.
         unsafe {
             match self.width {
-                1 => self.each_run(worker, picks, copy::<u8, SCATTERS>),
-                2 => self.each_run(worker, picks, copy::<u16, SCATTERS>),
-                4 => self.each_run(worker, picks, copy::<u32, SCATTERS>),
-                _ => self.each_run(worker, picks, copy::<u64, SCATTERS>),
+                1 => self.each_run::<u8, SCATTERS>(worker, picks),
+                2 => self.each_run::<u16, SCATTERS>(worker, picks),
+                4 => self.each_run::<u32, SCATTERS>(worker, picks),
+                _ => self.each_run::<u64, SCATTERS>(worker, picks),
             }
         }
     }
@@ -116,6 +137,11 @@ impl Kernel for Gather {
 
     fn can_fail(&self) -> bool {
         true
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let [table, indices, picked] = self.parts();
+        vec![table, indices, picked.written()]
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
@@ -135,6 +161,11 @@ impl Kernel for Scatter {
 
     fn can_fail(&self) -> bool {
         true
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let [table, indices, picked] = self.0.parts();
+        vec![table.written(), indices, picked]
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -78,6 +78,9 @@ pub(crate) fn with_baseline<T>(work: impl FnOnce(Fused) -> T) -> T {
     work(Fused::BASELINE)
 }
 
+/// # Safety
+///
+/// Its instructions are available.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 #[inline(never)]
@@ -85,6 +88,9 @@ pub(crate) fn with_avx2<T>(work: impl FnOnce(Fused) -> T) -> T {
     work(Fused(true))
 }
 
+/// # Safety
+///
+/// Its instructions are available.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
 #[inline(never)]

@@ -14,6 +14,7 @@ mod indexing;
 mod instructions;
 mod memory;
 mod numbers;
+mod reach;
 mod strided;
 mod transpose;
 pub mod windows;
@@ -28,6 +29,7 @@ pub use indexing::{Gather, Rows, Scatter};
 pub use instructions::Instructions;
 pub use memory::{Access, Address, Axis, Memory};
 pub use numbers::{Number, Stored, odd_f32, odd_f64};
+pub use reach::Reach;
 pub use strided::copy_strided;
 
 /// The alignment of scratch memory, in bytes.
@@ -50,9 +52,12 @@ pub trait Kernel: Debug + Send + Sync {
         0
     }
 
+    /// All that it can read and write, apart from its scratch memory.
+    fn reaches(&self) -> Vec<Reach>;
+
     /// # Safety
     ///
-    /// Every element that the kernel describes lies within its buffer, and is aligned. What it
+    /// Each of its [`reaches`](Self::reaches) lies within its buffer, and is aligned. What it
     /// writes overlaps nothing else that it reads, and is used meanwhile only by its other items.
     /// The worker's scratch memory is its own, and its instructions are available.
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault>;

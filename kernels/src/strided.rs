@@ -13,10 +13,6 @@ pub fn copy_strided(width: usize, source: &[u8], first: usize, axes: &[Axis], ta
     if target.is_empty() {
         return;
     }
-    let reaches = || axes.iter().map(|axis| (axis.size - 1) as i128 * axis.stride as i128);
-    let lowest = first as i128 + reaches().filter(|&reach| reach < 0).sum::<i128>();
-    let highest = first as i128 + reaches().filter(|&reach| reach > 0).sum::<i128>();
-    assert!(lowest >= 0 && highest < (source.len() / width) as i128);
     let starts = [source.as_ptr().cast_mut(), target.as_mut_ptr()];
     assert!([1, 2, 4, 8].contains(&width) && starts.iter().all(|start| start.addr().is_multiple_of(width)));
 
@@ -27,6 +23,7 @@ pub fn copy_strided(width: usize, source: &[u8], first: usize, axes: &[Axis], ta
     };
     let from = Address { buffer: 0, byte: (first * width) as isize };
     let kernel = Move::new(width, from, Address { buffer: 1, byte: 0 }, axes.iter().map(movement).collect());
+    assert!(kernel.reaches().iter().all(|reach| reach.fits([source.len(), bytes][reach.buffer])));
     let worker = Worker {
         instructions: Instructions::Baseline,
         memory: Memory(&starts),

@@ -38,6 +38,10 @@ pub unsafe fn squares(
 }
 
 /// Reads and writes whole cache lines, because those of a large tensor's rows often evict each other.
+///
+/// # Safety
+///
+/// As for [`squares`], and the instructions of `turn` are available.
 #[inline(always)]
 unsafe fn each_square(
     source: *const u32,
@@ -150,6 +154,9 @@ unsafe fn turned_in_registers(square: &Square) -> Square {
     }
 }
 
+/// # Safety
+///
+/// The source has four consecutive elements at each column, and the target four rows `pitch` apart.
 #[inline(always)]
 pub unsafe fn four_rows(source: *const u32, target: *mut u32, pitch: isize, columns: Movement) {
     let whole = columns.size as isize & !3;

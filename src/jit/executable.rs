@@ -8,7 +8,7 @@ use melior::ir::Module;
 
 use super::plan::Plan;
 use super::program::{self, Program};
-use super::runtime::{Machine, Workspace};
+use super::runtime::{Machine, Validated, Workspace};
 use super::{Array, ExecutableBuilder, inputs, weights};
 use crate::check::runnable;
 use crate::constant::AlignedBytes;
@@ -38,7 +38,7 @@ struct Function {
     signature: Signature,
     input_types: Vec<TensorType>,
     /// The most recently used comes first.
-    plans: Mutex<VecDeque<(Vec<TensorType>, Arc<Plan>)>>,
+    plans: Mutex<VecDeque<(Vec<TensorType>, Arc<Validated>)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -136,18 +136,16 @@ impl Executable {
             .ok_or_else(|| no_such_function(name, self.names().map(str::to_owned)))
     }
 
-    fn plan(&self, function: usize, inputs: Vec<TensorType>) -> Result<Arc<Plan>> {
+    fn plan(&self, function: usize, inputs: Vec<TensorType>) -> Result<Arc<Validated>> {
         let plans = &self.functions[function].plans;
         let known = lock(plans).iter().find(|(types, _)| *types == inputs).map(|(_, plan)| plan.clone());
         // Planned without the lock, so that other threads' runs go on.
         let plan = match known {
             Some(plan) => plan,
-            None => Arc::new(Plan::new(
-                &self.program,
-                &self.program.functions[function],
-                &inputs,
-                self.machine.threads,
-            )?),
+            None => Arc::new(
+                Plan::new(&self.program, &self.program.functions[function], &inputs, self.machine.threads)?
+                    .try_into()?,
+            ),
         };
         let mut plans = lock(plans);
         plans.retain(|(types, _)| *types != inputs);

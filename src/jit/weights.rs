@@ -96,7 +96,7 @@ fn pack(
     if count > SMALL && !(is_enough && packing.elements() <= count) {
         return Ok(false);
     }
-    let plan = packing.finish(machine.threads)?;
+    let plan = packing.finish(machine.threads)?.try_into()?;
     let packs = Constant::with_stored(attribute, |bytes| machine.run(&plan, &[bytes], &mut [], workspace))??;
     for Use { operation, operand, pack, element, shape } in packed {
         let known = Known::Packed(Packed { words: packs[pack].clone(), element, shape });

@@ -216,6 +216,9 @@ pub unsafe fn apply(function: Function, number: Number, operands: &Operands) {
     }
 }
 
+/// # Safety
+///
+/// As for [`apply`], with `T` as its number.
 unsafe fn common<T: Scalar>(function: Function, operands: &Operands) {
     use Function::*;
     let at_most = |value: T, greatest: T| if value > greatest { greatest } else { value };

@@ -28,7 +28,7 @@ pub(crate) use reduction::with_reduction;
 pub use scaling::Scaling;
 pub(crate) use strip::{CHUNK, Patch, Strip, Varies, keep_rolled};
 
-use crate::{Access, Address, Fault, Kernel, Number, Stored, Worker};
+use crate::{Access, Address, Fault, Kernel, Number, Reach, Stored, Worker};
 
 /// The elements in a patch, unless one row that is reduced has more.
 const PATCH: usize = 2048;
@@ -128,6 +128,10 @@ impl Kernel for Elementwise {
 
     fn scratch(&self) -> usize {
         self.program.scratch()
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        self.program.reaches(self.count).collect()
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

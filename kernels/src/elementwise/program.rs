@@ -2,7 +2,7 @@
 
 use super::strip::{CHUNK, Operands, Patch, Strip, Varies};
 use super::{Instruction, Lookahead, PATCH, PlainStore, Register, functions, reduction, transfer};
-use crate::{Access, Fault, LINE, Number, Stored, Worker};
+use crate::{Access, Axis, Fault, LINE, Number, Reach, Stored, Worker};
 
 /// The bytes from which a tensor is beyond the second-level cache. Nearer ones only lose by a fetch.
 const FAR: usize = 2 << 20;
@@ -103,6 +103,20 @@ impl Program {
     pub(super) fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.lines.iter().filter_map(|line| match &line.instruction {
             Instruction::Load(access, _) | Instruction::Store(access, ..) => Some(access),
+            _ => None,
+        })
+    }
+
+    /// What it touches in a run over `count` elements.
+    pub(crate) fn reaches(&self, count: usize) -> impl Iterator<Item = Reach> {
+        let whole = move |access, stored: &Stored| {
+            Reach::of_access(access, stored.width(), count, Axis { size: 1, stride: 0 })
+        };
+        self.lines.iter().filter_map(move |line| match &line.instruction {
+            Instruction::Load(access, stored) => Some(whole(access, stored)),
+            Instruction::Store(access, stored, _) => Some(whole(access, stored).written()),
+            Instruction::Table(address, Stored::I8, _) => Some(Reach::dense(*address, 1, 256)),
+            Instruction::Table(address, ..) => Some(Reach::dense(*address, 2, 513)),
             _ => None,
         })
     }

@@ -50,6 +50,9 @@ pub unsafe fn reduce(reduction: Reduction, number: Number, operands: &Operands) 
     }
 }
 
+/// # Safety
+///
+/// As for [`reduce`], with `T` as its number.
 #[inline(always)]
 unsafe fn fold<T: Scalar>(operands: &Operands, start: T, combine: impl Fn(T, T) -> T + Copy) {
     // SAFETY: every chunk is within its row, or is the whole of a short one.

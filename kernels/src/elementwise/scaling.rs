@@ -84,6 +84,10 @@ macro_rules! in_vectors {
 
         impl Factors {
             /// From the even lanes.
+            ///
+            /// # Safety
+            ///
+            /// Its instructions are available.
             #[inline]
             #[target_feature(enable = $feature)]
             fn new<const DOUBLE_ROUND: bool>(multiplier: Words, shift: Words) -> Self {
@@ -95,6 +99,9 @@ macro_rules! in_vectors {
                 Self { multiplier, shift, round, sign: add_64(nudge, nudge) }
             }
 
+            /// # Safety
+            ///
+            /// Its instructions are available.
             #[inline]
             #[target_feature(enable = $feature)]
             fn times(self, values: Words) -> Words {
@@ -155,6 +162,10 @@ mod avx2 {
     in_vectors!("avx2");
 
     /// The even lanes of both, in turn.
+    ///
+    /// # Safety
+    ///
+    /// Its instructions are available.
     #[inline]
     #[target_feature(enable = "avx2")]
     fn joined(even: Words, odd: Words) -> Words {
@@ -175,6 +186,10 @@ mod avx512 {
     in_vectors!("avx512f");
 
     /// The even lanes of both, in turn.
+    ///
+    /// # Safety
+    ///
+    /// Its instructions are available.
     #[inline]
     #[target_feature(enable = "avx512f")]
     fn joined(even: Words, odd: Words) -> Words {

@@ -68,6 +68,9 @@ fn each_run(
     }
 }
 
+/// # Safety
+///
+/// Both runs have `length` elements, and lie apart.
 #[inline(always)]
 unsafe fn convert_run<A: Copy, B: Copy + Default>(
     (source, from): (*const A, isize),
@@ -93,6 +96,9 @@ unsafe fn convert_run<A: Copy, B: Copy + Default>(
     }
 }
 
+/// # Safety
+///
+/// The target has room for a chunk.
 #[inline(always)]
 unsafe fn convert_chunk<A: Copy, B: Copy + Default>(
     chunk: [A; CHUNK],
@@ -109,6 +115,10 @@ unsafe fn convert_chunk<A: Copy, B: Copy + Default>(
 }
 
 /// The usual case of dense rows, which are often too short to pay for `each_run`.
+///
+/// # Safety
+///
+/// Both strips hold the patch, whose rows have a chunk or more.
 #[inline(always)]
 unsafe fn convert_rows<A: Copy, B: Copy + Default>(
     worker: &Worker,
@@ -142,6 +152,9 @@ unsafe fn convert_rows<A: Copy, B: Copy + Default>(
     }
 }
 
+/// # Safety
+///
+/// `access` holds the patch as `A`, and `output` is a slot that fits it as `B`.
 #[inline(always)]
 unsafe fn read<A: Copy, B: Copy + Default>(
     worker: &Worker,
@@ -192,6 +205,9 @@ unsafe fn read<A: Copy, B: Copy + Default>(
     strip
 }
 
+/// # Safety
+///
+/// `strip` holds the patch as `A`, and `access` has room for it as `B`.
 #[inline(always)]
 unsafe fn write<A: Copy, B: Copy + Default>(
     worker: &Worker,

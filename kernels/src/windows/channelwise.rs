@@ -9,7 +9,7 @@ use crate::elementwise::{
 };
 use crate::instructions::Fused;
 use crate::numbers::{Scalar, with_number};
-use crate::{Address, Fault, Kernel, Number, Worker};
+use crate::{Address, Fault, Kernel, Number, Reach, Worker};
 
 /// The most channels in an item.
 const COLUMNS: usize = 128;
@@ -58,6 +58,9 @@ impl Channelwise {
         self.images.channels.div_ceil(self.columns)
     }
 
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run), with `T` as the kernel's number.
     #[inline(always)]
     unsafe fn run_item<T: Scalar>(
         &self,
@@ -144,6 +147,17 @@ impl Kernel for Channelwise {
 
     fn scratch(&self) -> usize {
         self.epilogue.scratch() + BLOCK * self.number.width()
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let (images, width) = (&self.images, self.number.width());
+        let mut reaches = vec![images.reach(width, (1, 0))];
+        if let Combination::Weighted { weights, bias } = self.combination {
+            reaches.push(Reach::dense(weights, width, images.taps().saturating_mul(images.channels)));
+            reaches.push(Reach::dense(bias, width, images.channels));
+        }
+        reaches.extend(self.epilogue.reaches(images.pixels() * images.channels));
+        reaches
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -6,12 +6,12 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::PANEL;
 use super::slide::{Images, Line, Slide, Span};
 use super::tile::{self, Row, Stretch, TILE_ROWS, Taps};
 use super::vectors::{Halves, Portable, Vector, Whole};
+use super::{OVERREAD, PANEL};
 use crate::elementwise::{CHUNK, Lookahead, Patch, PlainStore, Program, Strip, Varies, first_fault};
-use crate::{Address, Fault, Instructions, Kernel, Number, Worker, share, share_in_units};
+use crate::{Address, Fault, Instructions, Kernel, Number, Reach, Worker, share, share_in_units};
 
 /// The most pixels in a block.
 const BLOCK: usize = 192;
@@ -64,6 +64,29 @@ pub struct Matrix {
 }
 
 impl Matrix {
+    /// All that a product with this matrix touches.
+    pub(super) fn reaches(
+        &self,
+        width: usize,
+        left: &Images,
+        bias: Option<Address>,
+        epilogue: &Program,
+    ) -> Vec<Reach> {
+        let [on_left, on_right] = self.batch_pitches.map(|pitch| (self.batches, pitch));
+        let rows = left.taps().saturating_mul(left.channels);
+        let own = match self.pitch {
+            Some(pitch) => [on_right, (rows, pitch), (self.columns.next_multiple_of(CHUNK), 1)],
+            None => [on_right, (rows.saturating_mul(self.columns), 1), (OVERREAD / width + 1, 1)],
+        };
+        let operands = [left.reach(width, on_left), Reach::new(self.address, width, own)];
+        let bias = bias.map(|address| Reach::dense(address, width, self.columns));
+        operands
+            .into_iter()
+            .chain(bias)
+            .chain(epilogue.reaches(self.batches * left.pixels() * self.columns))
+            .collect()
+    }
+
     /// The words before the panel that starts at `column`, and between its rows.
     #[inline(always)]
     pub(super) fn panel(&self, column: usize, rows: usize) -> (usize, isize) {
@@ -186,6 +209,10 @@ impl Product {
     }
 
     /// Adds what `rows` meet through the taps of `spans` to their sums.
+    ///
+    /// # Safety
+    ///
+    /// The taps of every row meet the input, its sums have room, and `matrix` is its batch's.
     #[inline(always)]
     unsafe fn add_taps<V: Vector>(
         &self,
@@ -240,6 +267,9 @@ impl Product {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Kernel::run`](crate::Kernel::run), and `V` is available and holds the kernel's words.
     unsafe fn run_item<V: Vector>(&self, worker: &Worker, item: usize) -> Result<(), Fault> {
         let Self { left, right, band, .. } = self;
         let bands = self.bands();
@@ -331,6 +361,10 @@ impl Kernel for Product {
     fn scratch(&self) -> usize {
         // The first block is the largest, and the bias takes a row.
         self.epilogue.scratch() + (self.block(0).len() + 1) * self.band * self.words.sum().width()
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        self.right.reaches(self.words.sum().width(), &self.left, self.bias, &self.epilogue)
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Address;
+use crate::{Address, Reach};
 
 /// A window's way along one axis.
 #[derive(Clone, Copy, Debug)]
@@ -190,6 +190,12 @@ impl Images {
         slides[4 - kept.len()..].copy_from_slice(&kept);
         assert!(slides[0].is_each());
         Self { address, slides, channels }
+    }
+
+    /// `batches` gives how many sets of these images there are, and the elements between two.
+    pub(super) fn reach(&self, width: usize, batches: (usize, isize)) -> Reach {
+        let pixels = self.slides.iter().map(|slide| (slide.inputs, slide.pitch));
+        Reach::new(self.address, width, pixels.chain([batches, (self.channels, 1)]))
     }
 
     pub(super) fn pixels(&self) -> usize {

@@ -104,6 +104,10 @@ pub unsafe fn multiply<V: Vector>(
 }
 
 /// Whole tiles over `vectors`. Weights come from main memory, so each turn fetches `LINES` of `ahead`.
+///
+/// # Safety
+///
+/// As for [`multiply`], and `vectors` are among the stretch's.
 #[inline(always)]
 unsafe fn side_by_side<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: usize>(
     rows: &[Row<V::Word>],
@@ -140,6 +144,9 @@ const fn turn(columns: usize) -> usize {
     }
 }
 
+/// # Safety
+///
+/// As for [`multiply`], and the tile's vectors are among the stretch's.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
 unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: usize>(

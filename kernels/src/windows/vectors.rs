@@ -14,22 +14,38 @@ pub trait Vector: Copy {
 
     /// # Safety
     ///
-    /// Here and below: the vector's instructions are available, and pointers lead to `LANES` words.
+    /// The vector's instructions are available.
     unsafe fn enable(work: impl FnOnce(Fused));
 
+    /// # Safety
+    ///
+    /// The vector's instructions are available.
     unsafe fn splat(word: Self::Word) -> Self;
 
+    /// # Safety
+    ///
+    /// The vector's instructions are available.
     unsafe fn plus_product(self, left: Self, right: Self) -> Self;
 
     /// Keeps a NaN.
+    ///
+    /// # Safety
+    ///
+    /// The vector's instructions are available.
     unsafe fn clamped(self, least: Self, greatest: Self) -> Self;
 
+    /// # Safety
+    ///
+    /// The vector's instructions are available, and `words` leads to `LANES` of them.
     #[inline(always)]
     unsafe fn load(words: *const Self::Word) -> Self {
         // SAFETY: the caller's promise.
         unsafe { words.cast::<Self>().read_unaligned() }
     }
 
+    /// # Safety
+    ///
+    /// As for `load`.
     #[inline(always)]
     unsafe fn store(self, words: *mut Self::Word) {
         // SAFETY: the caller's promise.
@@ -145,6 +161,10 @@ mod x86 {
     }
 
     /// A tile needs all 16 registers. With intrinsics, LLVM moves products ahead of their sums and spills.
+    ///
+    /// # Safety
+    ///
+    /// Its instructions are available.
     #[inline]
     #[target_feature(enable = "avx2")]
     fn halves_256(left: __m256i, right: __m256i, mut sum: __m256i) -> __m256i {
@@ -163,6 +183,9 @@ mod x86 {
         sum
     }
 
+    /// # Safety
+    ///
+    /// Its instructions are available.
     #[inline(always)]
     unsafe fn halves_512(left: __m512i, right: __m512i, sum: __m512i) -> __m512i {
         // SAFETY: the caller has AVX-512.

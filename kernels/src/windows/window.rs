@@ -61,6 +61,10 @@ impl<T: Scalar> Window<T> {
     ///
     /// `SLIDES` says that a pixel's next tap meets what its neighbour's last one did, which then
     /// need not be loaded again.
+    ///
+    /// # Safety
+    ///
+    /// As for `cover`, and there are pixels and channels for one tile or more.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "the indices are those of registers")]
     unsafe fn tiles<const PIXELS: usize, const ACROSS: usize, const LANES: usize, const SLIDES: bool>(

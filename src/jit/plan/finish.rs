@@ -23,8 +23,10 @@ const TURNS: usize = 32;
 impl Planner<'_> {
     pub fn finish(self, threads: usize) -> Result<Plan> {
         let Self { mut buffers, steps: drafts, faults, outputs, .. } = self;
-        let mut is_needed: Vec<_> =
-            buffers.iter().map(|buffer| buffer.is_state || !matches!(buffer.home, Home::Arena(_))).collect();
+        let mut is_needed: Vec<_> = buffers
+            .iter()
+            .map(|buffer| buffer.is_state || !matches!(buffer.home, Home::Arena { .. }))
+            .collect();
         let mut lives = vec![None::<RangeInclusive<usize>>; buffers.len()];
         let mut steps = Vec::new();
         // How many of the drafts from each on are kept.
@@ -122,12 +124,12 @@ fn lay_out(
 ) -> usize {
     let (mut tenants, mut offsets) = (Vec::new(), Vec::new());
     for (buffer, life) in buffers.iter_mut().zip(lives) {
-        if let (Home::Arena(offset), Some(life)) = (&mut buffer.home, life) {
+        if let (Home::Arena { offset, bytes }, Some(life)) = (&mut buffer.home, life) {
             // What a loop is given lasts for all its turns.
             let entered =
                 loops.iter().find(|steps| life.start() < steps.start() && steps.contains(life.end()));
             let end = *entered.unwrap_or(&life).end();
-            tenants.push(Tenant { bytes: buffer.r#type.byte_size(), life: *life.start()..=end });
+            tenants.push(Tenant { bytes: *bytes, life: *life.start()..=end });
             offsets.push(offset);
         }
     }
@@ -138,7 +140,7 @@ fn lay_out(
 
 fn shortage(buffers: &[Buffer], lives: &[Option<RangeInclusive<usize>>]) -> Error {
     let used = buffers.iter().zip(lives).filter(|(_, life)| life.is_some()).map(|(buffer, _)| buffer);
-    let made = used.filter(|buffer| matches!(buffer.home, Home::Arena(_) | Home::Output(_)));
+    let made = used.filter(|buffer| matches!(buffer.home, Home::Arena { .. } | Home::Output(_)));
     let Some(largest) = made.max_by_key(|buffer| buffer.r#type.byte_size()) else {
         return error!(Limit, "there is no memory for the run");
     };

@@ -1,7 +1,7 @@
 //! Turns a function and the sizes of its inputs into steps, and places their tensors in one arena.
 //!
-//! This is plain Rust, and quick enough to do again for each set of sizes. The kernels trust it:
-//! every address in a step comes from a [`View`](view::View) that lies within its buffer.
+//! This is plain Rust, and quick enough to do again for each set of sizes. The runtime validates
+//! a plan before any kernel sees it.
 
 mod arena;
 mod chain;
@@ -53,7 +53,10 @@ pub struct Jump {
 #[derive(Clone)]
 pub enum Home {
     /// At this offset, once that is settled.
-    Arena(usize),
+    Arena {
+        offset: usize,
+        bytes: usize,
+    },
     Input(usize, TensorType),
     Output(usize),
     /// Which one, and its size in bytes.

@@ -101,7 +101,6 @@ impl<'p> Planner<'p> {
     pub fn hold(&mut self, value: Value, mut held: Held) {
         if let Held::Tensor(view) = &mut held {
             view.is_sole &= self.program.values[value.0].uses == 1;
-            self.assert_within(view);
         }
         self.held.insert(value, held);
     }
@@ -144,7 +143,8 @@ impl<'p> Planner<'p> {
 
     /// A new dense tensor in the arena.
     pub fn allocate(&mut self, element: ElementType, shape: &[usize]) -> Result<View> {
-        Ok(self.place(Home::Arena(0), TensorType::new(element, &to_sizes(shape))?))
+        let r#type = TensorType::new(element, &to_sizes(shape))?;
+        Ok(self.place(Home::Arena { offset: 0, bytes: r#type.byte_size() }, r#type))
     }
 
     pub fn weight(&mut self, constant: &Constant) -> View {
@@ -185,7 +185,6 @@ impl<'p> Planner<'p> {
 
     pub fn push(&mut self, work: Work, chain: Option<Chain>, reads: &[&View], writes: &[&View]) -> usize {
         let step = self.steps.len();
-        reads.iter().for_each(|view| self.assert_within(view));
         writes.iter().for_each(|view| self.mark_written(view, step));
         let buffers = |views: &[&View]| views.iter().map(|view| view.buffer).collect();
         self.steps.push(Draft { work, chain, reads: buffers(reads), writes: buffers(writes) });
@@ -193,21 +192,14 @@ impl<'p> Planner<'p> {
     }
 
     pub fn mark_written(&mut self, view: &View, step: usize) {
-        self.assert_within(view);
         let writer = &mut self.buffers[view.buffer].writer;
         *writer = Some(step).max(*writer);
-    }
-
-    fn assert_within(&self, view: &View) {
-        let [first, last] = view.extent();
-        let bytes = self.buffers[view.buffer].r#type.byte_size();
-        assert!(view.count() == 0 || first >= 0 && (last as usize + 1) * view.element.width() <= bytes);
     }
 
     /// Whether the view is all of a buffer in the arena, in order.
     pub fn is_whole(&self, view: &View) -> bool {
         let buffer = &self.buffers[view.buffer];
-        matches!(buffer.home, Home::Arena(_))
+        matches!(buffer.home, Home::Arena { .. })
             && view.is_dense()
             && view.count() * view.element.width() == buffer.r#type.byte_size()
     }

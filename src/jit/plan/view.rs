@@ -197,10 +197,4 @@ impl View {
         }
         shrunk
     }
-
-    /// The first and the last element in memory.
-    pub fn extent(&self) -> [isize; 2] {
-        let reaches = self.axes.iter().map(|axis| (axis.size as isize - 1) * axis.stride);
-        reaches.fold([self.offset; 2], |[first, last], reach| [first + reach.min(0), last + reach.max(0)])
-    }
 }

@@ -1,10 +1,12 @@
 //! Runs a plan: reserves its memory, and takes its steps in turn.
 
 mod crew;
+mod validated;
 
 use melior_tosa_kernels::{Fault, Instructions, Memory};
 
 use self::crew::Crew;
+pub use self::validated::Validated;
 use super::plan::{Home, Jump, Plan, Step};
 use crate::constant::AlignedBytes;
 use crate::{Constant, Result};
@@ -30,8 +32,8 @@ impl Workspace {
     }
 
     /// Gets all the memory that a run of `plan` needs, and returns that for the outputs.
-    pub fn reserve(&mut self, plan: &Plan) -> Result<Vec<AlignedBytes>> {
-        let bytes = plan.arena.saturating_add(plan.threads * plan.scratch);
+    pub fn reserve(&mut self, plan: &Validated) -> Result<Vec<AlignedBytes>> {
+        let bytes = plan.arena + plan.threads * plan.scratch;
         if self.memory.as_ref().is_none_or(|memory| memory.as_ref().len() < bytes) {
             // Room to grow, because a cache makes each run a little larger than the last.
             let room = self.memory.take().map_or(0, |_| bytes / 4);
@@ -56,7 +58,7 @@ impl Machine {
     /// `inputs` and `variables` hold the types that the plan was made for.
     pub fn run(
         self,
-        plan: &Plan,
+        plan: &Validated,
         inputs: &[&[u8]],
         variables: &mut [AlignedBytes],
         workspace: &mut Workspace,
@@ -67,7 +69,7 @@ impl Machine {
         let variables: Vec<_> =
             variables.iter_mut().map(|memory| memory.as_mut().as_mut_ptr_range()).collect();
         let starts = plan.homes.iter().map(|home| match *home {
-            Home::Arena(offset) => arena.wrapping_add(offset),
+            Home::Arena { offset, .. } => arena.wrapping_add(offset),
             Home::Input(index, ref r#type) => {
                 assert_eq!(inputs[index].len(), r#type.byte_size());
                 assert!(
@@ -85,8 +87,8 @@ impl Machine {
         });
         let starts: Vec<_> = starts.collect();
         let memory = Memory(&starts);
-        // SAFETY: each buffer has the size that the plan gave it, the scratch memory follows the arena,
-        // and the plan writes only to the arena, the outputs and the variables.
+        // SAFETY: each buffer has the size that the plan was validated against, and the scratch memory
+        // follows the arena.
         let outcome = unsafe {
             Crew::with(plan, self.instructions, memory, arena.wrapping_add(plan.arena), |crew| {
                 take_steps(plan, memory, crew)

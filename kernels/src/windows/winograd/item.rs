@@ -104,6 +104,10 @@ impl Item<'_> {
     }
 
     /// Adds a row of terms over some channels to the sums.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`], and `channels` is one of the kernel's stretches.
     unsafe fn add_terms<V: Vector<Word = f32>, const DOWN: usize>(&self, channels: Range<usize>) {
         let Scratch { bias, weights, products, sums, .. } = self.scratch;
         let columns = self.columns.len();
@@ -125,6 +129,9 @@ impl Item<'_> {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for `add_terms`, and the strand is one of the item's.
     unsafe fn transform_inputs<V: Vector<Word = f32>, const DOWN: usize>(
         &self,
         strand: Strand,
@@ -163,6 +170,9 @@ impl Item<'_> {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`run`], and the inputs and weights of this term have been transformed.
     unsafe fn multiply<V: Vector<Word = f32>>(&self, [down, term]: [usize; 2], channels: Range<usize>) {
         let Scratch { zeros, inputs, weights, products, .. } = self.scratch;
         let mut rows = [MaybeUninit::uninit(); BLOCK];
@@ -195,6 +205,10 @@ impl Item<'_> {
     }
 
     /// Passes the upper or the lower pixels of a strand through the epilogue.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`]. The sums are complete, and the strand has this line.
     unsafe fn finish<V: Vector<Word = f32>>(
         &self,
         worker: &Worker,
@@ -231,6 +245,10 @@ impl Item<'_> {
     }
 
     /// Sums one output of `image` tap by tap.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`]. `image` is one of the input's, and the results have room.
     #[cold]
     unsafe fn sum_plainly<V: Vector<Word = f32>>(
         &self,

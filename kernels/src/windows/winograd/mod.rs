@@ -17,7 +17,7 @@ use super::tile::{self, TILE_ROWS};
 use super::vectors::{Portable, Whole};
 use super::{Matrix, PANEL};
 use crate::elementwise::{CHUNK, Program, first_fault};
-use crate::{Address, Fault, Instructions, Kernel, Worker, share_in_units};
+use crate::{Address, Fault, Instructions, Kernel, Reach, Worker, share_in_units};
 
 /// The most quads in a block, and channels in a stretch. Their terms then fit the second-level cache.
 const BLOCK: usize = 144;
@@ -111,6 +111,10 @@ impl Kernel for Winograd {
 
     fn scratch(&self) -> usize {
         self.epilogue.scratch() + self.extents().bytes()
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        self.right.reaches(size_of::<f32>(), &self.left, self.bias, &self.epilogue)
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

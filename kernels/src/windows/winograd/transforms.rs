@@ -30,19 +30,25 @@ impl Terms {
 
 /// # Safety
 ///
-/// Here and below: the vector's instructions are available.
+/// The vector's instructions are available.
 #[inline(always)]
 unsafe fn plus<V: Vector<Word = f32>>(sum: V, factor: f32, value: V) -> V {
     // SAFETY: the caller's promise.
     unsafe { sum.plus_product(V::splat(factor), value) }
 }
 
+/// # Safety
+///
+/// The vector's instructions are available.
 #[inline(always)]
 unsafe fn of_inputs<V: Vector<Word = f32>>(term: usize, first: V, second: V) -> V {
     // SAFETY: the caller's promise.
     unsafe { plus(first, if term == 1 { 1.0 } else { -1.0 }, second) }
 }
 
+/// # Safety
+///
+/// The vector's instructions are available.
 #[inline(always)]
 unsafe fn of_taps<V: Vector<Word = f32>>(term: usize, [first, middle, last]: [V; TAPS]) -> V {
     // SAFETY: the caller's promise.
