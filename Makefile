@@ -52,7 +52,7 @@ conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
-		--test it -- builders:: constants:: edit:: every_op:: jit:: lifetimes:: modules:: plans::
+		--test it -- builders:: constants:: edit:: every_op:: graphs:: jit:: lifetimes:: modules:: plans::
 
 bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
 	$(PROGRAMS)

@@ -81,10 +81,10 @@ fn instruction_sets_agree() -> Result<()> {
 }
 
 #[test]
-fn bodies_nest() {
-    // The count is 1; 2, 6; 7, 16, 17.
-    assert_eq!(run(NESTED, &[array(&[1], &[4])]), [17.0]);
-    melior_tosa::jit::lower_to_llvm(&crate::support::parse(&melior_tosa::context(), NESTED)).unwrap();
+fn the_lowering_of_a_whole_network_gives_the_same_numbers() -> Result<()> {
+    let context = melior_tosa::context();
+    assert_eq!(crate::lowered::runs_of_both(&network(&context)?, &images(1), 1)[0].len(), 3);
+    Ok(())
 }
 
 #[test]
