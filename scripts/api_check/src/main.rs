@@ -19,6 +19,8 @@ fn read(path: &str) -> Result<Items> {
 /// A builder's states lie in a private module, which users cannot name and which may move.
 fn normalized(lines: impl Iterator<Item = String>) -> Items {
     let private = Regex::new(r"(?:\w+::)+(\w+_builder::|sealed::)").expect("the pattern is valid");
+    // The library's own helper packages are no part of its API.
+    let lines = lines.filter(|line| !line.contains("melior_tosa_"));
     lines.map(|line| private.replace_all(&line, "$1").into_owned()).collect()
 }
 
