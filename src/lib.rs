@@ -2,6 +2,7 @@
 //!
 //! | to | start at |
 //! |---|---|
+//! | build a module op by op | [`build`] |
 //! | turn a model into TOSA with framework-style calls | [`tensor`] |
 //! | do that in integers alone, for an NPU | [`quantized`] |
 //! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
@@ -13,8 +14,13 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
+// First, because its macros are used by name in the modules below.
+#[macro_use]
+#[path = "ops/examples.rs"]
+mod examples;
+
 pub mod attributes;
-mod build;
+pub mod build;
 mod check;
 mod constant;
 pub mod edit;

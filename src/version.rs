@@ -3,6 +3,7 @@
 use melior::ir::Location;
 
 pub(crate) use crate::build::results::result_types;
+pub(crate) use crate::check::explained;
 pub(crate) use crate::edit::Editor;
 pub(crate) use crate::mlir::dialects::load_dialects;
 use crate::mlir::string;

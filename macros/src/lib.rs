@@ -14,25 +14,49 @@ mod ods;
 mod tests;
 
 use proc_macro::TokenStream;
-use syn::{LitStr, parse_macro_input};
+use syn::parse::{Parse, ParseStream};
+use syn::{LitStr, Token, parse_macro_input};
 
 /// Generates a wrapper, a view, a builder and a properties struct for each op in a `.td` file.
 #[proc_macro]
 pub fn operations(input: TokenStream) -> TokenStream {
-    expand(parse_macro_input!(input), emit::operations)
+    expand(parse_macro_input!(input), |dialect| Ok(emit::operations(dialect)))
 }
 
 /// Generates an enum or a struct for each attribute that a `.td` file's dialect defines.
 #[proc_macro]
 pub fn attributes(input: TokenStream) -> TokenStream {
-    expand(parse_macro_input!(input), emit::attributes)
+    expand(parse_macro_input!(input), |dialect| Ok(emit::attributes(dialect)))
 }
 
-fn expand(file: LitStr, emit: fn(&model::Dialect) -> proc_macro2::TokenStream) -> TokenStream {
-    ods::read(&file.value(), &[env!("MLIR_INCLUDE_DIRECTORY")])
-        .map_or_else(
-            |message| syn::Error::new(file.span(), message).into_compile_error(),
-            |dialect| emit(&dialect),
-        )
-        .into()
+/// Generates a builder that appends to a body, for each op. The text names the fields that have defaults.
+#[proc_macro]
+pub fn bound_builders(input: TokenStream) -> TokenStream {
+    let FileAndText(file, defaults) = parse_macro_input!(input);
+    expand(file, |dialect| Ok(emit::bound::emit(dialect, &defaults.split_whitespace().collect::<Vec<_>>())))
+}
+
+/// Generates the macros that give each builder's page its example. The text has a row for each op.
+#[proc_macro]
+pub fn examples(input: TokenStream) -> TokenStream {
+    let FileAndText(file, rows) = parse_macro_input!(input);
+    expand(file, |dialect| emit::examples::emit(dialect, &rows))
+}
+
+struct FileAndText(LitStr, String);
+
+impl Parse for FileAndText {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let (file, _, text): (_, Token![,], LitStr) = (input.parse()?, input.parse()?, input.parse()?);
+        Ok(Self(file, text.value()))
+    }
+}
+
+fn expand(
+    file: LitStr,
+    emit: impl FnOnce(&model::Dialect) -> Result<proc_macro2::TokenStream, String>,
+) -> TokenStream {
+    let tokens =
+        ods::read(&file.value(), &[env!("MLIR_INCLUDE_DIRECTORY")]).and_then(|dialect| emit(&dialect));
+    tokens.unwrap_or_else(|message| syn::Error::new(file.span(), message).into_compile_error()).into()
 }

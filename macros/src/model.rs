@@ -23,12 +23,26 @@ pub struct Operation {
     pub attributes: Vec<Attribute>,
 }
 
+impl Operation {
+    /// Without the dialect: `conv2d`.
+    pub fn mnemonic(&self) -> &str {
+        self.name.split_once('.').map_or(&self.name, |(_, mnemonic)| mnemonic)
+    }
+}
+
 /// An operand or a result.
 #[derive(Debug)]
 pub struct Value {
     pub name: String,
     pub constraint: String,
     pub arity: Arity,
+}
+
+impl Value {
+    /// Whether it is a list of sizes, and no tensor.
+    pub fn is_shape(&self) -> bool {
+        self.constraint.to_lowercase().contains("shape") && !self.constraint.contains("tensor")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -40,6 +40,7 @@ pub struct Items {
     pub wrapper: Ident,
     pub view: Ident,
     pub builder: Ident,
+    pub bound: Ident,
     pub properties: Ident,
     pub definition: Ident,
 }
@@ -52,6 +53,7 @@ impl Items {
             wrapper: format_ident!("{stem}Operation"),
             view: format_ident!("{stem}OperationRef"),
             builder: format_ident!("{stem}OperationBuilder"),
+            bound: format_ident!("{stem}Builder"),
             properties: format_ident!("{stem}Properties"),
             definition: format_ident!("{}_DEFINITION", stem.to_snake_case().to_uppercase()),
         }

@@ -9,6 +9,7 @@ mod subject;
 pub mod target;
 pub mod verify;
 mod walk;
+mod wording;
 
 pub use hazards::verify_as_mlir_does;
 pub use meaning::{
@@ -16,3 +17,4 @@ pub use meaning::{
 };
 pub use subject::{Subject, constant_attribute, known_values};
 pub use walk::{check_contents, check_detached, check_detached_region, inferred_types};
+pub use wording::explained;

@@ -1,13 +1,12 @@
 //! Whether a handle is still part of the module, and where a value may be used.
 
-use melior::ir::{OperationRef, Type, Value};
+use melior::ir::{OperationRef, Value};
 
 use super::Editor;
 use crate::error::{ensure, error};
 use crate::mlir::creation::Handle;
 use crate::mlir::{edit, ir, types};
 use crate::ops::YieldOperation;
-use crate::types::sizes;
 use crate::{Result, check};
 
 impl<'c> Editor<'c, '_> {
@@ -89,7 +88,7 @@ impl<'c> Editor<'c, '_> {
         'c: 'e,
     {
         let (from, to) = (ir::type_of(old), ir::type_of(new));
-        ensure!(are_compatible(from, to), "{to} cannot take the place of {from}");
+        ensure!(types::are_compatible(from, to), "{to} cannot take the place of {from}");
         let (later, earlier): (Vec<_>, Vec<_>) =
             ir::users(old).filter(|&user| self.holds(user)).partition(|&user| is_visible(new, user));
         for user in earlier {
@@ -123,16 +122,4 @@ fn feeds(source: OperationRef, value: Value) -> bool {
         }
     }
     false
-}
-
-fn are_compatible(left: Type, right: Type) -> bool {
-    match (types::split_tensor(left), types::split_tensor(right)) {
-        (Some((left, first)), Some((right, second))) => {
-            left == right
-                && first
-                    .zip(second)
-                    .is_none_or(|(first, second)| sizes::unify_shapes(&first, &second).is_some())
-        }
-        _ => left == right,
-    }
 }

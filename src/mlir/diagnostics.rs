@@ -77,6 +77,18 @@ pub fn describe(location: Location) -> Option<String> {
     })
 }
 
+pub fn source_location<'c>(context: &'c melior::Context, caller: &std::panic::Location) -> Location<'c> {
+    Location::new(context, caller.file(), caller.line() as usize, caller.column() as usize)
+}
+
+pub fn nested_label(outer: Option<&str>, label: &str) -> String {
+    match outer.filter(|outer| !outer.is_empty()) {
+        Some(outer) if label.is_empty() => outer.to_owned(),
+        Some(outer) => format!("{outer}/{label}"),
+        None => label.to_owned(),
+    }
+}
+
 /// The first diagnostic as an error that carries them all.
 #[cold]
 pub fn to_error(kind: ErrorKind, diagnostics: &[Diagnostic]) -> Error {
@@ -100,6 +112,6 @@ pub fn verify(cache: &Cache, operation: OperationRef) -> Result<()> {
     // SAFETY: a live handle. Callers first refuse the forms that crash the verifier.
     match capture(cache, || unsafe { mlirOperationVerify(operation.to_raw()) }) {
         (true, _) => Ok(()),
-        (false, diagnostics) => Err(to_error(ErrorKind::Verification, &diagnostics)),
+        (false, diagnostics) => Err(version::explained(to_error(ErrorKind::Verification, &diagnostics))),
     }
 }

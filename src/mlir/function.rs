@@ -1,11 +1,12 @@
 //! `func.func`, and the attributes on its inputs and outputs.
 
 use melior::Context;
+use melior::dialect::func;
 use melior::ir::attribute::{
     ArrayAttribute, DictionaryAttribute, FloatAttribute, IntegerAttribute, StringAttribute, TypeAttribute,
 };
 use melior::ir::r#type::{FunctionType, IntegerType};
-use melior::ir::{Attribute, BlockRef, Identifier, OperationRef, Type};
+use melior::ir::{Attribute, BlockRef, Identifier, Location, Operation, OperationRef, Region, Type};
 
 use super::attribute::{self, FromAttribute};
 use super::{creation, ir};
@@ -54,6 +55,31 @@ pub struct Marks {
     pub stands_for_floats: bool,
 }
 
+/// A function whose type is that of the region's arguments and its `return`.
+pub fn create<'c>(
+    context: &'c Context,
+    name: &str,
+    body: Region<'c>,
+    location: Location<'c>,
+) -> Operation<'c> {
+    let signature = TypeAttribute::new(FunctionType::new(context, &[], &[]).into());
+    let function = func::func(context, StringAttribute::new(context, name), signature, body, &[], location);
+    update_type(context, ir::borrow(&function));
+    function
+}
+
+pub fn set_public(function: OperationRef, is_public: bool) {
+    let context = super::cache::Cache::of_operation(function).context();
+    match is_public {
+        true => creation::remove_attribute(function, "sym_visibility"),
+        false => creation::set_attribute(
+            function,
+            "sym_visibility",
+            StringAttribute::new(context, "private").into(),
+        ),
+    }
+}
+
 pub fn all<'c, 'a>(module: OperationRef<'c, 'a>) -> impl Iterator<Item = OperationRef<'c, 'a>> {
     ir::children(module).filter(|&child| ir::name_of(child) == "func.func")
 }
@@ -99,7 +125,7 @@ pub fn types<'c>(function: OperationRef<'c, '_>, side: Side) -> Vec<Type<'c>> {
 }
 
 pub fn terminator<'c, 'a>(operation: OperationRef<'c, 'a>) -> OperationRef<'c, 'a> {
-    ir::operations(body(operation)).last().expect("a verified body has a terminator")
+    ir::terminator(body(operation)).expect("a verified body has a terminator")
 }
 
 /// Makes the function's type that of its arguments and its `return`, if it has one block.

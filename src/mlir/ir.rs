@@ -234,6 +234,11 @@ pub fn next<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 
 }
 
 /// Whether two handles are of one op. melior's `==` on ops does the same, but not across lifetimes.
+pub fn terminator<'c, 'a>(block: BlockRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    // SAFETY: a live handle, whose last op lives as long as it does.
+    unsafe { OperationRef::from_option_raw(mlirBlockGetTerminator(block.to_raw())) }
+}
+
 pub fn is_same(left: OperationRef, right: OperationRef) -> bool {
     left.to_raw().ptr == right.to_raw().ptr
 }

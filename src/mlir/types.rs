@@ -148,3 +148,29 @@ impl TryFrom<Type<'_>> for ShapeType {
             .ok_or_else(|| error!(Invalid, "{type} is not a !tosa.shape"))
     }
 }
+
+/// Whether they have one element type, and sizes that can be equal.
+pub fn are_compatible(left: Type, right: Type) -> bool {
+    match (split_tensor(left), split_tensor(right)) {
+        (Some((left, first)), Some((right, second))) => {
+            left == right
+                && first.zip(second).is_none_or(|(first, second)| {
+                    crate::types::sizes::unify_shapes(&first, &second).is_some()
+                })
+        }
+        _ => left == right,
+    }
+}
+
+macro_rules! to_type {
+    ($($plain:ty),*) => {$(
+        impl<'c> crate::ops::ToType<'c> for $plain {
+            fn to_type(&self, context: &'c Context) -> Type<'c> {
+                let own: $plain = self.to_owned();
+                own.to_type(context)
+            }
+        }
+    )*};
+}
+
+to_type!(ElementType, TensorType, ShapeType);

@@ -96,6 +96,27 @@ impl<'c> Draft<'c> {
         self.native |= 1 << index;
     }
 
+    pub fn location(&self) -> Location<'c> {
+        self.location
+    }
+
+    pub fn operand_at(&self, index: usize) -> Option<Value<'c, 'c>> {
+        self.operands[index].get()
+    }
+
+    pub fn variadic_operands(&self) -> &[Value<'c, 'c>] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.operands)
+    }
+
+    /// Whether it has each single operand and each required attribute.
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        let mut operands = self.definition.operands.iter().zip(&self.operands);
+        let mut attributes = self.definition.attributes.iter().zip(&self.attributes);
+        operands.all(|(&(_, arity), slot)| arity != Arity::Single || slot.get().is_some())
+            && attributes.all(|(field, slot)| !field.required || slot.get().is_some())
+    }
+
     pub fn regions(&self) -> impl Iterator<Item = RegionRef<'c, '_>> {
         self.rare.iter().flat_map(|rare| rare.regions.iter().flatten()).map(ir::borrow_region)
     }

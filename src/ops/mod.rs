@@ -1,5 +1,7 @@
 //! A builder, a wrapper and a view for each TOSA op, generated from MLIR's TableGen.
 //!
+//! These make single ops, for melior's blocks. `melior_tosa::build` has the same builders for whole modules.
+//!
 //! | item | job |
 //! |---|---|
 //! | `XOperationBuilder` | takes the fields in any order; a missing or repeated one does not compile |
@@ -28,6 +30,7 @@
 //! its values stays in memory until that is gone too. melior's own `Block`, `Operation` and `Module`
 //! do not wait, so keep those alive for as long as their values are in use.
 
+mod conversions;
 pub(crate) mod definition;
 pub(crate) mod draft;
 pub(crate) mod fields;
@@ -47,6 +50,7 @@ use crate::mlir::cache::Key;
 use crate::mlir::ir::{borrow, name_of};
 use crate::mlir::ownership::Owned;
 use crate::version::{Editor, editable, result_setters, try_build_doc};
+pub use conversions::{AsValue, ToType};
 use definition::{Arity, AttributeDefinition, Definition};
 use draft::Draft;
 use fields::{Fields, debug};

@@ -9,7 +9,7 @@ use melior::ir::{Attribute, AttributeLike, OperationRef, Value, ValueLike};
 
 use crate::edit::{Cursor, Editor, add};
 use crate::mlir::cache::Cache;
-use crate::mlir::{creation, ir};
+use crate::mlir::{creation, function, ir};
 use crate::ops::{
     ReciprocalOperation, TosaOperationRef, VariableReadOperation, VariableWriteOperation, WhileOperation,
 };
@@ -47,7 +47,7 @@ fn mark<'c>(value: Value<'c, '_>, name: &str, content: Option<Attribute<'c>>) {
 
 pub fn correct_quotients(editor: &Editor) -> Result<()> {
     let operations = editor.operations();
-    let deciding = deciding_values(&operations);
+    let deciding = deciding_values(editor, &operations);
     for view in &operations {
         use TosaOperationRef::*;
         let operation = view.as_operation();
@@ -72,7 +72,10 @@ fn element_of(value: Value) -> Option<ElementType> {
 
 /// The `f32` values that reach a rounding, a cast to integers or a comparison. Rounding to a
 /// narrower float on the way hides their last bit.
-fn deciding_values(operations: &[TosaOperationRef]) -> HashSet<usize> {
+fn deciding_values<'c, 'e>(
+    editor: &'e Editor<'c, '_>,
+    operations: &[TosaOperationRef<'c, 'e>],
+) -> HashSet<usize> {
     let decides = |view: &&TosaOperationRef| match view {
         TosaOperationRef::Floor(_) | TosaOperationRef::Ceil(_) => true,
         TosaOperationRef::Equal(_) | TosaOperationRef::Greater(_) | TosaOperationRef::GreaterEqual(_) => {
@@ -85,6 +88,11 @@ fn deciding_values(operations: &[TosaOperationRef]) -> HashSet<usize> {
     };
     let mut pending: Vec<_> =
         operations.iter().filter(decides).flat_map(|view| ir::operands(view.as_operation())).collect();
+    // What a called function does with a value is not known here.
+    let calls = ir::descendants(editor.module().as_operation())
+        .into_iter()
+        .filter(|&other| function::callee(other).is_some());
+    pending.extend(calls.flat_map(ir::operands));
     let mut found = HashSet::new();
     while let Some(value) = pending.pop() {
         if element_of(value) == Some(ElementType::F32) && found.insert(ir::id(value)) {

@@ -1,5 +1,6 @@
 //! One test binary, because each link of MLIR is about 200 MB.
 
+mod bodies;
 mod builders;
 mod calls;
 mod cases;

@@ -7,6 +7,13 @@
 #![warn(missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 #![allow(dead_code, unused_macros, unused_imports, reason = "the shared files also serve the MLIR 22 layers")]
 
+/// The examples of the builders are written for TOSA 1.0.
+macro_rules! free_example {
+    ($operation:ident) => {
+        ""
+    };
+}
+
 #[path = "../../../src/attributes/mod.rs"]
 pub mod attributes;
 #[path = "../../../src/error.rs"]

@@ -54,3 +54,8 @@ macro_rules! editable {
 }
 
 pub(crate) use {editable, result_setters, try_build_doc};
+
+/// MLIR 19 words its constraints otherwise, and its messages stay as they are.
+pub fn explained(error: crate::Error) -> crate::Error {
+    error
+}

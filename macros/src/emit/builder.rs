@@ -9,39 +9,41 @@ use crate::docs;
 use crate::model::{Arity, Kind, Operation, Presence};
 use crate::names::{self, Items};
 
-struct Field<'a> {
-    name: String,
-    doc: String,
+pub struct Field<'a> {
+    pub name: String,
+    pub doc: String,
     /// The type parameter that tracks a required field.
-    state: Option<Ident>,
-    is_result: bool,
-    parameter: TokenStream,
-    /// The `Draft` method that stores the field, and its position among fields of that role.
-    store: Ident,
-    index: usize,
-    attribute: Option<&'a Kind>,
+    pub state: Option<Ident>,
+    pub role: Role<'a>,
+    pub is_variadic: bool,
+    /// Its position among the fields of its role.
+    pub index: usize,
 }
 
-fn fields(operation: &Operation) -> Vec<Field<'_>> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role<'a> {
+    Result,
+    Operand,
+    Region,
+    Attribute(&'a Kind),
+}
+
+pub fn fields(operation: &Operation) -> Vec<Field<'_>> {
     let mut fields = Vec::new();
-    for (role, letter, values, item) in [
-        ("result", 'T', &operation.results, quote!(Type<'c>)),
-        ("operand", 'O', &operation.operands, quote!(Value<'c, '_>)),
+    for (role, noun, letter, values) in [
+        (Role::Result, "result type", 'T', &operation.results),
+        (Role::Operand, "operand", 'O', &operation.operands),
     ] {
         let mut states = states(letter);
         for (index, value) in values.iter().enumerate() {
             let name = names::value(&value.name);
-            let variadic = value.arity == Arity::Variadic;
-            let noun = if role == "result" { "result type" } else { role };
             fields.push(Field {
                 doc: format!("Sets the `{name}` {noun}: {}.", docs::escape(&value.constraint)),
                 name,
                 state: (value.arity != Arity::Optional).then(&mut states),
-                is_result: role == "result",
-                parameter: if variadic { quote!(&[#item]) } else { item.clone() },
-                store: format_ident!("{role}{}", if variadic { "s" } else { "" }),
+                role,
+                is_variadic: value.arity == Arity::Variadic,
                 index,
-                attribute: None,
             });
         }
     }
@@ -50,11 +52,9 @@ fn fields(operation: &Operation) -> Vec<Field<'_>> {
             name: region.name.clone(),
             doc: format!("Sets the `{}` region: {}.", region.name, docs::escape(&region.constraint)),
             state: Some(format_ident!("R{index}")),
-            is_result: false,
-            parameter: quote!(Region<'c>),
-            store: format_ident!("region"),
+            role: Role::Region,
+            is_variadic: false,
             index,
-            attribute: None,
         });
     }
     let mut states = states('A');
@@ -63,11 +63,9 @@ fn fields(operation: &Operation) -> Vec<Field<'_>> {
             name: attribute.name.clone(),
             doc: format!("Sets the `{}` attribute: {}.", attribute.name, docs::attribute(attribute)),
             state: (attribute.presence == Presence::Required).then(&mut states),
-            is_result: false,
-            parameter: quote!(Attribute<'c>),
-            store: format_ident!("attribute"),
+            role: Role::Attribute(&attribute.kind),
+            is_variadic: false,
             index,
-            attribute: Some(&attribute.kind),
         });
     }
     fields
@@ -93,9 +91,9 @@ pub fn gates(operation: &Operation) -> TokenStream {
         let (is_set, is_unset) = (gate(operation, field, "Set"), gate(operation, field, "Unset"));
         let missing = format!("`{op}` is missing `{name}`");
         let repeated = format!("`{op}` already has `{name}`");
-        let remedy = match field.attribute {
-            Some(_) => format!("call `.with_{name}(..)` or `.{name}(..)` before this"),
-            None => format!("call `.{name}(..)` before this"),
+        let remedy = match field.role {
+            Role::Attribute(_) => format!("call `.with_{name}(..)` or `.{name}(..)` before this"),
+            _ => format!("call `.{name}(..)` before this"),
         };
         tokens.extend(quote! {
             #[diagnostic::on_unimplemented(message = #missing, label = #remedy)]
@@ -111,6 +109,31 @@ pub fn gates(operation: &Operation) -> TokenStream {
     tokens
 }
 
+/// The `where` clauses that say that these fields are set.
+pub fn bounds<'f>(
+    operation: &Operation,
+    fields: impl IntoIterator<Item = &'f Field<'f>>,
+) -> Vec<TokenStream> {
+    let bound = |field: &Field| {
+        let (state, gate) = (field.state.as_ref()?, gate(operation, field, "Set"));
+        Some(quote!(#state: state::#gate))
+    };
+    fields.into_iter().filter_map(bound).collect()
+}
+
+/// The builder's states once `field` is set, and the `where` clauses of its setters.
+pub fn transition(
+    operation: &Operation,
+    fields: &[Field],
+    field: &Field,
+) -> (Vec<TokenStream>, Vec<TokenStream>) {
+    let states = fields.iter().filter_map(|other| other.state.as_ref());
+    let next =
+        states.map(|other| if field.state.as_ref() == Some(other) { quote!(Set) } else { quote!(#other) });
+    let gate = gate(operation, field, "Unset");
+    (next.collect(), field.state.iter().map(|state| quote!(#state: state::#gate)).collect())
+}
+
 /// The builder's type before any field is set.
 pub fn empty(operation: &Operation, items: &Items) -> TokenStream {
     let builder = &items.builder;
@@ -119,30 +142,25 @@ pub fn empty(operation: &Operation, items: &Items) -> TokenStream {
 }
 
 pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
-    let Items { wrapper, builder, definition, .. } = items;
+    let Items { wrapper, builder, definition, variant, .. } = items;
     let fields = fields(operation);
     let states: Vec<_> = fields.iter().filter_map(|field| field.state.as_ref()).collect();
-    let setters = fields.iter().map(|field| setters(operation, builder, &states, field));
-    let bounds = |with_results: bool| {
-        let fields = fields.iter().filter(move |field| with_results || !field.is_result);
-        fields.filter_map(|field| {
-            let state = field.state.as_ref()?;
-            let gate = gate(operation, field, "Set");
-            Some(quote!(#state: state::#gate))
-        })
-    };
-    let (complete, inferable) = (bounds(true), bounds(false));
+    let setters = fields.iter().map(|field| setters(operation, builder, &fields, field));
+    let complete = bounds(operation, &fields);
+    let inferable = bounds(operation, fields.iter().filter(|field| field.role != Role::Result));
     let extras = (!operation.results.is_empty()).then(|| quote!(result_setters!();));
     let empty = empty(operation, items);
     let doc = format!(
         "A builder for a `{}` operation, [`{wrapper}`]. {}\n\n\
-         Set the fields in any order. Each attribute has a `with_*` setter that takes a Rust value.\n\n{}",
+         Set the fields in any order. A `with_*` setter takes a Rust value, or converts its argument.\n\n{}",
         operation.name,
         docs::sentence(&operation.summary),
         docs::field_table(operation),
     );
     quote! {
         #[doc = #doc]
+        #[doc = ""]
+        #[doc = free_example!(#variant)]
         #[must_use]
         pub struct #builder<'c, #(#states),*>(Draft<'c>, PhantomData<(#(#states,)*)>);
 
@@ -181,29 +199,41 @@ pub fn emit(operation: &Operation, items: &Items) -> TokenStream {
     }
 }
 
-/// The plain setter, the typed twin of an attribute, and `maybe_*` forms of an optional field.
-fn setters(operation: &Operation, builder: &Ident, states: &[&Ident], field: &Field) -> TokenStream {
-    let Field { name, doc, store, index, .. } = field;
+/// The plain setter, its typed twin, and `maybe_*` forms of an optional field.
+fn setters(operation: &Operation, builder: &Ident, fields: &[Field], field: &Field) -> TokenStream {
+    let Field { name, doc, index, .. } = field;
     let value = names::member(name);
-    let mut forms = vec![(name.clone(), field.parameter.clone(), quote!(self.0.#store(#index, #value);))];
-    if let Some(kind) = field.attribute {
-        let (parameter, native) = native::twin(kind, &value);
-        forms.push((format!("with_{name}"), parameter, quote!(self.0.native(#index, #native);)));
-    }
-    let (output, bound) = match &field.state {
-        Some(state) => {
-            let next = states.iter().map(|&other| if other == state { quote!(Set) } else { quote!(#other) });
-            let gate = gate(operation, field, "Unset");
-            (quote!(#builder<'c, #(#next),*>), quote!(where #state: state::#gate))
-        }
-        None => {
-            for (name, parameter, store) in forms.clone() {
-                let store = quote!(if let Some(#value) = #value { #store });
-                forms.push((format!("maybe_{name}"), quote!(Option<#parameter>), store));
-            }
-            (quote!(Self), quote!())
-        }
+    let (parameter, store) = match (field.role, field.is_variadic) {
+        (Role::Result, false) => (quote!(Type<'c>), quote!(result)),
+        (Role::Result, true) => (quote!(&[Type<'c>]), quote!(results)),
+        (Role::Operand, false) => (quote!(Value<'c, '_>), quote!(operand)),
+        (Role::Operand, true) => (quote!(&[Value<'c, '_>]), quote!(operands)),
+        (Role::Region, _) => (quote!(Region<'c>), quote!(region)),
+        (Role::Attribute(_), _) => (quote!(Attribute<'c>), quote!(attribute)),
     };
+    let mut forms = vec![(name.clone(), parameter, quote!(self.0.#store(#index, #value);))];
+    let twin = match (field.role, field.is_variadic) {
+        (Role::Attribute(kind), _) => {
+            let (parameter, native) = native::twin(kind, &value);
+            Some((parameter, quote!(self.0.native(#index, #native);)))
+        }
+        (Role::Operand, false) => {
+            Some((quote!(impl AsValue<'c>), quote!(self.0.operand(#index, #value.as_value());)))
+        }
+        (Role::Result, false) => {
+            Some((quote!(impl ToType<'c>), quote!(self.0.result(#index, #value.to_type(self.0.context));)))
+        }
+        _ => None,
+    };
+    forms.extend(twin.map(|(parameter, store)| (format!("with_{name}"), parameter, store)));
+    let (next, bounds) = transition(operation, fields, field);
+    let output = if field.state.is_some() { quote!(#builder<'c, #(#next),*>) } else { quote!(Self) };
+    if field.state.is_none() {
+        for (name, parameter, store) in forms.clone() {
+            let store = quote!(if let Some(#value) = #value { #store });
+            forms.push((format!("maybe_{name}"), quote!(Option<#parameter>), store));
+        }
+    }
     let setters = forms.into_iter().map(|(method, parameter, store)| {
         let doc =
             if method.starts_with("maybe_") { format!("{doc} `None` changes nothing.") } else { doc.clone() };
@@ -211,7 +241,7 @@ fn setters(operation: &Operation, builder: &Ident, states: &[&Ident], field: &Fi
         quote! {
             #[doc = #doc]
             #[inline]
-            pub fn #method(mut self, #value: #parameter) -> #output #bound {
+            pub fn #method(mut self, #value: #parameter) -> #output where #(#bounds),* {
                 #store
                 #builder(self.0, PhantomData)
             }

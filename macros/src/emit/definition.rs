@@ -21,7 +21,7 @@ pub fn emit(operation: &Operation, items: &Items, attribute_names: &[&str]) -> T
         quote!(AttributeDefinition { name: Key::new(#slot, #name), kind: #kind, required: #required })
     });
     quote! {
-        static #definition: Definition = Definition {
+        pub(crate) static #definition: Definition = Definition {
             name: #name,
             terminator: #terminator,
             operands: #operands,

@@ -4,9 +4,11 @@
 
 mod accessors;
 mod attributes;
+pub mod bound;
 mod builder;
 mod definition;
 mod dispatch;
+pub mod examples;
 mod native;
 mod properties;
 mod setters;
@@ -42,7 +44,7 @@ pub fn operations(dialect: &Dialect) -> TokenStream {
     }
     quote! {
         #tokens
-        mod state {
+        pub(crate) mod state {
             use super::{Set, Unset};
             #gates
         }

@@ -1,5 +1,6 @@
 //! Strict validation against profiles, extensions and a level.
 
+mod operation;
 mod rules;
 mod validation;
 

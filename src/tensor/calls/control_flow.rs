@@ -177,7 +177,7 @@ impl<'c> Graph<'c> {
     }
 
     /// Checks a tensor that crosses into or out of a body, and emits it.
-    fn usable(&self, tensor: &Tensor<'c>) -> Result<()> {
+    pub(crate) fn usable(&self, tensor: &Tensor<'c>) -> Result<()> {
         self.admit(tensor)?;
         self.require_tosa_type(tensor.element_type())?;
         ensure!(kind = Unsupported, !tensor.is_empty(), "TOSA has no empty tensors");

@@ -123,7 +123,11 @@ impl Rescale<'_> {
     }
 
     fn factors(self, from: ElementType) -> Result<Vec<(i64, i64)>> {
-        self.scales.iter().map(|&scale| fixed_point(scale, multiplier_type(from).bits())).collect()
+        let factor = |&scale: &f64| crate::build::multiplier_and_shift(scale, multiplier_type(from));
+        self.scales
+            .iter()
+            .map(|scale| factor(scale).map(|(multiplier, shift)| (multiplier.into(), shift.into())))
+            .collect()
     }
 
     /// For each scale, the largest magnitude that TOSA defines the result for.
@@ -264,17 +268,4 @@ fn per_channel<'c>(like: &Tensor<'c>, values: &[i64]) -> Result<Tensor<'c>> {
 fn within<'c>(input: &Tensor<'c>, limits: &[i64]) -> Result<Tensor<'c>> {
     let lower: Vec<_> = limits.iter().map(|&limit| -limit).collect();
     input.minimum(per_channel(input, limits)?)?.maximum(per_channel(input, &lower)?)
-}
-
-/// `scale` as a signed multiplier of `bits` bits, and a right shift.
-fn fixed_point(scale: f64, bits: u32) -> Result<(i64, i64)> {
-    ensure!(scale >= 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and not negative");
-    let multiplier = |shift: i32| (scale * 2f64.powi(shift)).round();
-    let shift = (2..=62).rev().find(|&shift| multiplier(shift) < 2f64.powi(bits as i32 - 1));
-    ensure!(
-        kind = Unsupported,
-        shift.is_some(),
-        "scale {scale} is too large: TOSA would need a shift below 2"
-    );
-    Ok(shift.map(|shift| (multiplier(shift) as i64, shift.into())).unwrap_or_default())
 }

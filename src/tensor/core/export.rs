@@ -47,7 +47,16 @@ impl<'c> Graph<'c> {
     /// Like [`to_module`](Self::to_module), for outputs that may be [quantized](Output::quantized).
     #[track_caller]
     pub fn to_module_of(&self, outputs: &[Output<'c>]) -> Result<Module<'c>> {
-        let module = self.call("to_module", || {
+        let module = self.without_callees(outputs)?;
+        self.call("to_module", || self.copy_callees(&module, |_| true))?;
+        verify(&module)?;
+        Ok(module)
+    }
+
+    /// The graph's function and its variables, not yet verified.
+    #[track_caller]
+    pub(super) fn without_callees(&self, outputs: &[Output<'c>]) -> Result<Module<'c>> {
+        self.call("to_module", || {
             ensure!(self.0.bodies.borrow().is_empty(), "a module cannot be made inside a body");
             let (mut values, mut ports) = (Vec::new(), Vec::new());
             for Output { tensor: output, marks } in outputs {
@@ -66,9 +75,7 @@ impl<'c> Graph<'c> {
                 edit::with_terminator(self.0.root.block, terminator, || edit::clone_module(self.module()));
             self.complete(&Editor::trusting(&mut module), &ports)?;
             Ok(module)
-        })?;
-        verify(&module)?;
-        Ok(module)
+        })
     }
 
     fn complete(&self, editor: &Editor<'c, '_>, outputs: &[Marks]) -> Result<()> {

@@ -19,6 +19,7 @@ use super::inputs::Input;
 use super::size::{Shape, Size, numbers, projected};
 use super::symbols::{Origin, Symbols};
 use crate::error::{ensure, error};
+use crate::mlir::diagnostics::source_location;
 use crate::mlir::ownership::Owned;
 use crate::mlir::{diagnostics, edit, ir};
 use crate::ops::YieldOperation;
@@ -49,6 +50,7 @@ pub(crate) struct Shared<'c> {
     /// Where the user's call in progress is.
     call: Cell<Option<Location<'c>>>,
     label: RefCell<Option<String>>,
+    pub callees: RefCell<Vec<crate::build::Function<'c>>>,
     pub has_int64: Cell<bool>,
     pub narrowing: Cell<Option<Narrowing>>,
 }
@@ -122,6 +124,7 @@ impl<'c> Graph<'c> {
             emitted: RefCell::default(),
             call: Cell::default(),
             label: RefCell::default(),
+            callees: RefCell::default(),
             has_int64: Cell::default(),
             narrowing: Cell::default(),
         }))
@@ -162,8 +165,10 @@ impl<'c> Graph<'c> {
     }
 
     /// Puts `label`, such as the name of a model's layer, into the location of what `build` adds.
+    /// Within another label, it is `outer/label`.
     pub fn with_label<T>(&self, label: &str, build: impl FnOnce() -> T) -> T {
-        let outer = self.0.label.replace(Some(label.to_owned()));
+        let nested = diagnostics::nested_label(self.0.label.borrow().as_deref(), label);
+        let outer = self.0.label.replace(Some(nested));
         let outcome = build();
         self.0.label.replace(outer);
         outcome
@@ -336,10 +341,6 @@ fn result_type(result: Value) -> Result<TensorType> {
         error!(Unsupported, "a tensor needs a rank and one of TOSA's element types, unlike {type}")
     })?;
     TensorType::new(ElementType::Index, &[shape.rank() as i64])
-}
-
-fn source_location<'c>(context: &'c Context, caller: &panic::Location) -> Location<'c> {
-    Location::new(context, caller.file(), caller.line() as usize, caller.column() as usize)
 }
 
 impl fmt::Debug for Graph<'_> {

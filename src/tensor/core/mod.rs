@@ -3,6 +3,7 @@
 pub mod elementwise;
 pub mod export;
 mod float_facts;
+mod functions;
 pub mod graph;
 pub mod handle;
 pub mod inputs;

@@ -34,6 +34,12 @@ impl<'c> Tensor<'c> {
     }
 }
 
+impl<'c> crate::ops::AsValue<'c> for Tensor<'c> {
+    fn as_value(&self) -> Value<'c, '_> {
+        self.value()
+    }
+}
+
 impl<'c> Graph<'c> {
     /// Adds an op from a generated builder, and returns its results.
     ///
