@@ -99,19 +99,18 @@ impl<'c> ModuleBuilder<'c> {
                     Ok(func::r#return(results, location))
                 })?;
             let operation = function::create(context, name, region, location);
-            let marks = |name: &str| Marks { name: Some(name.to_owned()), ..Marks::default() };
             let view = ir::borrow(&operation);
             function::set_marks(
                 context,
                 view,
                 Side::Inputs,
-                &inputs.iter().map(|(name, _)| marks(name)).collect::<Vec<_>>(),
+                &inputs.iter().map(|(name, _)| Marks::named(name)).collect::<Vec<_>>(),
             );
             function::set_marks(
                 context,
                 view,
                 Side::Outputs,
-                &outputs.iter().map(|name| marks(name)).collect::<Vec<_>>(),
+                &outputs.iter().map(|name| Marks::named(name)).collect::<Vec<_>>(),
             );
             Ok(self.handle(self.symbols.add(operation)?))
         };

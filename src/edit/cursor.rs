@@ -5,7 +5,7 @@ use melior::ir::{Location, Operation, OperationRef, Value};
 
 use super::Editor;
 use crate::check::{self, known_values};
-use crate::mlir::ir;
+use crate::mlir::{edit, ir};
 use crate::ops::{ConstOperation, ConstShapeOperation};
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, ShapeType};
@@ -43,7 +43,8 @@ impl<'c: 'e, 'e> Cursor<'c, 'e> {
     }
 
     pub fn insert(self, operation: impl Into<Operation<'c>>) -> Result<Value<'c, 'e>> {
-        Ok(ir::first_result(self.editor.insert_before(self.anchor, operation)?))
+        // The builder has checked the op, and a pass's module is verified at its end.
+        Ok(ir::first_result(edit::insert_before(self.editor.own(self.anchor)?, operation)))
     }
 
     pub fn result(self) -> Value<'c, 'e> {

@@ -6,11 +6,17 @@
 
 mod cursor;
 mod fields;
+mod functions;
 mod inference;
+mod key;
+mod order;
+mod outline;
 mod pipeline;
 mod placement;
+mod rewrite;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
 
 use melior::Context;
@@ -18,10 +24,13 @@ use melior::ir::{Module, Operation, OperationRef, Value};
 
 pub(crate) use self::cursor::{Cursor, add};
 pub(crate) use self::inference::Conflict;
+pub use self::key::Key;
+use self::order::Order;
+pub use self::rewrite::Rewrite;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
 use crate::mlir::ownership::{self, Owned};
-use crate::mlir::{edit, function, ir};
+use crate::mlir::{copying, edit, function, ir};
 use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};
 use crate::{Result, verify};
 
@@ -33,6 +42,7 @@ pub struct Editor<'c, 'm> {
     module: &'m mut Module<'c>,
     cache: Cache<'c>,
     erased: RefCell<Vec<Owned<'c>>>,
+    order: RefCell<Order>,
 }
 
 impl<'c, 'm> Editor<'c, 'm> {
@@ -44,7 +54,12 @@ impl<'c, 'm> Editor<'c, 'm> {
 
     /// For a module that the library has made or verified.
     pub(crate) fn trusting(module: &'m mut Module<'c>) -> Self {
-        Self { cache: Cache::of_operation(module.as_operation()), module, erased: RefCell::default() }
+        Self {
+            cache: Cache::of_operation(module.as_operation()),
+            module,
+            erased: RefCell::default(),
+            order: RefCell::default(),
+        }
     }
 
     /// Returns the module as it is now.
@@ -98,6 +113,69 @@ impl<'c, 'm> Editor<'c, 'm> {
         self.insert_before(self.successor(anchor.into())?, operation.into_inner())
     }
 
+    /// Puts a copy of an op before `anchor`, with the same operands.
+    pub fn clone_before<'e>(
+        &'e self,
+        anchor: impl Into<OperationRef<'c, 'e>>,
+        operation: impl Into<OperationRef<'c, 'e>>,
+    ) -> Result<OperationRef<'c, 'e>> {
+        let (anchor, operation) = (anchor.into(), self.own(operation.into())?);
+        self.require_movable(operation)?;
+        self.require_place(anchor, &copying::outer_operands(operation))?;
+        Ok(edit::insert_before(anchor, Operation::clone(&operation)))
+    }
+
+    /// Moves an op before `anchor`, which must come after its operands and before its users.
+    ///
+    /// The order of a variable's reads and writes is yours to keep.
+    pub fn move_before<'e>(
+        &'e self,
+        anchor: impl Into<OperationRef<'c, 'e>>,
+        operation: impl Into<OperationRef<'c, 'e>>,
+    ) -> Result<()> {
+        let (anchor, operation) = (self.own(anchor.into())?, self.own(operation.into())?);
+        self.require_movable(operation)?;
+        ensure!(
+            !ir::ancestors(anchor).any(|outer| ir::is_same(outer, operation)),
+            "an op cannot move before or into itself"
+        );
+        self.require_place(anchor, &copying::outer_operands(operation))?;
+        let origin = self.successor(operation)?;
+        self.relocate(anchor, operation);
+        let results = ir::results(operation).map(Value::from);
+        let mut uses = results.flat_map(|result| ir::users(result).map(move |user| (result, user)));
+        let outcome =
+            uses.try_for_each(
+                |(result, user)| if self.holds(user) { self.require_visible(result, user) } else { Ok(()) },
+            );
+        outcome.inspect_err(|_| self.relocate(origin, operation))
+    }
+
+    /// Like [`replace_uses`](Self::replace_uses), for the uses that `is_chosen` picks by their op and their
+    /// position among its operands. Each must come after `new`. Returns how many they were.
+    pub fn replace_uses_if<'e>(
+        &'e self,
+        old: impl Into<Value<'c, 'e>>,
+        new: impl Into<Value<'c, 'e>>,
+        mut is_chosen: impl FnMut(OperationRef<'c, 'e>, usize) -> bool,
+    ) -> Result<usize> {
+        let (old, new) = (old.into(), new.into());
+        let is_old = |user, position| ir::operands(user).nth(position).map(ir::id) == Some(ir::id(old));
+        let (mut seen, mut chosen) = (HashSet::new(), Vec::new());
+        for user in self.users(old)?.into_iter().filter(|&user| seen.insert(Key::of_operation(user))) {
+            let positions = (0..ir::operands(user).len()).filter(|&position| is_old(user, position));
+            chosen.extend(
+                positions.filter(|&position| is_chosen(user, position)).map(|position| (user, position)),
+            );
+        }
+        // `is_chosen` may have used the editor too.
+        chosen.retain(|&(user, position)| is_old(user, position));
+        placement::require_compatible(old, self.own_value(new)?)?;
+        chosen.iter().try_for_each(|&(user, _)| self.require_visible(new, user))?;
+        chosen.iter().for_each(|&(user, position)| redirect(user, new, |own, _| own == position));
+        Ok(chosen.len())
+    }
+
     /// Makes every user of `old` use `new`, apart from the ops that `new` is computed by.
     ///
     /// Both have one element type, and sizes that can be equal.
@@ -108,7 +186,7 @@ impl<'c, 'm> Editor<'c, 'm> {
     ) -> Result<()> {
         let (old, new) = (self.own_value(old.into())?, self.own_value(new.into())?);
         let users = self.users_to_redirect(old, new)?;
-        users.into_iter().for_each(|user| redirect(user, old, new));
+        users.into_iter().for_each(|user| redirect(user, new, |_, operand| operand == old));
         Ok(())
     }
 
@@ -135,7 +213,7 @@ impl<'c, 'm> Editor<'c, 'm> {
             );
             changes.extend(users.into_iter().map(|user| (user, old, new)));
         }
-        changes.into_iter().for_each(|(user, old, new)| redirect(user, old, new));
+        changes.into_iter().for_each(|(user, old, new)| redirect(user, new, |_, operand| operand == old));
         self.bury(operation);
         Ok(())
     }
@@ -176,14 +254,19 @@ impl<'c, 'm> Editor<'c, 'm> {
 
     /// Gives the caller `module` in place of the one so far, which stays for as long as it is needed.
     fn exchange(&mut self, module: Module<'c>) {
+        self.order.take();
         drop(Owned::of_module(std::mem::replace(self.module, module)));
     }
 }
 
-fn redirect<'c>(user: OperationRef<'c, '_>, old: Value<'c, '_>, new: Value<'c, '_>) {
-    let operands: Vec<_> = ir::operands(user)
-        .map(|operand| if ir::id(operand) == ir::id(old) { new } else { operand })
-        .collect();
+/// Gives `user` the value `new` for each operand that `is_old` picks, by its position and its value.
+fn redirect<'c, 'e>(
+    user: OperationRef<'c, 'e>,
+    new: Value<'c, 'e>,
+    is_old: impl Fn(usize, Value<'c, 'e>) -> bool,
+) {
+    let operand = |(position, operand)| if is_old(position, operand) { new } else { operand };
+    let operands: Vec<_> = ir::operands(user).enumerate().map(operand).collect();
     edit::set_operands(user, &operands);
     if ir::name_of(user) == "func.return"
         && let Some(owner) = ir::parent(user)

@@ -74,7 +74,7 @@ impl<'c> Editor<'c, '_> {
     }
 
     pub(super) fn require_visible(&self, value: Value, user: OperationRef) -> Result<()> {
-        ensure!(is_visible(value, user), "a value would be used before it is made, or outside its body");
+        ensure!(self.is_visible(value, user), "a value would be used before it is made, or outside its body");
         Ok(())
     }
 
@@ -87,39 +87,64 @@ impl<'c> Editor<'c, '_> {
     where
         'c: 'e,
     {
-        let (from, to) = (ir::type_of(old), ir::type_of(new));
-        ensure!(types::are_compatible(from, to), "{to} cannot take the place of {from}");
+        require_compatible(old, new)?;
         let (later, earlier): (Vec<_>, Vec<_>) =
-            ir::users(old).filter(|&user| self.holds(user)).partition(|&user| is_visible(new, user));
+            ir::users(old).filter(|&user| self.holds(user)).partition(|&user| self.is_visible(new, user));
         for user in earlier {
             ensure!(
-                feeds(user, new),
+                self.feeds(user, new),
                 "`{}` uses the old value before the new one is made",
                 ir::name_of(user)
             );
         }
         Ok(later)
     }
-}
 
-fn is_visible(value: Value, user: OperationRef) -> bool {
-    let home = ir::defining_block(value).map(|block| block.to_raw().ptr);
-    let mut within_function = ir::ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
-    let peer = within_function.find(|&outer| ir::block_of(outer).map(|block| block.to_raw().ptr) == home);
-    peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| edit::is_before(maker, peer)))
-}
-
-fn feeds(source: OperationRef, value: Value) -> bool {
-    let mut pending = vec![value];
-    let mut seen = std::collections::HashSet::new();
-    while let Some(value) = pending.pop() {
-        match ir::defining_operation(value) {
-            Some(maker) if ir::is_same(maker, source) => return true,
-            Some(maker) if !edit::is_before(maker, source) && seen.insert(ir::id(value)) => {
-                pending.extend(ir::operands(maker))
-            }
-            _ => {}
-        }
+    pub(super) fn require_movable(&self, operation: OperationRef) -> Result<()> {
+        let is_inside = ir::ancestors(operation).skip(1).any(|outer| ir::name_of(outer) == "func.func");
+        ensure!(
+            is_inside && ir::next(operation).is_some(),
+            "`{}` must stay where it is",
+            ir::name_of(operation)
+        );
+        Ok(())
     }
-    false
+
+    pub(super) fn is_before(&self, first: OperationRef, second: OperationRef) -> bool {
+        self.order.borrow_mut().is_before(first, second)
+    }
+
+    /// Every move of an op of the module goes through this, so that its place in the order is renewed.
+    pub(crate) fn relocate(&self, anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {
+        self.order.borrow_mut().forget(operation);
+        edit::move_before(anchor, operation);
+    }
+
+    fn is_visible(&self, value: Value, user: OperationRef) -> bool {
+        let home = ir::defining_block(value).map(|block| block.to_raw().ptr);
+        let mut within_function = ir::ancestors(user).take_while(|&outer| ir::name_of(outer) != "func.func");
+        let peer = within_function.find(|&outer| ir::block_of(outer).map(|block| block.to_raw().ptr) == home);
+        peer.is_some_and(|peer| ir::defining_operation(value).is_none_or(|maker| self.is_before(maker, peer)))
+    }
+
+    fn feeds(&self, source: OperationRef, value: Value) -> bool {
+        let mut pending = vec![value];
+        let mut seen = std::collections::HashSet::new();
+        while let Some(value) = pending.pop() {
+            match ir::defining_operation(value) {
+                Some(maker) if ir::is_same(maker, source) => return true,
+                Some(maker) if !self.is_before(maker, source) && seen.insert(ir::id(value)) => {
+                    pending.extend(ir::operands(maker))
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+pub fn require_compatible(old: Value, new: Value) -> Result<()> {
+    let (from, to) = (ir::type_of(old), ir::type_of(new));
+    ensure!(types::are_compatible(from, to), "{to} cannot take the place of {from}");
+    Ok(())
 }

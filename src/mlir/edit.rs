@@ -7,6 +7,7 @@ use mlir_sys::*;
 
 use super::{function, ir};
 use crate::Result;
+use crate::error::{ensure, error};
 
 pub fn clone_module<'c>(module: OperationRef<'c, '_>) -> Module<'c> {
     Module::from_operation(Operation::clone(&module)).expect("the op is a module")
@@ -57,6 +58,11 @@ pub fn insert_after<'c>(anchor: OperationRef<'c, '_>, operation: impl Into<Opera
 pub fn move_before<'c>(anchor: OperationRef<'c, '_>, operation: OperationRef<'c, '_>) {
     // SAFETY: the anchor's block takes over the op at once.
     insert_before(anchor, unsafe { detach(operation) });
+}
+
+pub fn move_to_end<'c>(block: BlockRef<'c, '_>, operation: OperationRef<'c, '_>) {
+    // SAFETY: the block takes over the op at once.
+    append(block, unsafe { detach(operation) });
 }
 
 /// Takes an op out of its block.
@@ -153,11 +159,22 @@ pub unsafe fn unbind_block<'c>(block: BlockRef<'c, '_>) -> BlockRef<'c, 'c> {
     unsafe { BlockRef::from_raw(block.to_raw()) }
 }
 
-/// Whether both are in one block, in this order.
-pub fn is_before(first: OperationRef, second: OperationRef) -> bool {
-    let block = |operation: OperationRef| ir::block_of(operation).map(|block| block.to_raw().ptr);
-    // SAFETY: both are in the same block.
-    block(first).is_some()
-        && block(first) == block(second)
-        && unsafe { mlirOperationIsBeforeInBlock(first.to_raw(), second.to_raw()) }
+pub fn previous<'c, 'a>(operation: OperationRef<'c, 'a>) -> Option<OperationRef<'c, 'a>> {
+    // SAFETY: a live handle, whose neighbour lives as long as their block.
+    unsafe { OperationRef::from_option_raw(super::shim::meliorTosaPreviousInBlock(operation.to_raw())) }
+}
+
+/// Erases an argument of a function of the module, unless an op or a builder uses it. Every other
+/// handle to it borrows the module, and so has ended.
+pub fn erase_input(module: &mut Module, function: &str, index: usize) -> Result<()> {
+    let body = function::only_block(super::symbols::function(module.as_operation(), function)?)?;
+    let input = ir::arguments(body).nth(index);
+    let input = input.ok_or_else(|| error!(NotFound, "the function has no input {index}"))?;
+    ensure!(
+        ir::users(input).next().is_none() && !super::ownership::is_held(input),
+        "input {index} is still in use"
+    );
+    // SAFETY: the argument exists, and nothing refers to it.
+    unsafe { mlirBlockEraseArgument(body.to_raw(), index as u32) };
+    Ok(())
 }

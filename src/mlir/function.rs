@@ -68,6 +68,23 @@ pub fn create<'c>(
     function
 }
 
+/// A function without a body, of the type that `call` needs.
+pub fn declare_for<'c>(context: &'c Context, name: &str, call: OperationRef<'c, '_>) -> Operation<'c> {
+    let inputs: Vec<_> = ir::operands(call).map(ir::type_of).collect();
+    let outputs: Vec<_> = ir::results(call).map(|result| ir::type_of(result.into())).collect();
+    let signature = TypeAttribute::new(FunctionType::new(context, &inputs, &outputs).into());
+    let function = func::func(
+        context,
+        StringAttribute::new(context, name),
+        signature,
+        Region::new(),
+        &[],
+        ir::location(call),
+    );
+    set_public(ir::borrow(&function), false);
+    function
+}
+
 pub fn set_public(function: OperationRef, is_public: bool) {
     let context = super::cache::Cache::of_operation(function).context();
     match is_public {
@@ -143,15 +160,44 @@ pub fn update_type<'c>(context: &'c Context, function: OperationRef<'c, '_>) {
 }
 
 pub fn set_marks<'c>(context: &'c Context, function: OperationRef<'c, '_>, side: Side, ports: &[Marks]) {
-    let entries: Vec<_> = ports.iter().map(|port| port.attributes(context)).collect();
-    if entries.iter().any(|entry| !entry.is_empty()) {
-        let entries: Vec<_> =
-            entries.iter().map(|entry| DictionaryAttribute::new(context, entry).into()).collect();
-        creation::set_attribute(function, side.attribute(), ArrayAttribute::new(context, &entries).into());
+    if ports.iter().any(|port| !port.attributes(context).is_empty()) {
+        let entries: Vec<_> = ports.iter().map(|port| port.to_attribute(context)).collect();
+        set_port_attributes(context, function, side, &entries);
     }
 }
 
+/// A dictionary for each input or output that the function declares.
+pub fn port_attributes<'c>(
+    context: &'c Context,
+    function: OperationRef<'c, '_>,
+    side: Side,
+) -> Vec<Attribute<'c>> {
+    let entries =
+        ir::attribute(function, side.attribute()).and_then(|all| ArrayAttribute::try_from(all).ok());
+    let entry = |index| entries.and_then(|all| all.element(index).ok());
+    (0..types(function, side).len())
+        .map(|index| entry(index).unwrap_or_else(|| Marks::default().to_attribute(context)))
+        .collect()
+}
+
+pub fn set_port_attributes<'c>(
+    context: &'c Context,
+    function: OperationRef<'c, '_>,
+    side: Side,
+    ports: &[Attribute<'c>],
+) {
+    creation::set_attribute(function, side.attribute(), ArrayAttribute::new(context, ports).into());
+}
+
 impl Marks {
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..Self::default() }
+    }
+
+    pub fn to_attribute<'c>(&self, context: &'c Context) -> Attribute<'c> {
+        DictionaryAttribute::new(context, &self.attributes(context)).into()
+    }
+
     fn attributes<'c>(&self, context: &'c Context) -> Vec<(Identifier<'c>, Attribute<'c>)> {
         let text = |text: &str| Attribute::from(StringAttribute::new(context, text));
         let size_names = || {

@@ -17,3 +17,7 @@ extern "C" bool meliorTosaResourceBytes(MlirAttribute attribute, MlirStringRef *
     *bytes = {blob->getData().data(), blob->getData().size()};
   return blob != nullptr;
 }
+
+extern "C" MlirOperation meliorTosaPreviousInBlock(MlirOperation operation) {
+  return wrap(unwrap(operation)->getPrevNode());
+}

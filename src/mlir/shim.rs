@@ -1,6 +1,6 @@
 //! The functions of `shim.cpp`, which `build.rs` compiles.
 
-use mlir_sys::{MlirAttribute, MlirContext, MlirModule, MlirStringRef};
+use mlir_sys::{MlirAttribute, MlirContext, MlirModule, MlirOperation, MlirStringRef};
 
 unsafe extern "C" {
     /// Like `mlirModuleCreateParse`, without running the verifier.
@@ -8,4 +8,7 @@ unsafe extern "C" {
 
     /// Sets `bytes` and returns true, if the attribute is a resource that has its data.
     pub fn meliorTosaResourceBytes(attribute: MlirAttribute, bytes: *mut MlirStringRef) -> bool;
+
+    /// Null for the first op of a block, and for one in no block.
+    pub fn meliorTosaPreviousInBlock(operation: MlirOperation) -> MlirOperation;
 }

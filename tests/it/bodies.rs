@@ -80,6 +80,22 @@ fn numbers_take_the_type_that_their_field_needs() -> Result<()> {
 }
 
 #[test]
+fn defaults_follow_each_ops_own_types() -> Result<()> {
+    let context = melior_tosa::context();
+    let mut module = ModuleBuilder::new(&context);
+    let inputs = [("floats", tensor(F32, &[1, 1, 1, 1])), ("levels", tensor(I8, &[1, 1, 1, 1]))];
+    module.function("main", inputs, &[], |body, [floats, levels]| {
+        let conv = |x| body.conv2d().input(x).weight(x);
+        let ones =
+            [conv(floats), conv(levels), conv(floats), conv(levels).with_pad([0, 1, 0, 0]), conv(levels)];
+        ones.into_iter().map(|conv| conv.append()).collect()
+    })?;
+    let outputs = run(&module.finish(), "main", &[array(&[1; 4], &[1.5f32]), array(&[1; 4], &[-3i8])]);
+    assert_eq!(outputs, [&[2.25][..], &[9.0], &[2.25], &[9.0, 0.0], &[9.0]]);
+    Ok(())
+}
+
+#[test]
 fn ranks_are_equalized_on_request() -> Result<()> {
     let sum = |equalizes: bool| {
         computed(array(&[2], &[1.0f32, 2.0]), move |body, x| {
@@ -132,7 +148,8 @@ fn functions_loops_branches_and_variables_work_together() -> Result<()> {
     let context = melior_tosa::context();
     let mut module = ModuleBuilder::new(&context);
     module.require_target(
-        &Target::new([Profile::ProInt, Profile::ProFp]).extensions(["controlflow".parse()?, "variable".parse()?]),
+        &Target::new([Profile::ProInt, Profile::ProFp])
+            .extensions(["controlflow".parse()?, "variable".parse()?]),
     );
     module.variable("calls", &Constant::new(&[1], &[0.0f32])?)?;
     let halve = module.function("halve", [("x", tensor(I32, &[DYNAMIC]))], &[], |_, [x]| Ok(vec![x]));

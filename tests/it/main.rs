@@ -24,6 +24,7 @@ mod plans;
 mod quantized;
 mod regions;
 mod scales;
+mod rewrites;
 mod stored;
 mod support;
 mod symbolic;

@@ -20,10 +20,12 @@ impl Target {
         let module = alone(operation)?;
         verify(&module)?;
         let violations = self.violations(&module)?;
-        // A call is no TOSA, but it is inlined before a back end sees it.
-        let is_nested_call =
-            |line: &String| line.contains("'func.call' op") && ir::name_of(operation) != "func.call";
-        let violations: Vec<_> = violations.into_iter().filter(|line| !is_nested_call(line)).collect();
+        // A call inside the op is no TOSA, but it is inlined before a back end sees it.
+        let is_about_calls =
+            |line: &String| ["'func.call' op", "'func.func' op"].iter().any(|name| line.contains(name));
+        let is_call = function::callee(operation).is_some();
+        let violations: Vec<_> =
+            violations.into_iter().filter(|line| is_call || !is_about_calls(line)).collect();
         // The op's own violation tells more than those of its constants.
         let own = format!("'{}' op ", ir::name_of(operation));
         let first = violations
@@ -37,12 +39,17 @@ impl Target {
     }
 }
 
-/// A module with a copy of the op, whose other operands are the inputs of its function.
+/// A module with a copy of the op, whose other operands are the inputs of its function. The variables and
+/// functions that it names are declared.
 fn alone<'c>(operation: OperationRef<'c, '_>) -> Result<Module<'c>> {
     let (context, location) = (Cache::of_operation(operation).context(), ir::location(operation));
     let (module, region) = (Module::new(location), Region::new());
     let mut declared = Vec::new();
     for inner in ir::with_descendants(operation) {
+        if let Some(callee) = function::callee(inner).filter(|callee| !declared.contains(callee)) {
+            edit::append(module.body(), function::declare_for(context, &callee, inner));
+            declared.push(callee);
+        }
         let read = VariableReadOperationRef::new(inner)
             .map(|read| Ok((read.properties()?.name, Value::from(read.output_1()?))));
         let write = VariableWriteOperationRef::new(inner)
@@ -60,6 +67,7 @@ fn alone<'c>(operation: OperationRef<'c, '_>) -> Result<Module<'c>> {
     let home = if ir::name_of(operation) == VariableOperation::NAME { module.body() } else { block };
     copying::copy_with_constants(&[operation], home, &mut Copies::default());
     edit::append(block, func::r#return(&[], location));
+    // This name is longer than any other.
     edit::append(
         module.body(),
         function::create(context, &format!("{}_", declared.concat()), region, location),

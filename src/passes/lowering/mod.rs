@@ -23,7 +23,7 @@ use crate::{ElementType, ErrorKind, Result, ops, verify};
 /// [`Executable`](crate::jit::Executable). Variables become `memref.global`s.
 pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
-    runnable::check(module)?;
+    runnable::check(module, &|_, _| false)?;
     let mut copy = edit::clone_module(module.as_operation());
     Cache::of_operation(copy.as_operation()).offer_all_dialects();
     normalize(&copy)?;

@@ -24,7 +24,7 @@ pub struct Output<'c> {
 impl<'c> Output<'c> {
     /// A tensor with a name.
     pub fn new(name: &str, tensor: &Tensor<'c>) -> Self {
-        Self { tensor: tensor.clone(), marks: Marks { name: Some(name.to_owned()), ..Marks::default() } }
+        Self { tensor: tensor.clone(), marks: Marks::named(name) }
     }
 }
 

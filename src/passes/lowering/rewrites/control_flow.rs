@@ -40,8 +40,13 @@ pub fn lower(editor: &Editor) -> Result<()> {
         for (index, (from, to)) in bodies().zip(ir::regions(new).flat_map(ir::blocks)).enumerate() {
             let arguments: Vec<_> = if is_loop { ir::arguments(to).collect() } else { inputs[1..].into() };
             let is_condition = is_loop && index == 0;
-            let end =
-                move_body(from, to, &arguments, if is_condition { "scf.condition" } else { "scf.yield" })?;
+            let end = move_body(
+                editor,
+                from,
+                to,
+                &arguments,
+                if is_condition { "scf.condition" } else { "scf.yield" },
+            )?;
             if is_condition {
                 let condition = ir::operands(end).next().expect("a verified loop has a condition");
                 edit::set_operands(end, &[&[extract(editor, end, condition)?], &arguments[..]].concat());
@@ -54,6 +59,7 @@ pub fn lower(editor: &Editor) -> Result<()> {
 
 /// Returns the new terminator, which has the old one's operands.
 fn move_body<'c, 'a>(
+    editor: &Editor<'c, '_>,
     from: BlockRef<'c, 'a>,
     to: BlockRef<'c, 'a>,
     arguments: &[Value],
@@ -67,7 +73,7 @@ fn move_body<'c, 'a>(
         to,
         OperationBuilder::new(terminator, ir::location(last)).add_operands(&yielded).build()?,
     );
-    operations.into_iter().for_each(|operation| edit::move_before(end, operation));
+    operations.into_iter().for_each(|operation| editor.relocate(end, operation));
     Ok(end)
 }
 
