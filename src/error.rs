@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Runtime,
     /// Writing failed.
     Io,
+    /// A run was cancelled.
+    Cancelled,
 }
 
 #[derive(Clone)]

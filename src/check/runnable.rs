@@ -11,17 +11,22 @@ use crate::ops::{self, TosaOperationRef};
 use crate::types::{ShapeType, TensorType};
 use crate::{Constant, ElementType, Result};
 
-pub fn check(module: &Module) -> Result<()> {
+/// `has_custom` says whether there is a function for a `custom` op of this domain and name.
+pub fn check(module: &Module, has_custom: &dyn Fn(&str, &str) -> bool) -> Result<()> {
     let cache = Cache::of_operation(module.as_operation());
     let mut operations = ir::descendants(module.as_operation());
     // An op tells more than the function around it.
     operations.sort_by_key(|&operation| ir::name_of(operation) == "func.func");
     operations.into_iter().try_for_each(|operation| {
-        check_operation(&cache, operation).map_err(|error| ir::blame(operation, error))
+        check_operation(&cache, operation, has_custom).map_err(|error| ir::blame(operation, error))
     })
 }
 
-fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
+fn check_operation(
+    cache: &Cache,
+    operation: OperationRef,
+    has_custom: &dyn Fn(&str, &str) -> bool,
+) -> Result<()> {
     use TosaOperationRef::*;
     let view = TosaOperationRef::new(operation);
     let companion = matches!(
@@ -33,10 +38,15 @@ fn check_operation(cache: &Cache, operation: OperationRef) -> Result<()> {
         view.is_some() || companion,
         "only TOSA ops, functions and constants can be compiled"
     );
-    let lowers = !matches!(
-        view,
-        Some(Custom(_) | CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_))
-    );
+    if let Some(Custom(custom)) = view {
+        let ops::CustomProperties { domain_name, operator_name, .. } = custom.properties()?;
+        ensure!(
+            kind = Unsupported,
+            has_custom(&domain_name, &operator_name),
+            "there is no lowering for this op, {operator_name:?} of {domain_name:?}; `ExecutableBuilder::custom` gives the JIT one"
+        );
+    }
+    let lowers = !matches!(view, Some(CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_)));
     ensure!(kind = Unsupported, lowers, "there is no lowering for this op");
     ensure!(
         kind = Unsupported,

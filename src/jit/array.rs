@@ -25,6 +25,23 @@ impl Array {
         Constant::from_vec(shape, values).map(Self)
     }
 
+    /// Copies little-endian bytes, laid out as for [`Constant::from_bytes`].
+    ///
+    /// ```
+    /// let array = melior_tosa::jit::Array::from_bytes(melior_tosa::ElementType::I16, &[2], &[1, 0, 0, 1])?;
+    /// assert_eq!(array.as_slice::<i16>()?, [1, 256]);
+    /// assert_eq!(array.as_bytes(), [1, 0, 0, 1]);
+    /// # Ok::<(), melior_tosa::Error>(())
+    /// ```
+    pub fn from_bytes(element_type: ElementType, shape: &[i64], bytes: &[u8]) -> Result<Self> {
+        Constant::from_bytes(element_type, shape, crate::AlignedBytes::copy_of(bytes)?).map(Self)
+    }
+
+    /// Borrows the values as little-endian bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.stored()
+    }
+
     /// Reads the same container as another element type, such as `i64` as `I48`.
     pub fn with_element_type(self, element_type: ElementType) -> Result<Self> {
         self.0.with_element_type(element_type).map(Self)

@@ -1,13 +1,14 @@
 //! How an executable uses the machine.
 
 use std::num::NonZero;
+use std::sync::Arc;
 use std::thread;
 
 use melior::ir::Module;
 use melior_tosa_kernels::Instructions;
 
-use super::Executable;
 use super::runtime::Machine;
+use super::{Array, Executable, custom};
 use crate::Result;
 use crate::error::ensure;
 
@@ -50,6 +51,7 @@ impl InstructionSet {
 pub struct ExecutableBuilder {
     threads: Option<usize>,
     instruction_set: Option<InstructionSet>,
+    customs: custom::Functions,
 }
 
 impl ExecutableBuilder {
@@ -64,6 +66,38 @@ impl ExecutableBuilder {
         Self { instruction_set: Some(instruction_set), ..self }
     }
 
+    /// Runs each `tosa.custom` of this domain and name through `function`, which gets the op's
+    /// `implementation_attrs` and its inputs. The sizes of the op's results must be known.
+    ///
+    /// ```
+    /// use melior_tosa::jit::{Array, Executable};
+    ///
+    /// let context = melior_tosa::context();
+    /// let module = melior_tosa::read_module(&context, br#"
+    ///     func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
+    ///       %y = tosa.custom %x {domain_name = "mine", operator_name = "sort", implementation_attrs = ""}
+    ///         : (tensor<3xi32>) -> tensor<3xi32>
+    ///       return %y : tensor<3xi32>
+    ///     }"#)?;
+    /// let builder = Executable::builder().custom("mine", "sort", |_, inputs| {
+    ///     let mut values = inputs[0].as_slice::<i32>()?.to_vec();
+    ///     values.sort();
+    ///     Ok(vec![Array::new(inputs[0].shape(), values)?])
+    /// });
+    /// let outputs = builder.compile(&module)?.run("main", &[Array::new(&[3], vec![3, 1, 2])?])?;
+    /// assert_eq!(outputs[0].as_slice::<i32>()?, [1, 2, 3]);
+    /// # Ok::<(), melior_tosa::Error>(())
+    /// ```
+    pub fn custom(
+        mut self,
+        domain: &str,
+        name: &str,
+        function: impl Fn(&str, &[Array]) -> Result<Vec<Array>> + Send + Sync + 'static,
+    ) -> Self {
+        self.customs.insert(domain, name, Arc::new(function));
+        self
+    }
+
     /// Does what [`Executable::compile`] does, with these options.
     pub fn compile(&self, module: &Module) -> Result<Executable> {
         const MAX_THREADS: usize = 1024;
@@ -72,6 +106,10 @@ impl ExecutableBuilder {
         ensure!(kind = Unsupported, available.contains(&set), "this CPU has {available:?}, and not {set:?}");
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
         ensure!(threads > 0, "a run needs at least 1 thread");
-        Executable::new(module, Machine::new(set.instructions(), threads.min(MAX_THREADS)))
+        Executable::new(
+            module,
+            Machine::new(set.instructions(), threads.min(MAX_THREADS)),
+            self.customs.clone(),
+        )
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use melior::ir::Module;
@@ -9,7 +10,7 @@ use melior::ir::Module;
 use super::plan::Plan;
 use super::program::{self, Program};
 use super::runtime::{Machine, Validated, Workspace};
-use super::{Array, ExecutableBuilder, inputs, weights};
+use super::{Array, ExecutableBuilder, custom, inputs, weights};
 use crate::check::runnable;
 use crate::constant::AlignedBytes;
 use crate::types::TensorType;
@@ -67,9 +68,9 @@ impl Executable {
         ExecutableBuilder::default()
     }
 
-    pub(super) fn new(module: &Module, machine: Machine) -> Result<Self> {
+    pub(super) fn new(module: &Module, machine: Machine, customs: custom::Functions) -> Result<Self> {
         verify(module)?;
-        runnable::check(module)?;
+        runnable::check(module, &|domain, name| customs.get(domain, name).is_some())?;
         let function = |signature: Signature| Function {
             input_types: signature.inputs().iter().map(|port| port.tensor_type().clone()).collect(),
             signature,
@@ -77,6 +78,7 @@ impl Executable {
         };
         let functions = Signature::all(module)?.into_iter().map(function).collect();
         let (mut program, constants) = program::import(module)?;
+        program.customs = customs;
         weights::store(&mut program, &constants, machine)?;
         let variables = program
             .variables
@@ -110,6 +112,13 @@ impl Executable {
     /// [`Runtime`](crate::ErrorKind::Runtime) error. Too little memory is a
     /// [`Limit`](crate::ErrorKind::Limit) error, before anything has run.
     pub fn run(&self, name: &str, inputs: &[Array]) -> Result<Vec<Array>> {
+        self.run_cancellable(name, inputs, &AtomicBool::new(false))
+    }
+
+    /// Like [`run`](Self::run), but ends with a [`Cancelled`](crate::ErrorKind::Cancelled) error once
+    /// `cancel` is true, which another thread may set. The op that is running is finished first, and
+    /// variables keep what has been written to them.
+    pub fn run_cancellable(&self, name: &str, inputs: &[Array], cancel: &AtomicBool) -> Result<Vec<Array>> {
         let index = self.position(name)?;
         let signature = &self.functions[index].signature;
         let plan = self.plan(index, inputs::accept(signature, inputs)?)?;
@@ -117,7 +126,7 @@ impl Executable {
         let mut turn = (!self.program.variables.is_empty()).then(|| lock(&self.variables));
         let variables = turn.as_mut().map_or(&mut [][..], |variables| variables);
         let mut workspace = lock(&self.workspaces).pop().unwrap_or_default();
-        let outputs = self.machine.run(&plan, &inputs, variables, &mut workspace);
+        let outputs = self.machine.run(&plan, &inputs, variables, &mut workspace, cancel);
         lock(&self.workspaces).push(workspace);
         let as_marked = |(output, port): (Constant, &Port)| match port.tensor_type().element_type() {
             element if element.is_unsigned() => Array(output.reinterpreted(element)),

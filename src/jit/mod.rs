@@ -17,6 +17,7 @@
 
 mod array;
 mod builder;
+mod custom;
 mod executable;
 mod inputs;
 mod plan;

@@ -97,7 +97,9 @@ fn pack(
         return Ok(false);
     }
     let plan = packing.finish(machine.threads)?.try_into()?;
-    let packs = Constant::with_stored(attribute, |bytes| machine.run(&plan, &[bytes], &mut [], workspace))??;
+    let packs = Constant::with_stored(attribute, |bytes| {
+        machine.run(&plan, &[bytes], &mut [], workspace, &false.into())
+    })??;
     for Use { operation, operand, pack, element, shape } in packed {
         let known = Known::Packed(Packed { words: packs[pack].clone(), element, shape });
         program.operations[operation].operands[operand] = Value(program.values.len());

@@ -189,3 +189,49 @@ fn long_rows_are_resized_as_the_formula_says() {
         assert!(found.into_iter().eq(expected), "{numerator}/{denominator} from {offset}");
     }
 }
+
+#[test]
+fn a_custom_op_runs_the_users_function_among_the_other_steps() -> Result<()> {
+    let context = melior_tosa::context();
+    let mut module = melior_tosa::build::ModuleBuilder::new(&context);
+    let integers = |shape: &[i64]| melior_tosa::types::TensorType::new(ElementType::I32, shape);
+    module.function("main", [("x", integers(&[2, 2])?)], &[], |body, [x]| {
+        let custom =
+            body.custom().with_domain_name("mine").with_operator_name("first").with_implementation_attrs("3");
+        let turned = body.transpose().input_1(x).with_perms(&[1, 0]).append()?;
+        let first = custom.input_list([turned]).output_list(&[integers(&[3])?]).append()?[0];
+        Ok(vec![body.add().input_1(first).input_2(10).append()?])
+    })?;
+    let (module, input) = (module.finish(), [array(&[2, 2], &[1, 2, 3, 4])]);
+    let with = |more: usize| {
+        let builder = Executable::builder().custom("mine", "first", move |count, inputs| {
+            let count = count.parse::<usize>().unwrap() + more;
+            Ok(vec![array(&[count as i64], &inputs[0].as_slice::<i32>()?[..count])])
+        });
+        builder.compile(&module)?.run("main", &input)
+    };
+    assert_eq!(numbers(&with(0)?[0]), [11.0, 13.0, 12.0]);
+    assert_fails(with(1), "custom: result 0 must be tensor<3xi32>, but the function gives tensor<4xi32>");
+    assert_fails(Executable::compile(&module), "\"first\" of \"mine\"");
+    Ok(())
+}
+
+#[test]
+fn another_thread_cancels_an_endless_loop() -> Result<()> {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let x = graph.input("x", ElementType::I32, &[])?;
+    let last = graph.while_loop(&[&x], |x| x[0].greater(0), |x| Ok(vec![x[0].abs()?]))?;
+    let executable = Executable::compile(&graph.to_module(&[&last[0]])?)?;
+    let cancel = AtomicBool::new(false);
+    let outcome = thread::scope(|scope| {
+        let endless = scope.spawn(|| executable.run_cancellable("main", &[array(&[], &[1])], &cancel));
+        thread::sleep(std::time::Duration::from_millis(20));
+        cancel.store(true, Ordering::Relaxed);
+        endless.join().unwrap()
+    });
+    assert_eq!(assert_fails(outcome, "cancelled").kind(), melior_tosa::ErrorKind::Cancelled);
+    assert_eq!(numbers(&executable.run("main", &[array(&[], &[-4])])?[0]), [-4.0]);
+    Ok(())
+}

@@ -51,6 +51,7 @@ impl Planner<'_> {
         for step in &mut steps {
             match step {
                 Step::Jump(jump) => jump.target = total - remaining[jump.target],
+                Step::Call(_) => {}
                 Step::Run { kernel, is_shared } => {
                     scratch = kernel.scratch().next_multiple_of(LINE).max(scratch);
                     cost = cost.saturating_add(if *is_shared { kernel.cost() } else { 0 });
@@ -76,6 +77,7 @@ fn keep(draft: Draft, is_needed: &mut [bool], touch: &mut impl FnMut(usize), thr
     let mut reads = draft.reads;
     let step = match (draft.work, draft.chain) {
         (Work::Jump(jump), _) => Step::Jump(jump),
+        (Work::Call(call), _) => Step::Call(call),
         (Work::Kernel(kernel), _) => {
             if !kernel.can_fail() && !draft.writes.iter().any(|&buffer| is_needed[buffer]) {
                 return None;

@@ -41,6 +41,7 @@ pub struct Plan {
 pub enum Step {
     Run { kernel: Box<dyn Kernel>, is_shared: bool },
     Jump(Jump),
+    Call(super::custom::Call),
 }
 
 #[derive(Clone, Copy)]

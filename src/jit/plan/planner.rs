@@ -43,6 +43,7 @@ pub enum Work {
     Headed(Head),
     Kernel(Box<dyn Kernel>),
     Jump(Jump),
+    Call(crate::jit::custom::Call),
 }
 
 pub struct Draft {

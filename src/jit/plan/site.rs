@@ -36,7 +36,10 @@ impl<'p> Site<'p> {
         };
         let integers = operands.iter().map(integer).collect();
         let mut site = Self { operation, program: planner.program, operands, integers, sizes: Sizes::new() };
-        if !operation.regions.is_empty() || operation.name.starts_with("variable_") {
+        if !operation.regions.is_empty()
+            || operation.name.starts_with("variable_")
+            || operation.name == "custom"
+        {
             return Ok(site);
         }
         let inferred = (operation.rule)(&site)?.and_then(|results| results.into_iter().next());

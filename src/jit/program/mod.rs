@@ -20,6 +20,7 @@ pub struct Program {
     /// The body of each public function.
     pub functions: Vec<Block>,
     pub variables: Vec<Variable>,
+    pub customs: super::custom::Functions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -121,7 +121,7 @@ impl<'a> Crew<'a> {
     fn kernel(&self, step: usize) -> (&dyn Kernel, bool) {
         match &self.plan.steps[step] {
             Step::Run { kernel, is_shared } => (&**kernel, *is_shared),
-            Step::Jump(_) => unreachable!("a jump is not run"),
+            _ => unreachable!("only kernels are shared out"),
         }
     }
 

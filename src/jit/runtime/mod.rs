@@ -3,12 +3,18 @@
 mod crew;
 mod validated;
 
-use melior_tosa_kernels::{Fault, Instructions, Memory};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use melior_tosa_kernels::{Address, Fault, Instructions, Memory};
 
 use self::crew::Crew;
 pub use self::validated::Validated;
+use super::Array;
+use super::custom::Call;
 use super::plan::{Home, Jump, Plan, Step};
 use crate::constant::AlignedBytes;
+use crate::error::ensure;
+use crate::types::TensorType;
 use crate::{Constant, Result};
 
 /// What runs may use. The instructions are available on this CPU.
@@ -62,6 +68,7 @@ impl Machine {
         inputs: &[&[u8]],
         variables: &mut [AlignedBytes],
         workspace: &mut Workspace,
+        cancel: &AtomicBool,
     ) -> Result<Vec<Constant>> {
         let mut outputs = workspace.reserve(plan)?;
         let start_of = |memory: &mut AlignedBytes| memory.as_mut().as_mut_ptr();
@@ -91,10 +98,10 @@ impl Machine {
         // follows the arena.
         let outcome = unsafe {
             Crew::with(plan, self.instructions, memory, arena.wrapping_add(plan.arena), |crew| {
-                take_steps(plan, memory, crew)
+                take_steps(plan, memory, crew, cancel)
             })
         };
-        outcome.map_err(|Fault(check)| plan.faults[check].clone())?;
+        outcome?;
         let typed = outputs.into_iter().zip(&plan.outputs);
         typed
             .map(|(bytes, r#type)| {
@@ -107,18 +114,47 @@ impl Machine {
 /// # Safety
 ///
 /// `memory` is that of the plan and the crew, and this is the leading thread.
-unsafe fn take_steps(plan: &Plan, memory: Memory, crew: &Crew) -> Result<(), Fault> {
+unsafe fn take_steps(plan: &Plan, memory: Memory, crew: &Crew, cancel: &AtomicBool) -> Result<()> {
     let mut next = 0;
     while let Some(step) = plan.steps.get(next) {
+        ensure!(kind = Cancelled, !cancel.load(Ordering::Relaxed), "the run has been cancelled");
         next = match *step {
             // SAFETY: the caller's promise.
-            Step::Run { .. } => unsafe { crew.run(next) }.map(|()| next + 1)?,
+            Step::Run { .. } => unsafe { crew.run(next) }
+                .map(|()| next + 1)
+                .map_err(|Fault(check)| plan.faults[check].clone())?,
+            // SAFETY: the caller's promise, and no other thread is at work.
+            Step::Call(ref call) => unsafe { take_call(call, memory) }.map(|()| next + 1)?,
             Step::Jump(Jump { target, unless }) => {
                 // SAFETY: the condition is a bool in its buffer, and no other thread is at work.
                 let goes_on = unless.is_some_and(|condition| unsafe { *memory.at::<u8>(condition) } != 0);
                 if goes_on { next + 1 } else { target }
             }
         };
+    }
+    Ok(())
+}
+
+/// The function gets copies, since it may keep them.
+///
+/// # Safety
+///
+/// The call is a step of the validated plan that `memory` is for, and nothing else uses that memory meanwhile.
+unsafe fn take_call(call: &Call, memory: Memory) -> Result<()> {
+    let copy = |(address, own): &(Address, TensorType)| {
+        let bytes = match own.byte_size() {
+            0 => &[],
+            // SAFETY: the tensor lies in its buffer.
+            length => unsafe { std::slice::from_raw_parts(memory.at(*address), length) },
+        };
+        Array::from_bytes(own.element_type(), own.shape().unwrap_or_default(), bytes)
+    };
+    let results = call.results(&call.inputs.iter().map(copy).collect::<Result<Vec<_>>>()?)?;
+    for (result, (address, own)) in results.iter().zip(&call.outputs).filter(|(_, (_, own))| own.count() > 0)
+    {
+        // SAFETY: the tensor lies in a buffer that may be written.
+        unsafe { std::slice::from_raw_parts_mut(memory.at(*address), own.byte_size()) }
+            .copy_from_slice(result.as_bytes());
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use melior_tosa_kernels::{LINE, Reach};
 
 use crate::error::ensure;
 use crate::jit::plan::{Home, Jump, Plan, Step};
+use crate::types::TensorType;
 use crate::{Error, Result};
 
 /// A plan whose steps stay within their buffers. Only such a plan runs, and it cannot be changed.
@@ -34,6 +35,23 @@ impl TryFrom<Plan> for Validated {
         let is_safe = |step: &Step| match step {
             Step::Run { kernel, .. } => {
                 kernel.scratch() <= plan.scratch && are_safe(&plan, &kernel.reaches())
+            }
+            Step::Call(call) => {
+                let reach = |is_written| {
+                    move |(address, own): &(_, TensorType)| Reach {
+                        is_written,
+                        ..Reach::new(*address, own.element_type().width(), [(own.count(), 1)])
+                    }
+                };
+                are_safe(
+                    &plan,
+                    &call
+                        .inputs
+                        .iter()
+                        .map(reach(false))
+                        .chain(call.outputs.iter().map(reach(true)))
+                        .collect::<Vec<_>>(),
+                )
             }
             Step::Jump(Jump { unless, .. }) => {
                 unless.is_none_or(|condition| are_safe(&plan, &[Reach::new(condition, 1, [])]))
@@ -93,7 +111,6 @@ mod tests {
 
     use super::*;
     use crate::error::error;
-    use crate::types::TensorType;
     use crate::{Constant, ElementType};
 
     /// Whether a plan may copy `count` floats, from `byte` of one home to the start of another.

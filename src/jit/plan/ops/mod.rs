@@ -1,6 +1,7 @@
 //! The steps for each op.
 
 mod control_flow;
+mod custom;
 mod elementwise;
 mod fourier;
 mod indexing;
@@ -23,6 +24,7 @@ use crate::error::error;
 pub fn plan<'p>(planner: &mut Planner<'p>, site: &Site<'p>) -> Result<SmallVec<[Held; 1]>> {
     let tensors = match site.operation.name {
         "cond_if" => control_flow::cond_if(planner, site)?,
+        "custom" => custom::call(planner, site)?,
         "while_loop" => control_flow::while_loop(planner, site)?,
         "variable_read" => vec![control_flow::variable_read(planner, site)?],
         "variable_write" => control_flow::variable_write(planner, site).map(|()| Vec::new())?,
