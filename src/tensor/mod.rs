@@ -52,7 +52,7 @@ pub use self::core::graph::Graph;
 pub use self::core::handle::Tensor;
 pub use self::core::operand::Operand;
 pub use self::core::size::Size;
-pub use self::core::window::AutoPad;
+pub use self::core::window::{AutoPad, Layout};
 pub use crate::passes::int64::Narrowing;
 
 /// Adds an op through its builder. The result has the sizes that some operands broadcast to, as in

@@ -3,6 +3,7 @@
 use bon::bon;
 
 use crate::error::{ensure, error};
+use crate::tensor::Layout;
 use crate::tensor::core::layout::{along, with_size};
 use crate::tensor::core::window::{AutoPad, Axis, Options, array, each, signed};
 use crate::tensor::{Tensor, emit, example};
@@ -212,13 +213,16 @@ impl<'c> Tensor<'c> {
         input_offset: Option<&'a Self>,
         /// The same for the weight: one value, or one for each output channel.
         weight_offset: Option<&'a Self>,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("conv", &[Some(weight), bias, input_offset, weight_offset], || {
-            let groups = check_weight(self, weight, kernel_shape, group)?;
+        self.call_in(layout, "conv", &[Some(weight), bias, input_offset, weight_offset], |image| {
+            let groups = check_weight(image, weight, kernel_shape, group)?;
             let outputs = weight.shape()[0];
-            let input = self.with_channels(weight.shape()[1] * groups)?;
+            let input = image.with_channels(weight.shape()[1] * groups)?;
             let axes =
-                Options { auto_pad, pads, strides, dilations }.sliding(self, &weight.shape()[2..], false)?;
+                Options { auto_pad, pads, strides, dilations }.sliding(image, &weight.shape()[2..], false)?;
             let zeros = weight_zero_point.unwrap_or(&[0]);
             ensure!(
                 [1, outputs].contains(&(zeros.len() as i64)),
@@ -232,7 +236,7 @@ impl<'c> Tensor<'c> {
                 for &zero in zeros {
                     weight.filled(&[], 0.0)?.with_zero_point("a weight's zero point", zero)?;
                 }
-                let differences = self.graph().constant(&[outputs], zeros)?.sub(zeros[0])?;
+                let differences = image.graph().constant(&[outputs], zeros)?.sub(zeros[0])?;
                 offsets = Some(offsets.map_or(Ok(differences.clone()), |offsets| offsets.add(differences))?);
             }
             // TOSA has one constant zero point for each operand. Any other scales a convolution with ones.
@@ -246,7 +250,7 @@ impl<'c> Tensor<'c> {
             let Some(offsets) = offsets else { return Ok(result) };
             let ones = product.with_ones(1)?;
             result.sub(less_input_offset(sums(&ones)?, &ones)?.mul(offsets.reshape_to(&along(
-                self.rank(),
+                image.rank(),
                 1,
                 -1,
             ))?)?)

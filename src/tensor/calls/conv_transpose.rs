@@ -4,6 +4,7 @@ use bon::bon;
 
 use super::conv::{Product, check_weight};
 use crate::error::ensure;
+use crate::tensor::Layout;
 use crate::tensor::core::layout::along;
 use crate::tensor::core::size::numbers;
 use crate::tensor::core::symbols::require_defined;
@@ -58,14 +59,18 @@ impl<'c> Tensor<'c> {
         /// The value that stands for 0 in an 8-bit weight.
         #[builder(default)]
         weight_zero_point: i32,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("conv_transpose", &[Some(weight), bias], || {
-            let groups = check_weight(self, weight, kernel_shape, group)?;
-            let input = self.with_channels(weight.shape()[0])?;
-            let mut axes = Options { auto_pad, pads, strides, dilations }.axes(self, &weight.shape()[2..])?;
+        self.call_in(layout, "conv_transpose", &[Some(weight), bias], |image| {
+            let groups = check_weight(image, weight, kernel_shape, group)?;
+            let input = image.with_channels(weight.shape()[0])?;
+            let mut axes =
+                Options { auto_pad, pads, strides, dilations }.axes(image, &weight.shape()[2..])?;
             let extras = list("output_padding", output_padding.map(signed).as_deref(), axes.len(), 0)?;
             let spatial =
-                output_shape.map(|shape| if shape.len() == self.rank() { &shape[2..] } else { shape });
+                output_shape.map(|shape| if shape.len() == image.rank() { &shape[2..] } else { shape });
             let wanted = spatial.map(|shape| list("output_shape", Some(shape), axes.len(), 1)).transpose()?;
             for (index, axis) in axes.iter_mut().enumerate() {
                 place_output(axis, auto_pad, extras[index], wanted.as_ref().map(|shape| shape[index]))?;
@@ -91,7 +96,11 @@ impl<'c> Tensor<'c> {
                 over_spread_input(product, &early, &within, groups)?
             };
             let sums = sums.padded(&rest, 0.0)?;
-            if may_extend { sums.add(bias.reshaped(&along(self.rank(), 1, bias.count()))?) } else { Ok(sums) }
+            if may_extend {
+                sums.add(bias.reshaped(&along(image.rank(), 1, bias.count()))?)
+            } else {
+                Ok(sums)
+            }
         })
     }
 }

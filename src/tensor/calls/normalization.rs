@@ -4,8 +4,9 @@ use bon::bon;
 
 use super::reduction::Reduction;
 use crate::error::ensure;
+use crate::tensor::Layout;
 use crate::tensor::core::handle::Source;
-use crate::tensor::core::layout::along;
+use crate::tensor::core::layout::{along, inverse};
 use crate::tensor::{Tensor, example};
 use crate::{Result, sizes};
 
@@ -27,9 +28,9 @@ impl<'c> Tensor<'c> {
     pub fn batch_norm<'a>(
         &'a self,
         /// One factor for each channel.
-        scale: &'a Self,
+        scale: Option<&'a Self>,
         /// One offset for each channel.
-        bias: &'a Self,
+        bias: Option<&'a Self>,
         /// Each channel's mean.
         mean: &'a Self,
         /// Each channel's variance.
@@ -37,15 +38,19 @@ impl<'c> Tensor<'c> {
         /// Added to the variance.
         #[builder(default = 1e-5)]
         epsilon: f32,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("batch_norm", &[scale, bias, mean, variance].map(Some), || {
-            self.in_f32(&|x| {
-                let factor = x
-                    .channels("variance", variance)?
-                    .add(epsilon)?
-                    .rsqrt()?
-                    .mul(x.channels("scale", scale)?)?;
-                x.mul(&factor)?.add(x.channels("bias", bias)?.sub(x.channels("mean", mean)?.mul(&factor)?)?)
+        self.call_in(layout, "batch_norm", &[scale, bias, Some(mean), Some(variance)], |image| {
+            image.in_f32(&|x| {
+                let factor = x.channels("variance", variance)?.add(epsilon)?.rsqrt()?;
+                let factor = factor.scaled_and_shifted(x.optional_channels("scale", scale)?, None)?;
+                let offset = x.channels("mean", mean)?.mul(&factor)?;
+                match x.optional_channels("bias", bias)? {
+                    Some(bias) => x.mul(&factor)?.add(bias.sub(offset)?),
+                    None => x.mul(&factor)?.sub(offset),
+                }
             })
         })
     }
@@ -58,61 +63,82 @@ impl<'c> Tensor<'c> {
     pub fn instance_norm<'a>(
         &'a self,
         /// One factor for each channel.
-        scale: &'a Self,
+        scale: Option<&'a Self>,
         /// One offset for each channel.
-        bias: &'a Self,
+        bias: Option<&'a Self>,
         /// Added to the variance.
         #[builder(default = 1e-5)]
         epsilon: f32,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("instance_norm", &[scale, bias].map(Some), || {
-            if let Some((image, groups)) = self.as_grouped_image() {
+        self.call_in(layout, "instance_norm", &[scale, bias], |image| {
+            if let Some((whole, groups)) = image.as_grouped_image() {
                 let for_channels = |name, values| {
-                    let channels = image.dimensions()[1];
-                    self.channels(name, values)?
+                    let channels = whole.dimensions()[1];
+                    image
+                        .channels(name, values)?
                         .reshaped(&sizes![groups, 1])?
                         .repeated(1, channels / groups)?
                         .reshaped(&[channels])
                 };
-                let scale = for_channels("scale", scale)?;
-                let bias = for_channels("bias", bias)?;
-                return image
-                    .normalized_in_groups(groups, &scale, &bias, epsilon)?
-                    .reshaped(self.dimensions());
+                let scale = scale.map(|scale| for_channels("scale", scale)).transpose()?;
+                let bias = bias.map(|bias| for_channels("bias", bias)).transpose()?;
+                return whole
+                    .normalized_in_groups(groups, scale.as_ref(), bias.as_ref(), epsilon)?
+                    .reshaped(image.dimensions());
             }
-            self.in_f32(&|x| {
-                x.standardized(2, epsilon)?.mul(x.channels("scale", scale)?)?.add(x.channels("bias", bias)?)
+            image.in_f32(&|x| {
+                x.standardized(&x.axes_from(2)?, epsilon)?.scaled_and_shifted(
+                    x.optional_channels("scale", scale)?,
+                    x.optional_channels("bias", bias)?,
+                )
             })
         })
     }
 
-    /// Normalises over `axis` and all after it.
+    /// Normalises over `axis` and all after it, or over `axes`.
     ///
-    /// The example of [`batch_norm`](Self::batch_norm) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 2.0, 5.0, 0.0]);"
+        "assert_eq!(values(&x.layer_norm().call()?), [-1.0, 1.0, 1.0, -1.0]);"
+        "let scale = graph.constant(&[2], &[1.0f32, 10.0])?;"
+        "assert_eq!(values(&x.layer_norm().axes(&[0]).scale(&scale).call()?), [-1.0, 1.0, 10.0, -10.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn layer_norm<'a>(
         &'a self,
         /// Factors that broadcast to the input.
-        scale: &'a Self,
+        scale: Option<&'a Self>,
         /// Offsets that broadcast to the input.
         bias: Option<&'a Self>,
-        /// The first axis to normalise over.
-        #[builder(default = -1)]
-        axis: i64,
+        /// The first axis to normalise over; the last by default.
+        axis: Option<i64>,
+        /// Any axes, in place of `axis`. `scale` and `bias` then have just these, in this order.
+        axes: Option<&'a [i64]>,
         /// Added to the variance.
         #[builder(default = 1e-5)]
         epsilon: f32,
     ) -> Result<Self> {
-        self.call("layer_norm", &[Some(scale), bias], || {
-            [Some(scale), bias]
-                .into_iter()
-                .flatten()
-                .try_for_each(|other| self.require_like("the other operand", other))?;
-            self.in_f32(&|x| {
-                let scaled = x.standardized(axis, epsilon)?.mul(scale.at_least_f32()?)?;
-                bias.map_or(Ok(scaled.clone()), |bias| scaled.add(bias.at_least_f32()?))
-            })
+        self.call("layer_norm", &[scale, bias], || {
+            ensure!(axis.is_none() || axes.is_none(), "give either axis or axes");
+            let placed = |values: &Self| {
+                self.require_like("the other operand", values)?;
+                let Some(axes) = axes else { return values.at_least_f32() };
+                ensure!(values.rank() == axes.len(), "{} is not of the {} axes", values.shown(), axes.len());
+                let mut order = self.axes(Some(axes))?;
+                let others: Vec<_> = (0..self.rank()).filter(|axis| !order.contains(axis)).collect();
+                order.extend(others);
+                let mut shape = values.sizes();
+                shape.resize(self.rank(), 1.into());
+                values.at_least_f32()?.reshaped(&shape)?.transposed(&inverse(&order))
+            };
+            let (scale, bias) = (scale.map(placed).transpose()?, bias.map(placed).transpose()?);
+            let axes = axes.map_or_else(|| self.axes_from(axis.unwrap_or(-1)), |axes| Ok(axes.to_vec()))?;
+            ensure!(!axes.is_empty(), "there are no axes to normalise over");
+            self.in_f32(&|x| x.standardized(&axes, epsilon)?.scaled_and_shifted(scale.clone(), bias.clone()))
         })
     }
 
@@ -131,7 +157,7 @@ impl<'c> Tensor<'c> {
     pub fn rms_norm<'a>(
         &'a self,
         /// Factors that broadcast to the input, of the result's type.
-        scale: &'a Self,
+        scale: Option<&'a Self>,
         /// The first axis to normalise over.
         #[builder(default = -1)]
         axis: i64,
@@ -139,10 +165,14 @@ impl<'c> Tensor<'c> {
         #[builder(default = 1e-5)]
         epsilon: f32,
     ) -> Result<Self> {
-        self.call("rms_norm", &[Some(scale)], || {
+        self.call("rms_norm", &[scale], || {
             self.require_float()?;
             let x = self.at_least_f32()?;
-            scale.in_f32(&|scale| x.mul(x.inverse_deviation(axis, epsilon)?)?.mul(scale))
+            let normalized = x.mul(x.inverse_deviation(&x.axes_from(axis)?, epsilon)?)?;
+            scale.map_or_else(
+                || normalized.cast(self.element_type()),
+                |scale| scale.in_f32(&|scale| normalized.mul(scale)),
+            )
         })
     }
 
@@ -156,20 +186,23 @@ impl<'c> Tensor<'c> {
         /// How many groups the channels form.
         groups: usize,
         /// One factor for each channel.
-        scale: &'a Self,
+        scale: Option<&'a Self>,
         /// One offset for each channel.
-        bias: &'a Self,
+        bias: Option<&'a Self>,
         /// Added to the variance.
         #[builder(default = 1e-5)]
         epsilon: f32,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("group_norm", &[scale, bias].map(Some), || {
-            let channels = self.size(1)?;
+        self.call_in(layout, "group_norm", &[scale, bias], |image| {
+            let channels = image.size(1)?;
             ensure!(
                 groups > 0 && (channels % groups).least() == 0,
                 "{channels} channels do not form {groups} groups"
             );
-            self.normalized_in_groups(groups, scale, bias, epsilon)
+            image.normalized_in_groups(groups, scale, bias, epsilon)
         })
     }
 
@@ -192,9 +225,12 @@ impl<'c> Tensor<'c> {
         /// Added before the power.
         #[builder(default = 1.0)]
         bias: f32,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("local_response_norm", &[], || {
-            self.in_f32(&|x| {
+        self.call_in(layout, "local_response_norm", &[], |image| {
+            image.in_f32(&|x| {
                 let [batch, channels, rest] = x.around(x.axis(1)?);
                 let squares = x.pow(2)?.reshaped(&sizes![batch, 1, channels, rest])?;
                 let kernel = [size, 1];
@@ -226,29 +262,41 @@ impl<'c> Tensor<'c> {
     pub fn layer_norm_statistics(&self, axis: i64, epsilon: f32) -> Result<(Self, Self)> {
         self.call("layer_norm_statistics", &[], || {
             self.require_float()?;
-            let [mean, _, inverse_deviation] = self.at_least_f32()?.moments(axis, epsilon)?;
+            let [mean, _, inverse_deviation] =
+                self.at_least_f32()?.moments(&self.axes_from(axis)?, epsilon)?;
             Ok((mean, inverse_deviation))
         })
     }
 }
 
 impl<'c> Tensor<'c> {
+    fn axes_from(&self, first: i64) -> Result<Vec<i64>> {
+        Ok((self.axis(first)? as i64..self.rank() as i64).collect())
+    }
+
+    fn scaled_and_shifted(&self, scale: Option<Self>, bias: Option<Self>) -> Result<Self> {
+        let scaled = scale.map_or(Ok(self.clone()), |scale| self.mul(scale))?;
+        bias.map_or(Ok(scaled.clone()), |bias| scaled.add(bias))
+    }
+
+    fn optional_channels(&self, name: &str, values: Option<&Self>) -> Result<Option<Self>> {
+        values.map(|values| self.channels(name, values)).transpose()
+    }
+
     /// The mean, the tensor less its mean, and the inverse deviation.
-    fn moments(&self, axis: i64, epsilon: f32) -> Result<[Self; 3]> {
-        let axes: Vec<_> = (self.axis(axis)? as i64..self.rank() as i64).collect();
-        let mean = self.reduce_mean().axes(&axes).call()?;
+    fn moments(&self, axes: &[i64], epsilon: f32) -> Result<[Self; 3]> {
+        let mean = self.reduce_mean().axes(axes).call()?;
         let centred = self.sub(&mean)?;
-        Ok([mean, centred.clone(), centred.inverse_deviation(axis, epsilon)?])
+        Ok([mean, centred.clone(), centred.inverse_deviation(axes, epsilon)?])
     }
 
-    /// From 0, over `axis` and all after it.
-    fn inverse_deviation(&self, axis: i64, epsilon: f32) -> Result<Self> {
-        let axes: Vec<_> = (self.axis(axis)? as i64..self.rank() as i64).collect();
-        self.pow(2)?.reduce_mean().axes(&axes).call()?.add(epsilon)?.rsqrt()
+    /// From 0.
+    fn inverse_deviation(&self, axes: &[i64], epsilon: f32) -> Result<Self> {
+        self.pow(2)?.reduce_mean().axes(axes).call()?.add(epsilon)?.rsqrt()
     }
 
-    fn standardized(&self, axis: i64, epsilon: f32) -> Result<Self> {
-        let [_, centred, inverse_deviation] = self.moments(axis, epsilon)?;
+    fn standardized(&self, axes: &[i64], epsilon: f32) -> Result<Self> {
+        let [_, centred, inverse_deviation] = self.moments(axes, epsilon)?;
         centred.mul(inverse_deviation)
     }
 
@@ -265,7 +313,13 @@ impl<'c> Tensor<'c> {
     }
 
     /// Only the channels' means are regrouped, so that the image keeps its layout.
-    fn normalized_in_groups(&self, groups: usize, scale: &Self, bias: &Self, epsilon: f32) -> Result<Self> {
+    fn normalized_in_groups(
+        &self,
+        groups: usize,
+        scale: Option<&Self>,
+        bias: Option<&Self>,
+        epsilon: f32,
+    ) -> Result<Self> {
         let (batch, channels) = (self.size(0)?, self.size(1)?);
         let pixels: Vec<_> = (2..self.rank() as i64).collect();
         let group_mean = |x: &Self| {
@@ -281,9 +335,12 @@ impl<'c> Tensor<'c> {
         self.in_f32(&|x| {
             let mean = group_mean(x)?;
             let variance = group_mean(&x.sub(&mean)?.pow(2)?)?;
-            let factor = variance.add(epsilon)?.rsqrt()?.mul(x.channels("scale", scale)?)?;
+            let factor = variance
+                .add(epsilon)?
+                .rsqrt()?
+                .scaled_and_shifted(x.optional_channels("scale", scale)?, None)?;
             // Subtracting again costs less than keeping the difference in memory.
-            x.sub(&mean)?.mul(factor)?.add(x.channels("bias", bias)?)
+            x.sub(&mean)?.scaled_and_shifted(Some(factor), x.optional_channels("bias", bias)?)
         })
     }
 

@@ -3,6 +3,7 @@
 use bon::bon;
 
 use crate::error::ensure;
+use crate::tensor::Layout;
 use crate::tensor::core::layout::{along, with_size};
 use crate::tensor::core::window::{AutoPad, Axis, MOST_TAPS, Options, array, each, signed};
 use crate::tensor::{Tensor, emit, example};
@@ -44,15 +45,18 @@ impl<'c> Tensor<'c> {
         /// Whether a last window that reaches past the end counts.
         #[builder(default)]
         ceil_mode: bool,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("max_pool", &[], || {
-            self.require_number()?;
+        self.call_in(layout, "max_pool", &[], |image| {
+            image.require_number()?;
             let axes = Options { auto_pad, pads, strides, dilations }.sliding(
-                self,
+                image,
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            self.in_order(&|input| input.channels_last()?.pooled(Pool::Max, &axes)?.channels_first())
+            image.in_order(&|input| input.channels_last()?.pooled(Pool::Max, &axes)?.channels_first())
         })
     }
 
@@ -80,15 +84,18 @@ impl<'c> Tensor<'c> {
         /// Whether the padding counts as zeros. What `ceil_mode` reaches beyond it never counts.
         #[builder(default)]
         count_include_pad: bool,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("avg_pool", &[], || {
-            self.require_float()?;
+        self.call_in(layout, "avg_pool", &[], |image| {
+            image.require_float()?;
             let axes = Options { auto_pad, pads, strides, dilations }.sliding(
-                self,
+                image,
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
-            self.window_means(axes, count_include_pad.then_some(0.0))
+            image.window_means(axes, count_include_pad.then_some(0.0))
         })
     }
 
@@ -119,10 +126,13 @@ impl<'c> Tensor<'c> {
         /// Whether a last window that reaches past the end counts.
         #[builder(default)]
         ceil_mode: bool,
+        /// Where the channels are; after the batch by default.
+        #[builder(default)]
+        layout: Layout,
     ) -> Result<Self> {
-        self.call("lp_pool", &[], || {
+        self.call_in(layout, "lp_pool", &[], |image| {
             ensure!(p > 0.0, "p is {p}, and must be positive");
-            self.in_f32(&|x| {
+            image.in_f32(&|x| {
                 let powers = x.abs()?.pow(p)?;
                 let Some(kernel) = kernel_shape else {
                     let is_plain =

@@ -324,6 +324,16 @@ impl<'c> Tensor<'c> {
     }
 
     fn resized_natively(&self, changed: &[Samples], filter: &Filter) -> Result<Option<Self>> {
+        let axes = || changed.iter().map(|samples| samples.axis);
+        if self.rank() == 4 && axes().any(|axis| axis == 1) && axes().all(|axis| axis == 1 || axis == 2) {
+            let moved: Vec<_> =
+                changed.iter().map(|samples| Samples { axis: samples.axis + 1, ..*samples }).collect();
+            return self
+                .channels_first()?
+                .resized_natively(&moved, filter)?
+                .map(|result| result.channels_last())
+                .transpose();
+        }
         let graph = self.graph();
         let element = self.element_type();
         let has_type = element.is_float() || matches!(element.signless(), ElementType::I8 | ElementType::I16);

@@ -1,5 +1,7 @@
 //! Calls that change a tensor's shape or the order of its elements.
 
+use std::borrow::Borrow;
+
 use crate::error::{ensure, error};
 use crate::tensor::core::handle::{axes_within, axis_within};
 use crate::tensor::core::layout::with_size;
@@ -177,7 +179,43 @@ impl<'c> Tensor<'c> {
     ///
     /// The example of [`reshape`](Self::reshape) shows it.
     #[track_caller]
-    pub fn concat(inputs: &[&Self], axis: i64) -> Result<Self> {
+    pub fn concat(inputs: &[impl Borrow<Self>], axis: i64) -> Result<Self> {
+        Self::concat_references(&inputs.iter().map(Borrow::borrow).collect::<Vec<_>>(), axis)
+    }
+
+    /// Joins tensors of one shape along a new axis.
+    ///
+    #[doc = example! {
+        "let rows = f32s(&[4], &[1.0, 2.0, 3.0, 4.0]).split(0, &[2, 2])?;"
+        "assert_eq!(values(&Tensor::stack(&rows, 1)?), [1.0, 3.0, 2.0, 4.0]);"
+    }]
+    #[track_caller]
+    pub fn stack(inputs: &[impl Borrow<Self>], axis: i64) -> Result<Self> {
+        let inputs: Vec<_> = inputs.iter().map(Borrow::borrow).collect();
+        Self::call_on_all("stack", &inputs, |_| {
+            Self::concat(
+                &inputs.iter().map(|input| input.unsqueeze(&[axis])).collect::<Result<Vec<_>>>()?,
+                axis,
+            )
+        })
+    }
+
+    /// Reverses the order of the elements along each of `axes`.
+    ///
+    #[doc = example! {
+        "assert_eq!(values(&f32s(&[2, 2], &[1.0, 2.0, 3.0, 4.0]).flip(&[-1])?), [2.0, 1.0, 4.0, 3.0]);"
+    }]
+    #[track_caller]
+    pub fn flip(&self, axes: &[i64]) -> Result<Self> {
+        self.call("flip", &[], || {
+            axes_within(axes, self.rank())?
+                .into_iter()
+                .try_fold(self.clone(), |result, axis| result.reversed(axis))
+        })
+    }
+
+    #[track_caller]
+    fn concat_references(inputs: &[&Self], axis: i64) -> Result<Self> {
         Self::call_on_all("concat", inputs, |first| {
             let axis = axis_within(axis, first.rank())?;
             for input in inputs {

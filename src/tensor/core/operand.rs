@@ -1,8 +1,8 @@
 //! Scalars as operands, and Rust's operators.
 
 use crate::error::ensure;
-use crate::tensor::Tensor;
-use crate::{ElementType, Result, Size};
+use crate::tensor::{Graph, Tensor, example};
+use crate::{Constant, ElementType, Result, Size};
 
 /// A [`Tensor`], a reference to one, or a number or [`Size`] that takes the other operand's element
 /// type. The trait is sealed.
@@ -50,6 +50,36 @@ macro_rules! scalars {
 }
 
 scalars!(f32, f64, i32, bool);
+
+impl<'c> sealed::Sealed<'c> for i64 {
+    fn to_tensor(self, like: &Tensor<'c>) -> Result<Tensor<'c>> {
+        require_representable(self as f64, like.element_type())?;
+        like.folded(Constant::from_integers(like.element_type(), &[], &[self]))
+    }
+}
+
+impl<'c> Graph<'c> {
+    /// Adds a tensor of any element type whose elements all equal `value`, a number or a scalar tensor.
+    ///
+    #[doc = example! {
+        "assert_eq!(values(&graph.full(ElementType::F16, &sizes![2], 7)?), [7.0, 7.0]);"
+    }]
+    #[track_caller]
+    pub fn full(
+        &self,
+        element_type: ElementType,
+        sizes: &[Size],
+        value: impl Operand<'c>,
+    ) -> Result<Tensor<'c>> {
+        self.call("full", || {
+            let like = self.constant_from(Constant::from_integers(element_type, &[], &[0])?)?;
+            let value = value.to_tensor(&like)?;
+            like.require_like("the value", &value)?;
+            ensure!(value.rank() == 0, "the value is {}, and must be a scalar", value.shown());
+            value.expand_to(sizes)
+        })
+    }
+}
 
 pub(crate) fn require_representable(value: f64, element: ElementType) -> Result<()> {
     let (least, greatest) = element.range();

@@ -6,6 +6,18 @@ use crate::tensor::Tensor;
 use crate::types::sizes;
 use crate::{Result, sizes};
 
+/// Where an image has its channels, in a call's input and its result alike. A weight keeps the call's own
+/// order of axes, and transposing a constant to that costs no op.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// `[N, C, ...]`, as in ONNX and PyTorch.
+    #[default]
+    ChannelsFirst,
+    /// `[N, ..., C]`, as in TOSA and TensorFlow.
+    ChannelsLast,
+}
+
 /// The most taps of a window that are written out, with ops for each.
 pub const MOST_TAPS: i64 = 8192;
 
@@ -158,6 +170,21 @@ impl<'c> Tensor<'c> {
             self.shown()
         );
         Ok(self.rank() - 2)
+    }
+
+    /// Like `call`, for work on `[N, C, ...]`. The transposes around it cancel with those inside.
+    #[track_caller]
+    pub(crate) fn call_in(
+        &self,
+        layout: Layout,
+        name: &str,
+        others: &[Option<&Self>],
+        work: impl FnOnce(&Self) -> Result<Self>,
+    ) -> Result<Self> {
+        self.call(name, others, || match layout {
+            Layout::ChannelsLast if self.rank() > 2 => work(&self.channels_first()?)?.channels_last(),
+            _ => work(self),
+        })
     }
 
     pub(crate) fn channels_last(&self) -> Result<Self> {

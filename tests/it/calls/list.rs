@@ -112,6 +112,9 @@ fn moves() -> Vec<(&'static str, Call)> {
         transpose => a.any(&IMAGE).transpose(&a.ints(&[3, 0, 2, 1]));
         squeeze => a.any(&IMAGE).squeeze(&a.ints(&[0]));
         unsqueeze => a.any(&[2, 3]).unsqueeze(&a.ints(&[0, -1]));
+        stack => Tensor::stack(&[a.any(&[2, 3]), a.any(&[2, 3])], a.int(1));
+        flip => a.any(&[2, 3]).flip(&a.ints(&[1, 0]));
+        full => a.graph.full(a.pick(&ELEMENTS), &[a.int(2).into(), 3.into()], a.int(1));
         concat => Tensor::concat(&[&a.any(&[2, 3]), &a.any(&[2, 1])], a.int(1));
         split => a.any(&[2, 5]).split(a.int(1), &a.ints(&[2, 3]));
         split_by => a.any(&[2, 5]).split_by(a.int(1), &a.sizes(&[4, 1]));
@@ -183,6 +186,8 @@ fn reductions() -> Vec<(&'static str, Call)> {
         instance_norm => a.terms(&IMAGE).instance_norm().scale(&a.terms(&[2])).bias(&a.terms(&[2])).call();
         group_norm => a.terms(&[1, 4, 5]).group_norm().groups(a.count(2)).scale(&a.terms(&[4])).bias(&a.terms(&[4])).call();
         layer_norm => a.terms(&[3, 8]).layer_norm().scale(&a.terms(&[8])).bias(&a.terms(&[8])).axis(a.int(1)).call();
+        layer_norm => a.terms(&[3, 2, 8]).layer_norm().scale(&a.terms(&[8, 3])).axes(&a.ints(&[2, 0])).call();
+        max_pool => a.any(&IMAGE).max_pool().kernel_shape(&[2, 2]).layout(Layout::ChannelsLast).call();
         layer_norm_statistics => a.terms(&[3, 8]).layer_norm_statistics(a.int(1), a.float(1e-5)).map(|(mean, inverse)| vec![mean, inverse]);
         rms_norm => a.terms(&[3, 8]).rms_norm().scale(&a.terms(&[8])).axis(a.int(1)).call();
         local_response_norm => a.terms(&[1, 5, 2, 2]).local_response_norm().size(a.count(3)).beta(a.float(0.75)).call();
