@@ -34,3 +34,17 @@ fn an_attribute_of_the_wrong_kind_is_not_dropped() {
     let text = one_op("reduce_sum", &["2xf32"], "axis = 0.5", "1xf32");
     assert!(!assert_fails(read_module(&context, text.as_bytes()), "axis").to_string().contains("missing"));
 }
+
+#[test]
+fn each_of_several_like_ops_is_reported_at_its_own_line() {
+    let context = melior_tosa::context();
+    let add = |name: &str, input: &str, element: &str| {
+        let own = format!("tensor<2x{element}>");
+        format!("%{name} = tosa.add %{input}, %{input} : ({own}, {own}) -> {own}\n")
+    };
+    let body = [add("a", "x", "i8"), add("b", "y", "i32"), add("c", "a", "i8"), add("d", "c", "i8")].concat();
+    let text = format!("func.func @main(%x: tensor<2xi8>, %y: tensor<2xi32>) {{\n{body}return }}");
+    let error = assert_fails(Target::new([Profile::ProInt]).validate(&parse(&context, &text)), "tosa.add");
+    let lines: Vec<_> = error.diagnostics().iter().map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(lines, ["line 2", "line 4", "line 5"]);
+}

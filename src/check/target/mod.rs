@@ -2,6 +2,7 @@
 
 mod operation;
 mod rules;
+mod twins;
 mod validation;
 
 use std::fmt;

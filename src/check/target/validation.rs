@@ -1,10 +1,10 @@
 //! MLIR's validation, less its mistakes, with the rules that it lacks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use melior::ir::{Location, Module, OperationRef, TypeLike, Value};
 
-use super::{Target, joined, rules};
+use super::{Target, joined, rules, twins};
 use crate::Result;
 use crate::attributes::Level;
 use crate::mlir::cache::Cache;
@@ -72,9 +72,8 @@ impl Target {
             self.version,
         );
         let mut found = Vec::new();
-        for diagnostic in
-            passes::run(numbered_copy(module)?.as_operation(), &pipeline).err().unwrap_or_default()
-        {
+        let (copy, twins) = numbered_copy(module)?;
+        for diagnostic in passes::run(copy.as_operation(), &pipeline).err().unwrap_or_default() {
             let mut place = diagnostic.location.as_deref().unwrap_or_default().split(':');
             let file = place.next().unwrap_or_default();
             let line = place.next();
@@ -89,6 +88,8 @@ impl Target {
                 PAD_PROBE => continue,
                 _ => {
                     if !is_mistake_of_mlir(&message) {
+                        let others = position.and_then(|first| twins.get(&first)).into_iter().flatten();
+                        found.extend(others.map(|&other| (Some(other), message.clone())));
                         found.push((position, message));
                     }
                     continue;
@@ -107,10 +108,12 @@ fn is_mistake_of_mlir(message: &str) -> bool {
         || message.ends_with(": 6 >= MAX_NESTING")
 }
 
-fn numbered_copy<'c>(module: &Module<'c>) -> Result<Module<'c>> {
+/// Also returns the twins that it lacks.
+fn numbered_copy<'c>(module: &Module<'c>) -> Result<(Module<'c>, HashMap<usize, Vec<usize>>)> {
     let copy = edit::clone_module(module.as_operation());
     let context = Cache::of_operation(copy.as_operation()).context();
-    for (position, operation) in ir::descendants(copy.as_operation()).into_iter().enumerate() {
+    let operations = ir::descendants(copy.as_operation());
+    for (position, &operation) in operations.iter().enumerate() {
         edit::set_location(operation, Location::new(context, OPERATION, position, 0));
         let probe = |file, column, value: Value<'c, '_>| {
             let builder = IdentityOperation::builder(context, Location::new(context, file, position, column));
@@ -131,5 +134,6 @@ fn numbered_copy<'c>(module: &Module<'c>) -> Result<Module<'c>> {
             }
         }
     }
-    Ok(copy)
+    let twins = twins::remove(&operations);
+    Ok((copy, twins))
 }
