@@ -14,6 +14,7 @@ use melior::ir::{
 };
 
 use super::module::{Function, Symbols};
+use super::recall::{Defaults, Kind};
 use crate::error::{ensure, error};
 use crate::mlir::creation::Handle;
 use crate::mlir::ownership::Owned;
@@ -34,6 +35,7 @@ struct Scope<'c, 'b> {
     block: BlockRef<'c, 'b>,
     /// The constants that setters have made, by the address of their values.
     constants: RefCell<HashMap<usize, mlir::Value<'c, 'b>>>,
+    defaults: RefCell<HashMap<Kind, Defaults<'c, 'b>>>,
     settings: RefCell<Settings>,
 }
 
@@ -144,6 +146,10 @@ impl<'c, 'b> Body<'c, 'b> {
             .map_or(line, |label| Location::name(self.context(), label, line))
     }
 
+    pub(super) fn defaults(self) -> &'b RefCell<HashMap<Kind, Defaults<'c, 'b>>> {
+        &self.0.defaults
+    }
+
     pub(super) fn remember(self, operation: OperationRef<'c, 'b>) {
         if let Some(values) = ir::attribute(operation, "values") {
             self.0.constants.borrow_mut().insert(values.pointer().addr(), ir::first_result(operation));
@@ -193,7 +199,13 @@ pub(super) fn region<'c>(
     let region = Region::new();
     {
         let block = region.append_block(Block::new(&[]));
-        let scope = Scope { symbols, block, constants: RefCell::default(), settings: settings.into() };
+        let scope = Scope {
+            symbols,
+            block,
+            constants: RefCell::default(),
+            defaults: RefCell::default(),
+            settings: settings.into(),
+        };
         let arguments: Vec<_> =
             types.iter().map(|&own| Value::new(edit::add_argument(block, own, location))).collect();
         let results: Vec<_> = build(Body(&scope), &arguments)?.into_iter().map(Value::raw).collect();

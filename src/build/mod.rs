@@ -38,6 +38,7 @@ mod defaults;
 mod module;
 mod operand;
 mod pending;
+mod recall;
 pub(crate) mod results;
 mod scale;
 

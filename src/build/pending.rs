@@ -18,11 +18,11 @@ pub struct Pending<'c, 'b> {
     pub equalizes_ranks: bool,
     pub(super) body: Body<'c, 'b>,
     /// Apart, so that the usual op needs no allocation.
-    rare: Option<Box<Rare>>,
+    pub(super) rare: Option<Box<Rare>>,
 }
 
 #[derive(Default)]
-struct Rare {
+pub(super) struct Rare {
     /// The operands that are Rust values, by their position. Their types depend on the other fields.
     literals: Vec<(usize, Literal)>,
     /// The first failure of a setter, which `append` reports.
@@ -141,11 +141,15 @@ impl<'c, 'b> Pending<'c, 'b> {
     fn append(&mut self) -> Result<OperationRef<'c, 'b>> {
         let (name, location) = (self.draft.definition.name, self.draft.location());
         let mut helpers = Helpers::default();
+        let new_kind = self.fill_in_known_defaults();
         let operation = self
             .checked(&mut helpers)
             .map_err(|error| error.or_in(name, || diagnostics::describe(location)))?;
         for helper in helpers.0 {
             self.body.remember(edit::append(self.body.block(), helper.into_inner()));
+        }
+        if let Some(kind) = new_kind {
+            self.remember_defaults(kind, ir::borrow(&operation));
         }
         self.body.place(operation, name)
     }

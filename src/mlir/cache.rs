@@ -193,9 +193,15 @@ impl Entry {
 
     #[cold]
     fn register(context: MlirContext) -> *const Self {
+        /// # Safety
+        ///
+        /// It has no precondition. MLIR's callbacks are declared unsafe.
         unsafe extern "C" fn pass_on(_: MlirDiagnostic, _: *mut c_void) -> MlirLogicalResult {
             MlirLogicalResult { value: 0 }
         }
+        /// # Safety
+        ///
+        /// `alive` comes from `Arc::into_raw`, and is not used again.
         unsafe extern "C" fn mark_destroyed(alive: *mut c_void) {
             // SAFETY: the pointer came from `Arc::into_raw` below, and MLIR calls this once.
             unsafe { Arc::from_raw(alive.cast::<AtomicBool>()) }.store(false, Ordering::Release);

@@ -49,6 +49,9 @@ pub fn capture<T>(cache: &Cache, work: impl FnOnce() -> T) -> (T, Vec<Diagnostic
     (outcome, errors.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// # Safety
+///
+/// `errors` is the mutex of a running [`capture`], and `diagnostic` is live.
 unsafe extern "C" fn record(diagnostic: MlirDiagnostic, errors: *mut c_void) -> MlirLogicalResult {
     // SAFETY: `errors` is the mutex in `capture`, and `diagnostic` lives through this call.
     unsafe {

@@ -4,7 +4,7 @@
 //! its op needs the value's owner. An owner that is dropped too early is *retired*: it stays in
 //! memory until no op uses its values and no builder holds one.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 
@@ -18,36 +18,61 @@ use super::{creation, ir};
 const WORK_PER_DROP: usize = 256;
 
 thread_local! {
-    /// The operands of this thread's unfinished builders, which MLIR knows nothing of yet.
-    static HELD: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// The operands of this thread's unfinished builders, which MLIR knows nothing of yet: a short stack
+    /// and its height, which cost a few instructions, and a list for the rest.
+    static RECENT: ([Cell<usize>; 16], Cell<usize>) = const { ([const { Cell::new(0) }; 16], Cell::new(0)) };
+    static OTHERS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Keeps the owner of `value` from being freed until [`release`], and so forgets which block it borrows.
 /// The builders' signatures have no place for that lifetime.
-#[inline]
+#[inline(always)]
 pub fn hold<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
-    // While a thread ends there is no list, and then nothing is freed.
-    let _ = HELD.try_with(|held| held.borrow_mut().push(ir::id(value)));
+    #[cold]
+    fn overflow(id: usize) {
+        // While a thread ends there is no list, and then nothing is freed.
+        let _ = OTHERS.try_with(|others| others.borrow_mut().push(id));
+    }
+    RECENT.with(|(stack, height)| match stack.get(height.get()) {
+        Some(slot) => {
+            slot.set(ir::id(value));
+            height.set(height.get() + 1);
+        }
+        None => overflow(ir::id(value)),
+    });
     // SAFETY: the library's ops now wait for the value. A block that the user made with melior is the
     // user's to keep, as with melior's own builders.
     unsafe { Value::from_raw(value.to_raw()) }
 }
 
 /// Undoes one [`hold`] of each value. It does not read them.
-#[inline]
+#[inline(always)]
 pub fn release<'c: 'a, 'a>(values: impl Iterator<Item = Value<'c, 'a>>) {
-    let _ = HELD.try_with(|held| {
-        let mut held = held.borrow_mut();
-        for value in values {
-            if let Some(position) = held.iter().rposition(|&id| id == ir::id(value)) {
-                held.swap_remove(position);
+    #[cold]
+    fn overflow(id: usize) {
+        let _ = OTHERS.try_with(|others| {
+            let mut others = others.borrow_mut();
+            others.iter().rposition(|&other| other == id).map(|position| others.swap_remove(position))
+        });
+    }
+    for id in values.map(ir::id) {
+        RECENT.with(|(stack, height)| {
+            let held = &stack[..height.get()];
+            match held.iter().rfind(|slot| slot.get() == id) {
+                Some(slot) => {
+                    slot.set(held[held.len() - 1].get());
+                    height.set(held.len() - 1);
+                }
+                None => overflow(id),
             }
-        }
-    });
+        });
+    }
 }
 
 pub fn is_held(value: Value) -> bool {
-    HELD.try_with(|held| held.borrow().contains(&ir::id(value))).unwrap_or(true)
+    let id = ir::id(value);
+    RECENT.with(|(stack, height)| stack[..height.get()].iter().any(|slot| slot.get() == id))
+        || OTHERS.try_with(|others| others.borrow().contains(&id)).unwrap_or(true)
 }
 
 /// An op outside every block, which is retired if it is dropped while its values are needed.

@@ -21,6 +21,9 @@ pub fn from_owner<'c>(
     length: usize,
     alignment: usize,
 ) -> Option<Attribute<'c>> {
+    /// # Safety
+    ///
+    /// `owner` is the box that MLIR was given, and is not used again.
     unsafe extern "C" fn release(owner: *mut c_void, _: *const c_void, _: usize, _: usize) {
         // SAFETY: the pointer is the box below, and MLIR calls this once.
         drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });

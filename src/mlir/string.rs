@@ -30,6 +30,9 @@ pub fn of_identifier<'c>(identifier: Identifier<'c>) -> &'c str {
 
 /// Runs a C function that hands out its output piece by piece. `sink` must not panic.
 pub fn stream(mut sink: impl FnMut(&[u8]), call: impl FnOnce(MlirStringCallback, *mut c_void)) {
+    /// # Safety
+    ///
+    /// `sink` is that of a running `stream`, and `piece` is live.
     unsafe extern "C" fn forward(piece: MlirStringRef, sink: *mut c_void) {
         // SAFETY: `sink` is the reference below, and `piece` lives through this call.
         unsafe { (*sink.cast::<&mut dyn FnMut(&[u8])>())(from_raw(piece)) }

@@ -58,7 +58,7 @@ impl<'c> Draft<'c> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, index: usize, value: Value<'c, '_>) {
         let value = ownership::hold(value);
         // An optional operand can be set again.
@@ -228,7 +228,7 @@ impl<'c> Draft<'c> {
 }
 
 impl Drop for Draft<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         ownership::release(self.operands.iter().rev().filter_map(|slot| slot.get()));
         if self.rare.is_some() {
