@@ -30,6 +30,15 @@ def building(scratch: Path) -> None:
         for route, peer in [("build", "melior"), ("try-build", "verified")]:
             counts = instructions(route, kind), instructions(peer, kind)
             report(f"{kind}: {route} / {peer}", *counts, "instructions")
+    for kind in ("add", "conv2d"):
+        counts = instructions("body", kind), instructions("try-build", kind)
+        report(f"{kind}: in a body / try-build", *counts, "instructions")
+    for work, size in [("replace", 2000), ("quotients", 1000), ("inspect", 1000)]:
+        many, few = (
+            min(float(call(BENCH, "edit", work, count)) for _ in range(3))
+            for count in (10 * size, size)
+        )
+        report(f"{work}: {10 * size:,} / {size:,} ops", many, few, "s")
     report("tensor call / try-build", instructions("tensor", "add"), instructions("try-build", "add"), "instructions")
     for route in ("try-build", "tensor"):
         many, few = (

@@ -17,7 +17,7 @@ run_with() {
   cp Cargo.lock "$scratch/app/"
   awk '/^```/ && inside {exit} inside; /^```rust/ {inside = 1}' README.md >"$scratch/app/src/main.rs"
   printf '%s\n[profile.dev.package."*"]\ndebug = false\n' "$1" >>"$scratch/app/Cargo.toml"
-  (cd "$scratch/app" && cargo run --quiet | grep tosa.transpose_conv2d >/dev/null)
+  (cd "$scratch/app" && cargo run --quiet | grep tosa.rescale >/dev/null)
 }
 
 git clone --quiet "$checkout" "$scratch/repository"

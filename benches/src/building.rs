@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use melior::ir::attribute::{DenseI64ArrayAttribute, TypeAttribute};
 use melior::ir::*;
 use melior::{Context, StringRef};
+use melior_tosa::build::ModuleBuilder;
 use melior_tosa::ops::{AddOperation, ConstOperation, Conv2DOperation};
 use melior_tosa::types::TensorType;
 use melior_tosa::{Constant, ElementType, Graph};
@@ -21,6 +22,8 @@ pub enum Route {
     Verified,
     Build,
     TryBuild,
+    /// The builders of a body, up to the finished module.
+    Body,
     Tensor,
 }
 
@@ -39,10 +42,27 @@ pub fn chain(route: Route, kind: Kind, count: usize) -> Result<()> {
         let graph = Graph::new(context, "main");
         let x = graph.input("x", ElementType::F32, &[1, 8, 8, 4])?;
         graph.to_module(&[&(0..count).try_fold(x.clone(), |sum, _| sum.add(&x))?])?;
+    } else if route == Route::Body {
+        in_body(context, kind, count)?;
     } else {
         operations(context, route, kind, count)?;
     }
     println!("{}", start.elapsed().as_secs_f64());
+    Ok(())
+}
+
+fn in_body(context: &Context, kind: Kind, count: usize) -> Result<()> {
+    let floats = |shape: &[i64]| TensorType::new(ElementType::F32, shape);
+    let inputs = [("x", floats(&[1, 8, 8, 4])?), ("weight", floats(&[4, 3, 3, 4])?), ("bias", floats(&[4])?)];
+    let mut module = ModuleBuilder::new(context);
+    module.function("main", inputs, &[], |body, [x, weight, bias]| {
+        let step = |x, _| match kind {
+            Kind::Conv2d => body.conv2d().input(x).weight(weight).bias(bias).with_pad([1; 4]).append(),
+            _ => body.add().input_1(x).input_2(x).append(),
+        };
+        Ok(vec![(0..count).try_fold(x, step)?])
+    })?;
+    drop(module.finish());
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The measured side of `make bench`. `run.py` calls it, runs the peers and prints the ratios.
 
 mod building;
+mod editing;
 mod running;
 
 use std::path::PathBuf;
@@ -12,6 +13,8 @@ use clap::Parser;
 enum Command {
     /// Builds a chain of ops, and prints the seconds that took.
     Build { route: building::Route, operation: building::Kind, count: usize },
+    /// Prints the seconds of some work on a chain of so many ops.
+    Edit { work: editing::Work, count: usize },
     /// Writes a 400 MB weight as bytecode, and prints the share by which peak memory rose.
     Weight { output: PathBuf },
     /// Prints the seconds to a module's first result. Then, for each line of stdin, runs it for so
@@ -34,6 +37,7 @@ enum Command {
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Build { route, operation, count } => building::chain(route, operation, count),
+        Command::Edit { work, count } => editing::time(work, count),
         Command::Weight { output } => building::weight(&output),
         Command::Time { module, inputs, threads } => running::time(&module, inputs.as_deref(), threads),
         Command::Decode { module, tokens } => running::decode(&module, tokens),
