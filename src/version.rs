@@ -48,7 +48,7 @@ macro_rules! result_setters {
     () => {
         /// Gives only the element type of the (first) result; `try_build` infers its shape.
         pub fn result_element_type(mut self, element_type: crate::ElementType) -> Self {
-            self.0.result_element = crate::mlir::creation::Slot::new(element_type.to_type(self.0.context));
+            self.0.set_result_element(element_type.to_type(self.0.context));
             self
         }
     };

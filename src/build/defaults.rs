@@ -122,7 +122,7 @@ impl<'c> Pending<'c, '_> {
 
     fn given_result_element(&self) -> Option<ElementType> {
         let of_type = || Some(TensorType::try_from(self.draft.results[0].get()?).ok()?.element_type());
-        self.draft.result_element.get().and_then(|element| element.try_into().ok()).or_else(of_type)
+        self.draft.result_element().and_then(|element| element.try_into().ok()).or_else(of_type)
     }
 
     fn flag(&self, name: &str) -> Option<bool> {

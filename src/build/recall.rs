@@ -35,7 +35,7 @@ impl<'c, 'b> Pending<'c, 'b> {
     /// None where the defaults also depend on other fields.
     fn kind(&self) -> Option<Kind> {
         let (draft, definition) = (&self.draft, self.draft.definition);
-        let has_result = draft.result_element.get().or(draft.results[0].get()).is_some();
+        let has_result = draft.result_element().or(draft.results[0].get()).is_some();
         if self.rare.is_some()
             || self.equalizes_ranks
             || has_result

@@ -17,7 +17,7 @@ pub fn result_types<'c>(
 ) -> Result<ResultTypes<'c>> {
     let mut subject = Subject::new(cache, draft.definition, operands, &draft.attributes);
     subject.first_result = given.map_or(draft.results[0].get(), |all| all.first().copied());
-    subject.result_element = draft.result_element.get();
+    subject.result_element = draft.result_element();
     if !draft.definition.regions.is_empty() {
         subject.regions = draft.regions().collect();
         subject.regions.iter().try_for_each(|&region| check_detached_region(cache, region))?;

@@ -48,25 +48,27 @@ pub fn hold<'c>(value: Value<'c, '_>) -> Value<'c, 'c> {
 /// Undoes one [`hold`] of each value. It does not read them.
 #[inline(always)]
 pub fn release<'c: 'a, 'a>(values: impl Iterator<Item = Value<'c, 'a>>) {
-    #[cold]
-    fn overflow(id: usize) {
+    for id in values.map(ir::id) {
+        RECENT.with(|(stack, height)| match stack.get(height.get().wrapping_sub(1)) {
+            Some(top) if top.get() == id => height.set(height.get() - 1),
+            _ => release_out_of_turn(id),
+        });
+    }
+}
+
+#[inline(never)]
+fn release_out_of_turn(id: usize) {
+    RECENT.with(|(stack, height)| {
+        let held = &stack[..height.get()];
+        if let Some(slot) = held.iter().rfind(|slot| slot.get() == id) {
+            slot.set(held[held.len() - 1].get());
+            return height.set(held.len() - 1);
+        }
         let _ = OTHERS.try_with(|others| {
             let mut others = others.borrow_mut();
             others.iter().rposition(|&other| other == id).map(|position| others.swap_remove(position))
         });
-    }
-    for id in values.map(ir::id) {
-        RECENT.with(|(stack, height)| {
-            let held = &stack[..height.get()];
-            match held.iter().rfind(|slot| slot.get() == id) {
-                Some(slot) => {
-                    slot.set(held[held.len() - 1].get());
-                    height.set(held.len() - 1);
-                }
-                None => overflow(id),
-            }
-        });
-    }
+    });
 }
 
 pub fn is_held(value: Value) -> bool {

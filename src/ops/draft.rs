@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::mem::ManuallyDrop;
 
 use melior::Context;
 use melior::ir::{Attribute, Location, Region, RegionRef, Type, Value};
 use smallvec::SmallVec;
 
 use super::definition::{Arity, Definition, MAX_OPERANDS, MAX_REGIONS, MAX_RESULTS, Values, name_at};
+use crate::attributes::kind::AttributeKind;
 use crate::error::{ensure, error};
 use crate::mlir::attribute::ToAttribute;
 use crate::mlir::cache::Cache;
@@ -20,6 +22,7 @@ use crate::{Result, version};
 pub type ResultTypes<'c> = SmallVec<[Type<'c>; MAX_RESULTS]>;
 pub type Attributes<'c> = [Slot<Attribute<'c>>; MAX_ATTRIBUTES];
 
+/// Each setter moves it, which up to 128 bytes takes no call.
 pub struct Draft<'c> {
     pub definition: &'static Definition,
     pub context: &'c Context,
@@ -27,11 +30,8 @@ pub struct Draft<'c> {
     operands: [Slot<Value<'c, 'c>>; MAX_OPERANDS],
     pub results: [Slot<Type<'c>>; MAX_RESULTS],
     pub attributes: Attributes<'c>,
-    /// The element type asked for, where the rest of the first result's type is inferred.
-    pub result_element: Slot<Type<'c>>,
-    /// One bit for each attribute that was given as a Rust value.
-    native: u8,
-    rare: Option<Box<Rare<'c>>>,
+    /// `drop_rare` frees it.
+    rare: ManuallyDrop<Option<Box<Rare<'c>>>>,
 }
 
 /// Fields that few ops have, kept apart so that the others need no allocation.
@@ -40,6 +40,10 @@ struct Rare<'c> {
     operands: Vec<Value<'c, 'c>>,
     results: Option<Vec<Type<'c>>>,
     regions: [Option<Region<'c>>; MAX_REGIONS],
+    /// The element type asked for, where the rest of the first result's type is inferred.
+    result_element: Option<Type<'c>>,
+    /// One bit for each bound that was given as a Rust number, and so takes the input's element type.
+    numbers: u8,
 }
 
 impl<'c> Draft<'c> {
@@ -52,9 +56,7 @@ impl<'c> Draft<'c> {
             operands: [Slot::EMPTY; _],
             results: [Slot::EMPTY; _],
             attributes: [Slot::EMPTY; _],
-            result_element: Slot::EMPTY,
-            native: 0,
-            rare: None,
+            rare: ManuallyDrop::new(None),
         }
     }
 
@@ -93,7 +95,18 @@ impl<'c> Draft<'c> {
     #[inline]
     pub fn native(&mut self, index: usize, value: &(impl ToAttribute<'c> + ?Sized)) {
         self.attribute(index, value.to_attribute(&Cache::of(self.context)));
-        self.native |= 1 << index;
+        if matches!(self.definition.attributes[index].kind, AttributeKind::Number) {
+            self.rare.get_or_insert_default().numbers |= 1 << index;
+        }
+    }
+
+    pub fn set_result_element(&mut self, element: Type<'c>) {
+        self.rare.get_or_insert_default().result_element = Some(element);
+    }
+
+    #[inline]
+    pub fn result_element(&self) -> Option<Type<'c>> {
+        self.rare.as_ref()?.result_element
     }
 
     pub fn location(&self) -> Location<'c> {
@@ -197,7 +210,7 @@ impl<'c> Draft<'c> {
         for (index, (field, slot)) in definition.attributes.iter().zip(&mut self.attributes).enumerate() {
             let Some(value) = slot.get() else { continue };
             field.check(cache, value)?;
-            if self.native >> index & 1 == 1
+            if self.rare.as_ref().is_some_and(|rare| rare.numbers >> index & 1 == 1)
                 && let Some(&first) = operands.first()
             {
                 *slot = Slot::new(field.fitted(value, first)?);
