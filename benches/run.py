@@ -39,7 +39,12 @@ def building(scratch: Path) -> None:
             for count in (10 * size, size)
         )
         report(f"{work}: {10 * size:,} / {size:,} ops", many, few, "s")
-    report("tensor call / try-build", instructions("tensor", "add"), instructions("try-build", "add"), "instructions")
+    report(
+        "tensor call / try-build",
+        instructions("tensor", "add"),
+        instructions("try-build", "add"),
+        "instructions",
+    )
     for route in ("try-build", "tensor"):
         many, few = (
             min(float(call(BENCH, "build", route, "add", count)) for _ in range(3)) / count * 1e6

@@ -37,7 +37,9 @@ def parse(line: str) -> Array:
 
 def show(array: Array) -> str:
     element = next(short for short, name in TYPES.items() if array.dtype == name)
-    values = [f"{value:.7g}" if array.dtype.kind == "f" else str(int(value)) for value in array.flat]
+    values = [
+        f"{value:.7g}" if array.dtype.kind == "f" else str(int(value)) for value in array.flat
+    ]
     return " ".join([f"{element}[{','.join(map(str, array.shape))}]", *values]) + "\n"
 
 

@@ -26,9 +26,7 @@ def compare(name: str, module: Path, inputs: Sequence[Path], expected: Array) ->
 
 def check_resnet18(data: Path, weights: Path, scratch: Path) -> None:
     module, logits = scratch / "resnet18.mlir", np.load(data / "logits.npy")
-    classes = call(
-        PROGRAMS / "resnet18", weights, "-o", module, "--image", data / "cat.png"
-    )
+    classes = call(PROGRAMS / "resnet18", weights, "-o", module, "--image", data / "cat.png")
     require(f"class {logits.argmax()}" in classes, "the photo's class is not among the first five")
     compare("ResNet-18", module, [data / "input.npy"], logits)
     require(

@@ -1,6 +1,6 @@
 //! A block that is being filled, and its values.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -37,6 +37,8 @@ struct Scope<'c, 'b> {
     constants: RefCell<HashMap<usize, mlir::Value<'c, 'b>>>,
     defaults: RefCell<HashMap<Kind, Defaults<'c, 'b>>>,
     settings: RefCell<Settings>,
+    /// Whether a branch or a loop of it is being built.
+    is_suspended: Cell<bool>,
 }
 
 /// What a body hands on to the bodies inside it.
@@ -94,7 +96,14 @@ impl<'c, 'b> Body<'c, 'b> {
     ) -> Result<Vec<Value<'c, 'b>>> {
         let location = self.location();
         let call = || {
+            self.require_innermost()?;
             self.symbols().require_own(function)?;
+            ensure!(
+                kind = Unsupported,
+                !function.has_unsigned_marks,
+                "{:?} has a `U8` or `U16` tensor of a graph, which would be signed here; call it from a graph",
+                function.name
+            );
             append_call(
                 self.block(),
                 function,
@@ -181,9 +190,22 @@ impl<'c, 'b> Body<'c, 'b> {
         build: impl for<'r> FnOnce(Body<'c, 'r>, &[Value<'c, 'r>]) -> Result<Vec<Value<'c, 'r>>>,
     ) -> Result<Region<'c>> {
         let settings = self.0.settings.borrow().clone();
-        region(self.symbols(), settings, types, location, build, |results| {
+        let was_suspended = self.0.is_suspended.replace(true);
+        let outcome = region(self.symbols(), settings, types, location, build, |results| {
             Ok(YieldOperation::builder(self.context(), location).inputs(results).try_build()?.into())
-        })
+        });
+        self.0.is_suspended.set(was_suspended);
+        outcome
+    }
+
+    /// An op that is written inside a branch and lands outside it would always run.
+    #[inline]
+    pub(super) fn require_innermost(self) -> Result<()> {
+        ensure!(
+            !self.0.is_suspended.get(),
+            "this is the outer body; inside a branch or a loop, use the one that its closure gets"
+        );
+        Ok(())
     }
 }
 
@@ -205,6 +227,7 @@ pub(super) fn region<'c>(
             constants: RefCell::default(),
             defaults: RefCell::default(),
             settings: settings.into(),
+            is_suspended: Cell::new(false),
         };
         let arguments: Vec<_> =
             types.iter().map(|&own| Value::new(edit::add_argument(block, own, location))).collect();

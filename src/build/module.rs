@@ -17,7 +17,8 @@ use crate::ops::{VariableOperation, VariableOperationRef};
 use crate::types::TensorType;
 use crate::{Constant, Result, Target, verify};
 
-/// Builds a module function by function. A call that fails adds no function.
+/// Builds a module function by function. A call that fails adds no function, though a variable
+/// that its closure has declared stays.
 pub struct ModuleBuilder<'c> {
     pub(crate) symbols: Rc<Symbols<'c>>,
     settings: Settings,
@@ -42,6 +43,8 @@ pub struct Function<'c> {
     pub(crate) name: String,
     pub(crate) inputs: Vec<Type<'c>>,
     pub(crate) outputs: Vec<Type<'c>>,
+    /// Whether one of its signless ports stands for unsigned integers.
+    pub(super) has_unsigned_marks: bool,
 }
 
 impl<'c> ModuleBuilder<'c> {
@@ -185,7 +188,12 @@ impl<'c> ModuleBuilder<'c> {
     }
 
     fn handle(&self, function: OperationRef<'c, '_>) -> Function<'c> {
+        let is_marked = |side| {
+            (0..function::types(function, side).len())
+                .any(|index| function::marks(function, side, index).unsigned)
+        };
         Function {
+            has_unsigned_marks: is_marked(Side::Inputs) || is_marked(Side::Outputs),
             context: self.symbols.context,
             home: Rc::downgrade(&self.symbols),
             name: function::name(function),

@@ -5,7 +5,6 @@ use melior::ir::{self as mlir, OperationRef};
 use super::body::{self, Body, Value};
 use super::operand::{Literal, Operand, Source};
 use crate::error::{ensure, error};
-use crate::mlir::creation::Slot;
 use crate::mlir::ownership::Owned;
 use crate::mlir::{diagnostics, edit, ir};
 use crate::ops::definition::Definition;
@@ -87,7 +86,7 @@ impl<'c, 'b> Pending<'c, 'b> {
     }
 
     pub fn result_element(&mut self, element: ElementType) {
-        self.draft.result_element = Slot::new(element.to_type(self.draft.context));
+        self.draft.set_result_element(element.to_type(self.draft.context));
     }
 
     pub fn element(&mut self, index: usize, element: ElementType) {
@@ -158,6 +157,7 @@ impl<'c, 'b> Pending<'c, 'b> {
     fn checked(&mut self, helpers: &mut Helpers<'c>) -> Result<Owned<'c>> {
         let Rare { literals, error } = self.rare.take().map(|rare| *rare).unwrap_or_default();
         error.map_or(Ok(()), Err)?;
+        self.body.require_innermost()?;
         if !literals.is_empty() || self.equalizes_ranks || !self.draft.is_complete() {
             self.complete(literals, helpers)?;
         }

@@ -68,6 +68,7 @@ impl ExecutableBuilder {
 
     /// Runs each `tosa.custom` of this domain and name through `function`, which gets the op's
     /// `implementation_attrs` and its inputs. The sizes of the op's results must be known.
+    /// Runs of a module with variables take turns, so the function must not run that same executable.
     ///
     /// ```
     /// use melior_tosa::jit::{Array, Executable};

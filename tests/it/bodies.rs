@@ -213,6 +213,7 @@ fn a_graph_is_a_function_and_calls_another() -> Result<()> {
     let share = module.add_graph(&graph, &[Output::new("whole", &whole)])?;
     assert_fails(module.add_graph(&graph, &[]), "already has something else called \"share\"");
     module.export(&share)?;
+    assert_fails(module.function("f", [], &[], |body, []| body.call(&share, [])), "call it from a graph");
     let outer = Graph::new(&context, "main");
     let result = outer.call_function(&share, &[&outer.input("x", F32, &[1])?])?.remove(0);
     assert_eq!(result.element_type(), U8);
@@ -228,6 +229,31 @@ fn a_graph_is_a_function_and_calls_another() -> Result<()> {
     let other = other.finish();
     verify(&other)?;
     assert_eq!(run(&other, "share", &[array(&[1], &[3.0f32])]), [[1.0]]);
+    Ok(())
+}
+
+#[test]
+fn an_outer_body_takes_no_op_from_inside_a_branch() -> Result<()> {
+    let outcome = computed(array(&[], &[true]), |outer, x| {
+        let branch = outer.cond_if().condition(x).input_list([x]).else_graph(|_, [y]| Ok(vec![y]));
+        let branch = branch.then_graph(|_, [y]| outer.logical_not().input_1(x).append().map(|_| vec![y]));
+        Ok(branch.append()?[0])
+    });
+    assert_fails(outcome, "logical_not: this is the outer body");
+    Ok(())
+}
+
+#[test]
+fn a_call_still_fits_once_the_graph_has_learnt_a_size() -> Result<()> {
+    let context = melior_tosa::context();
+    let mut module = ModuleBuilder::new(&context);
+    let same = module.function("same", [("x", tensor(F32, &[DYNAMIC]))], &[], |_, [x]| Ok(vec![x]))?;
+    let graph = Graph::new(&context, "main");
+    let x = graph.symbolic_input("x", F32, &melior_tosa::sizes!["n"])?;
+    let y = graph.call_function(&same, &[&x])?.remove(0);
+    graph.variable("last", Constant::splat(&[2], 0.0f32)?)?.write(&x)?;
+    module.add_graph(&graph, &[Output::new("y", &y)])?;
+    assert_eq!(run(&module.finish(), "main", &[array(&[2], &[1.0f32, 2.0])]), [[1.0, 2.0]]);
     Ok(())
 }
 

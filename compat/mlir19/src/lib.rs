@@ -36,5 +36,5 @@ mod version;
 
 pub use melior;
 
-pub use mlir::context::{context, load_dialect};
 pub use error::{Error, ErrorKind, Result};
+pub use mlir::context::{context, load_dialect};

@@ -48,7 +48,8 @@ fn extends_a_closed_type(line: &str, released: &Items) -> bool {
 fn is_announced(r#break: &str, changelog: &str) -> bool {
     let unreleased = changelog.split("\n## ").find(|part| part.starts_with("Unreleased")).unwrap_or_default();
     // An `impl` belongs to its type, and not to its trait.
-    let item = r#break.rsplit_once(" for ").filter(|_| r#break.contains(": impl")).map_or(r#break, |(_, own)| own);
+    let item =
+        r#break.rsplit_once(" for ").filter(|_| r#break.contains(": impl")).map_or(r#break, |(_, own)| own);
     let generics = Regex::new(r"<[^<>]*>").expect("the pattern is valid");
     let item = generics.replace_all(item, "");
     let path = Regex::new(r"\w+(::\w+)+").expect("the pattern is valid");
@@ -68,7 +69,10 @@ fn main() -> Result<ExitCode> {
         println!("{line}");
     }
     let counts = [released.len(), announced.len(), others.len()];
-    println!("{present}: of {} released items, {} break as the changelog says, and {} otherwise", counts[0], counts[1], counts[2]);
+    println!(
+        "{present}: of {} released items, {} break as the changelog says, and {} otherwise",
+        counts[0], counts[1], counts[2]
+    );
     Ok(if others.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -92,8 +96,13 @@ mod tests {
     #[test]
     fn only_the_unreleased_part_of_the_changelog_announces_a_break() {
         let changelog = "# Changelog\n## Unreleased\n`a::gone`, `a::T::old` and `a`\n## 0.1\n`a::other`";
-        let is_announced = |item: &str| super::is_announced(&format!("removed or changed: {item}"), changelog);
-        assert!(["pub mod a::gone", "pub fn a::gone::f()", "pub fn a::T<'c>::old(&self)"].into_iter().all(is_announced));
+        let is_announced =
+            |item: &str| super::is_announced(&format!("removed or changed: {item}"), changelog);
+        assert!(
+            ["pub mod a::gone", "pub fn a::gone::f()", "pub fn a::T<'c>::old(&self)"]
+                .into_iter()
+                .all(is_announced)
+        );
         let others = ["pub fn a::other()", "pub fn a::T::older(a::gone)", "impl a::gone::Trait for a::T"];
         assert!(!others.into_iter().any(is_announced));
     }

@@ -7,8 +7,8 @@ use melior::ir::{Module, OperationRef, TypeLike, Value};
 use crate::check::constant_attribute;
 use crate::mlir::creation::Handle;
 use crate::mlir::{edit, ir, ownership};
-use crate::ops;
 use crate::types::TensorType;
+use crate::{ElementType, ops};
 
 /// Takes each of `operations` out of its block if an earlier one is its twin. Returns, by the position of
 /// that first one, the positions of its twins.
@@ -44,10 +44,12 @@ fn features(operation: OperationRef) -> Option<Vec<usize>> {
         let is_read = !is_local || !ir::type_of(operand).is_tensor() || constant_attribute(operand).is_some();
         features.push(if is_read { ir::id(operand) } else { ir::type_of(operand).pointer().addr() });
     }
-    // Validation reads the values of zero points, shifts and scales, which have rank 1.
+    // Validation reads the values of zero points, shifts and scales, which have rank 1, and of indices.
     let is_weight = |value: Value| {
-        TensorType::try_from(ir::type_of(value))
-            .is_ok_and(|own| own.shape().is_some_and(|shape| shape.len() > 1))
+        TensorType::try_from(ir::type_of(value)).is_ok_and(|own| {
+            own.shape().is_some_and(|shape| shape.len() > 1)
+                && !matches!(own.element_type(), ElementType::I32 | ElementType::I64)
+        })
     };
     if definition.name != ops::ConstOperation::NAME || !is_weight(ir::first_result(operation)) {
         let attributes = definition.attributes.iter().map(|field| ir::attribute(operation, field.name.text));

@@ -49,14 +49,13 @@ impl<'c> Graph<'c> {
     pub fn to_module_of(&self, outputs: &[Output<'c>]) -> Result<Module<'c>> {
         let module = self.without_callees(outputs)?;
         self.call("to_module", || self.copy_callees(&module, |_| true))?;
-        verify(&module)?;
         Ok(module)
     }
 
-    /// The graph's function and its variables, not yet verified.
+    /// The graph's function and its variables, verified, and without the functions that it calls.
     #[track_caller]
     pub(super) fn without_callees(&self, outputs: &[Output<'c>]) -> Result<Module<'c>> {
-        self.call("to_module", || {
+        let mut module = self.call("to_module", || {
             ensure!(self.0.bodies.borrow().is_empty(), "a module cannot be made inside a body");
             let (mut values, mut ports) = (Vec::new(), Vec::new());
             for Output { tensor: output, marks } in outputs {
@@ -75,11 +74,15 @@ impl<'c> Graph<'c> {
                 edit::with_terminator(self.0.root.block, terminator, || edit::clone_module(self.module()));
             self.complete(&Editor::trusting(&mut module), &ports)?;
             Ok(module)
-        })
+        })?;
+        verify(&module)?;
+        self.remove_declarations(&mut module);
+        Ok(module)
     }
 
     fn complete(&self, editor: &Editor<'c, '_>, outputs: &[Marks]) -> Result<()> {
         let copy = function::all(editor.module().as_operation()).last().expect("the module has the function");
+        self.declare_callees(copy);
         editor.remove_dead();
         if let Some(narrowing) = self.0.narrowing.get() {
             int64::narrow(editor, copy, narrowing, true)?;

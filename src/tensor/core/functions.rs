@@ -1,10 +1,13 @@
 //! A graph among other functions.
 
-use melior::ir::{Module, Operation};
+use std::collections::HashSet;
+
+use melior::ir::{Module, Operation, OperationRef};
 
 use super::export::Output;
 use crate::Result;
 use crate::build::{Function, ModuleBuilder, append_call};
+use crate::edit::Editor;
 use crate::error::{ensure, error};
 use crate::mlir::function::{self, Side};
 use crate::mlir::{edit, ir, symbols};
@@ -13,6 +16,8 @@ use crate::types::TensorType;
 
 impl<'c> ModuleBuilder<'c> {
     /// Adds a graph as a function of the graph's name, with its variables.
+    ///
+    /// A module has one variable of each name. Graphs and functions that declare it alike share it.
     #[track_caller]
     pub fn add_graph(&mut self, graph: &Graph<'c>, outputs: &[Output<'c>]) -> Result<Function<'c>> {
         let module = graph.without_callees(outputs)?;
@@ -27,7 +32,7 @@ impl<'c> ModuleBuilder<'c> {
 
 impl<'c> Graph<'c> {
     /// Calls a function of a [`ModuleBuilder`], which must not be finished before this graph is a module or
-    /// one of its functions.
+    /// one of its functions. If both declare a variable of one name, they share it.
     ///
     #[doc = example! {
         "let mut module = melior_tosa::build::ModuleBuilder::new(&context);"
@@ -74,6 +79,27 @@ impl<'c> Graph<'c> {
             };
             ir::results(call).zip(&types).enumerate().map(result).collect()
         })
+    }
+
+    /// Declares each function that `own` calls, so that the module is whole before they are copied in.
+    pub(super) fn declare_callees(&self, own: OperationRef<'c, '_>) {
+        if self.0.callees.borrow().is_empty() {
+            return;
+        }
+        let mut declared = HashSet::new();
+        for call in ir::descendants(own) {
+            if let Some(name) = function::callee(call).filter(|name| declared.insert(name.clone())) {
+                edit::insert_before(own, function::declare_for(self.context(), &name, call));
+            }
+        }
+    }
+
+    pub(super) fn remove_declarations(&self, module: &mut Module<'c>) {
+        if !self.0.callees.borrow().is_empty() {
+            let editor = Editor::trusting(module);
+            let functions: Vec<_> = function::all(editor.module().as_operation()).collect();
+            functions[..functions.len() - 1].iter().for_each(|&declaration| editor.bury(declaration));
+        }
     }
 
     /// Puts the chosen ones among the functions that this graph calls into its module, with all that they need.
