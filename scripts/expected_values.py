@@ -47,7 +47,7 @@ def with_onnx(path: Path, inputs: list[Array]) -> list[Array]:
     model = onnx.load(path)
     feed = {port.name: array for port, array in zip(model.graph.input, inputs, strict=True)}
     if model.producer_name == "reference":
-        return list(ReferenceEvaluator(model).run(None, feed))
+        return [np.asarray(y) for y in ReferenceEvaluator(model).run(None, feed)]
     # The tests write no names for bodies, which onnxruntime demands.
     for attribute in model.graph.node[0].attribute:
         if attribute.HasField("g"):

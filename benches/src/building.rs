@@ -165,7 +165,7 @@ fn verified<'c>(
     operands: &[MlirValue],
     named: &[MlirNamedAttribute],
 ) -> Operation<'c> {
-    unsafe extern "C" fn ignore(_: MlirDiagnostic, _: *mut std::ffi::c_void) -> MlirLogicalResult {
+    extern "C" fn ignore(_: MlirDiagnostic, _: *mut std::ffi::c_void) -> MlirLogicalResult {
         MlirLogicalResult { value: 1 }
     }
     // SAFETY: live handles of one context, in which the dialect is loaded.

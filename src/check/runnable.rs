@@ -43,7 +43,8 @@ fn check_operation(
         ensure!(
             kind = Unsupported,
             has_custom(&domain_name, &operator_name),
-            "there is no lowering for this op, {operator_name:?} of {domain_name:?}; `ExecutableBuilder::custom` gives the JIT one"
+            "there is no lowering for {operator_name:?} of {domain_name:?}; the JIT takes a function for it through \
+             `ExecutableBuilder::custom`"
         );
     }
     let lowers = !matches!(view, Some(CastFromBlockScaled(_) | CastToBlockScaled(_) | MatmulTBlockScaled(_)));

@@ -147,7 +147,7 @@ fn an_op_with_no_lowering_is_named_at_compile_time() {
     for (text, expected) in [
         (
             one_op("custom", &["?xf32"], custom, "?xf32"),
-            "custom: there is no lowering for this op (at line 2",
+            "custom: there is no lowering for \"x\" of \"y\"; the JIT takes a function for it through `ExecutableBuilder::custom` (at line 2",
         ),
         (one_op("cast", &["2xf32"], "", "2xf8E5M2"), "cast: there is no lowering for tensor<2xf8E5M2>"),
         (
