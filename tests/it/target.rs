@@ -48,3 +48,19 @@ fn each_of_several_like_ops_is_reported_at_its_own_line() {
     let lines: Vec<_> = error.diagnostics().iter().map(|line| line.split(',').next().unwrap()).collect();
     assert_eq!(lines, ["line 2", "line 4", "line 5"]);
 }
+
+#[test]
+fn the_size_of_an_int64_tensor_needs_both_extensions_and_no_more() -> melior_tosa::Result<()> {
+    use melior_tosa::attributes::Extension::{Int64, Shape};
+    let context = melior_tosa::context();
+    let text = "func.func @main(%x: tensor<2xi64>) {
+        %size = tosa.dim %x {axis = 0 : i32} : (tensor<2xi64>) -> !tosa.shape<1>
+        return
+    }";
+    let validate = |extensions: &[_]| {
+        let target = Target::new([Profile::ProInt]).extensions(extensions.iter().copied());
+        target.with_version_of_extensions().validate(&parse(&context, text))
+    };
+    assert_fails(validate(&[Shape]), "int64");
+    validate(&[Shape, Int64])
+}

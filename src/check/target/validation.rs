@@ -102,10 +102,12 @@ impl Target {
 }
 
 /// MLIR holds a padding, with two values for each axis, to the limit on ranks. It also refuses a
-/// nesting of 6, which is the most that level 8k allows.
+/// nesting of 6, which is the most that level 8k allows, and a `dim` of i64 where the target has both of
+/// the extensions that this needs.
 fn is_mistake_of_mlir(message: &str) -> bool {
     message.starts_with("'tosa.pad' op failed shape type level check")
         || message.ends_with(": 6 >= MAX_NESTING")
+        || message.starts_with("'tosa.dim' op") && message.contains("not included in the profile compliance")
 }
 
 /// Also returns the twins that it lacks.
