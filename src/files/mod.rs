@@ -82,10 +82,19 @@ fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
     serial::write_text(operation, is_generic, out)
 }
 
+/// Later versions print an attribute as `name(value)`.
+const LATER_SYNTAX: [&str; 7] =
+    [" values(", " axis(", " perms(", " stride(", " min_val(", " round(", " inverse("];
+
+const READABLE_FORMS: &str = "have its tool write generic text (--mlir-print-op-generic) or a .tosa file";
+
 fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
     let message = error.message();
     let is_tosa = error.operation().is_some()
         || error.diagnostics().iter().any(|diagnostic| diagnostic.contains("tosa."));
+    let has_any = |signs: &[&str]| {
+        signs.iter().any(|sign| source.windows(sign.len()).any(|part| part == sign.as_bytes()))
+    };
     // Many attributes became operands, and `value` became `values`.
     let is_old = || {
         [
@@ -97,12 +106,14 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
         ]
         .iter()
         .any(|sign| message.contains(sign))
-            || BEFORE_TOSA_1.iter().any(|old| source.windows(old.len()).any(|part| part == old.as_bytes()))
+            || has_any(&BEFORE_TOSA_1)
     };
     if let Some(version) = bytecode::producer_version(source).filter(|&version| !is_text && is_newer(version))
     {
         let hint = format!("MLIR {version} wrote this module, and this library has MLIR {MLIR_VERSION}");
-        error.at(None).with_hint(&hint)
+        error.at(None).with_hint(READABLE_FORMS).with_hint(&hint)
+    } else if is_text && has_any(&LATER_SYNTAX) {
+        error.with_hint("this looks like the text of a later MLIR").with_hint(READABLE_FORMS)
     } else if is_tosa && is_old() {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
     } else if is_text || error.diagnostics().is_empty() {

@@ -50,6 +50,9 @@ fn broken_files_get_a_clear_outcome() {
     read(&bytecode).unwrap();
     let newer = assert_fails(read(&bytecode[..bytecode.len() - 1]), "MLIR 92.");
     assert!(newer.message().ends_with(&format!("this library has MLIR {}", melior_tosa::MLIR_VERSION)));
+    assert!(newer.message().contains("--mlir-print-op-generic"));
+    let later = "%0 = tosa.const values(dense<1> : tensor<1xi8>) : () -> tensor<1xi8>";
+    assert_fails(read(later.as_bytes()), "the text of a later MLIR; have its tool write generic text");
     for old in [
         r#"%0 = "tosa.const"() <{value = dense<1> : tensor<i8>}> : () -> tensor<i8>"#,
         "%0 = tosa.fully_connected %x, %x, %x : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>",
