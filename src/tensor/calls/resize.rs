@@ -92,7 +92,7 @@ impl<'c> Tensor<'c> {
         symbolic_sizes: Option<&'a [Size]>,
         /// The axes that these are for; all by default.
         axes: Option<&'a [i64]>,
-        /// Nearest by default. Linear takes floats, and `I8` or `I16` images, which it rounds. Cubic takes floats.
+        /// Nearest by default. Linear takes floats, and `I8`, `U8` or `I16` images, which it rounds. Cubic takes floats.
         #[builder(default)]
         mode: Interpolation,
         /// Half-pixel by default.
@@ -150,12 +150,17 @@ impl<'c> Tensor<'c> {
                 let coordinates = coordinate_transformation_mode;
                 changed.push(Samples { axis, size, output, scale, region, coordinates });
             }
-            let is_short = matches!(self.element_type(), ElementType::I8 | ElementType::I16);
+            let is_short =
+                matches!(self.element_type(), ElementType::I8 | ElementType::U8 | ElementType::I16);
             if mode == Interpolation::Cubic || mode == Interpolation::Linear && !is_short {
                 self.require_float()?;
             }
             let filter =
                 Filter { mode, nearest_mode, cubic_coeff_a, antialias, exclude_outside, extrapolation_value };
+            if mode == Interpolation::Linear && self.element_type() == ElementType::U8 {
+                // TOSA blends only signed integers.
+                return self.flipped()?.resampled(&changed, &filter)?.flipped();
+            }
             self.resampled(&changed, &filter)
         })
     }

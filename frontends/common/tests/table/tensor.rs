@@ -6,7 +6,8 @@ use melior_tosa::half::f16;
 use melior_tosa::jit::Array;
 use melior_tosa::{Element, ElementType};
 
-const TYPES: [(&str, ElementType); 8] = [
+const TYPES: [(&str, ElementType); 9] = [
+    ("i4", ElementType::I4),
     ("f32", ElementType::F32),
     ("f16", ElementType::F16),
     ("bool", ElementType::Bool),
@@ -87,6 +88,7 @@ impl fmt::Display for Tensor {
 fn usual_range(element: ElementType) -> [f64; 2] {
     match element {
         ElementType::Bool => [0.0, 1.0],
+        ElementType::I4 => [-8.0, 7.0],
         ElementType::I8 => [-128.0, 127.0],
         ElementType::U8 => [0.0, 255.0],
         ElementType::I16 => [-32768.0, 32767.0],
@@ -102,6 +104,11 @@ fn pattern(element: ElementType, [least, greatest]: [f64; 2], count: usize, plac
 }
 
 pub fn bytes(element: ElementType, values: &[f64]) -> Vec<u8> {
+    if element == ElementType::I4 {
+        let byte =
+            |pair: &[f64]| pair.iter().rev().fold(0, |byte, &value| byte << 4 | value as i8 as u8 & 15);
+        return values.chunks(2).map(byte).collect();
+    }
     let one = |&value: &f64| match element {
         ElementType::F32 => (value as f32).to_le_bytes().to_vec(),
         ElementType::F16 => f16::from_f64(value).to_le_bytes().to_vec(),
