@@ -30,8 +30,7 @@ pub fn element_type(code: i64) -> Result<ElementType> {
         13 => "uint64",
         14 | 15 => "complex",
         17..=20 | 24 => "float8",
-        21 => "uint4",
-        22 => "int4",
+        21 | 22 => bail!("integers of four bits are supported only as initializers"),
         23 => "float4",
         25 => "uint2",
         26 => "int2",
@@ -52,6 +51,26 @@ pub fn length(element: i32, shape: &[i64]) -> Result<u64> {
 
 pub fn read(proto: &proto::Tensor, folder: &Path) -> Result<Constant> {
     Ok(Constant::from_bytes(element_type(proto.element.into())?, &proto.shape, bytes(proto, folder)?)?)
+}
+
+const UINT4: i32 = 21;
+const INT4: i32 = 22;
+
+pub fn has_four_bits(proto: &proto::Tensor) -> bool {
+    [UINT4, INT4].contains(&proto.element)
+}
+
+/// A vector of its bytes, and whether the elements are signed.
+pub fn read_four_bits(proto: &proto::Tensor, folder: &Path) -> Result<(Constant, bool)> {
+    TensorType::new(ElementType::U8, &proto.shape)?;
+    ensure!(proto.shape.iter().all(|&size| size >= 0), "it has a negative size");
+    let length = (proto.shape.iter().product::<i64>() + 1) / 2;
+    let bytes = match &proto.raw {
+        _ if proto.is_external => Bytes::from_owner(read_external(proto, folder, length as u64)?),
+        Some(raw) => raw.clone(),
+        None => proto.int32s.iter().map(|&pair| pair as u8).collect(),
+    };
+    Ok((Constant::from_bytes(ElementType::U8, &[length], bytes)?, proto.element == INT4))
 }
 
 fn bytes(proto: &proto::Tensor, folder: &Path) -> Result<Bytes> {

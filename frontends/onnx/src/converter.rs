@@ -11,7 +11,7 @@ use tosa_frontend::problems::{Problems, cause};
 
 use crate::node::Node;
 use crate::operators::{self, Operator};
-use crate::scope::{Call, Scope, Slot, Uses, Value, is_needed, uses};
+use crate::scope::{Call, Form, Scope, Slot, Uses, Value, is_needed, uses};
 use crate::{constants, integer, model, proto};
 
 /// Functions and loops multiply, so a short model can stand for more nodes than memory holds.
@@ -98,12 +98,25 @@ impl<'c, 'm> Converter<'c, 'm> {
             });
             scope.define(name, tensor.map_or(Slot::Failed, |tensor| Slot::Value(tensor.into())));
         };
-        for tensor in dense {
+        let (packed, plain): (Vec<_>, Vec<_>) =
+            dense.iter().partition(|tensor| constants::has_four_bits(tensor));
+        for tensor in plain {
             define(&tensor.name, &|| Ok(self.graph.constant_from(constants::read(tensor, self.folder)?)?));
         }
         for tensor in &graph.sparse_initializers {
             define(&tensor.values.name, &|| Ok(self.graph.constant_from(self.read_sparse(tensor)?)?));
         }
+        for tensor in packed.into_iter().filter(|tensor| uses.contains_key(tensor.name.as_str())) {
+            let value = self.noting("initializer", &tensor.name, self.four_bits(tensor));
+            scope.define(&tensor.name, value.map_or(Slot::Failed, Slot::Value));
+        }
+    }
+
+    fn four_bits(&self, tensor: &proto::Tensor) -> Result<Value<'c>> {
+        ensure!(!self.options.integer, "integers of four bits have no integer form");
+        let (bytes, is_signed) = constants::read_four_bits(tensor, self.folder)?;
+        let form = Form::FourBits { shape: tensor.shape.clone(), is_signed };
+        Ok(Value { form, ..self.graph.constant_from(bytes)?.into() })
     }
 
     pub fn read_sparse(&self, tensor: &proto::SparseTensor) -> Result<Constant> {
@@ -130,7 +143,7 @@ impl<'c, 'm> Converter<'c, 'm> {
                 .rposition(|name| uses.contains_key(name.as_str()))
                 .map_or(0, |last| last + 1);
             let earlier = self.report.borrow().problems.additions();
-            let outcome = self.graph.with_label(&name, || self.convert_node(node, &name, wanted, scope));
+            let outcome = self.graph.with_label(&own, || self.convert_node(node, &name, wanted, scope));
             // What failed inside its graphs has been reported there.
             let is_reported = self.report.borrow().problems.additions() > earlier;
             let values =
@@ -223,8 +236,11 @@ impl<'c, 'm> Converter<'c, 'm> {
         node: &Node<'c, '_>,
         inputs: Vec<Value<'c>>,
     ) -> Result<Vec<Value<'c>>> {
+        // Before version 4 of the format, a graph lists its initializers as inputs too, after the others.
+        let is_stored =
+            |input: &proto::Declaration| graph.initializers.iter().any(|own| own.name == input.name);
         ensure!(
-            graph.inputs.len() == inputs.len(),
+            graph.inputs.get(inputs.len()..).is_some_and(|rest| rest.iter().all(is_stored)),
             "its graph has {} inputs, and needs {}",
             graph.inputs.len(),
             inputs.len()

@@ -148,6 +148,21 @@ fn result<'c>(
     value: &Value<'c>,
     declared: &proto::Declaration,
 ) -> Result<Output<'c>> {
+    value.form.require_tensor()?;
+    let stated = declared.r#type.tensor.as_ref().and_then(|r#type| r#type.shape.as_ref());
+    if let Some(stated) = stated.filter(|stated| contradicts(stated, &value.tensor.sizes())) {
+        let stated: Vec<_> = stated
+            .dimensions
+            .iter()
+            .map(|own| own.size.map_or("?".to_owned(), |size| size.to_string()))
+            .collect();
+        let warning = format!(
+            "it is declared with the sizes [{}], but is computed with {:?}",
+            stated.join(", "),
+            value.tensor.sizes()
+        );
+        converter.report.borrow_mut().warnings.add("output", &declared.name, &warning);
+    }
     if let Some(r#type) = declared.r#type.tensor.as_ref().filter(|r#type| r#type.element != 0) {
         let found = value.tensor.element_type();
         let wanted = constants::element_type(r#type.element.into())?;
@@ -165,4 +180,13 @@ fn result<'c>(
             Output::new(&declared.name, &value.tensor)
         }
     })
+}
+
+/// Some exporters declare no sizes at all where they know none, and a size below 1 for one that they do not know.
+fn contradicts(stated: &proto::Shape, computed: &[Size]) -> bool {
+    let differs = |(stated, computed): (&proto::Dimension, &Size)| {
+        stated.size.zip(computed.known()).is_some_and(|(stated, computed)| stated > 0 && stated != computed)
+    };
+    !stated.dimensions.is_empty()
+        && (stated.dimensions.len() != computed.len() || stated.dimensions.iter().zip(computed).any(differs))
 }

@@ -41,6 +41,9 @@ impl<'c, 'a> Node<'c, 'a> {
             }
         };
         let inputs = proto.inputs.iter().map(find).collect::<Result<Vec<_>>>()?;
+        for (index, value) in inputs.iter().enumerate() {
+            value.iter().try_for_each(|value| value.form.require_taken_by(&proto.operator, index))?;
+        }
         let resolve = |attribute: &'a proto::Attribute| match attribute.reference.as_str() {
             "" => Some((attribute.name.as_str(), attribute)),
             reference => Some((attribute.name.as_str(), *scope.call.attributes.get(reference)?)),
@@ -81,7 +84,10 @@ impl<'c, 'a> Node<'c, 'a> {
     pub fn refuse_unread(&self) -> Result<()> {
         let (attributes, inputs) = (self.unread_attributes.borrow(), self.unread_inputs.borrow());
         ensure!(attributes.is_empty(), "the attributes {attributes:?} are not supported");
-        ensure!(inputs.is_empty(), "it has more inputs than the operator takes");
+        ensure!(
+            inputs.is_empty(),
+            "its inputs {inputs:?} are not supported, or more than the operator takes"
+        );
         Ok(())
     }
 

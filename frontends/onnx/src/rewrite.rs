@@ -93,25 +93,32 @@ impl Speller<'_> {
         )
     }
 
+    fn transposed(&mut self, input: String, order: impl Iterator<Item = i64>) -> String {
+        let perm = Attribute { name: "perm".to_owned(), ints: order.collect(), ..Attribute::default() };
+        self.add("Transpose", vec![input], vec![perm])
+    }
+
     fn bias(&mut self, index: usize) -> String {
         if self.input(index).is_empty() {
             return String::new();
         }
         let scale = self.add("Mul", vec![self.input(1), self.input(4)], Vec::new());
-        self.add("DequantizeLinear", vec![self.input(index), scale], vec![integer("axis", -1)])
+        // A product, since the bias may be broadcast against the scales, or they against it.
+        let floats = self.add("CastLike", vec![self.input(index), scale.clone()], Vec::new());
+        self.add("Mul", vec![floats, scale], Vec::new())
     }
 
     fn spell(mut self) {
         let mut attributes = std::mem::take(&mut self.original.attributes);
-        // Only the default of this is the standard operator's. Any other is refused as unread.
-        attributes.retain(|attribute| attribute.name != "channels_last" || attribute.int() != 0);
+        let is_channels_last = attributes.iter().any(|own| own.name == "channels_last" && own.int() != 0);
+        attributes.retain(|attribute| attribute.name != "channels_last");
         for attribute in attributes.iter_mut().filter(|attribute| attribute.name == "opset") {
             attribute.name = OWN_OPSET.to_owned();
         }
         let operator =
             self.original.operator.trim_start_matches("QLinear").trim_start_matches('Q').to_owned();
         let find = |name: &str| attributes.iter().find(|attribute| attribute.name == name);
-        let (inputs, output_scale) = match operator.as_str() {
+        let (mut inputs, output_scale) = match operator.as_str() {
             "Conv" => (vec![self.real(0, 1), self.real(3, 0), self.bias(8)], 6),
             "MatMul" => (vec![self.real(0, -2), self.real(3, -1)], 6),
             "Gemm" => {
@@ -135,7 +142,16 @@ impl Speller<'_> {
             }
             _ => (vec![self.real(0, 1)], 3),
         };
-        let result = self.add(&operator, inputs, attributes);
+        // Without a window, the input is taken to be an image. `Transpose` refuses any other rank.
+        let kernel = attributes.iter().find(|attribute| attribute.name == "kernel_shape");
+        let rank = kernel.map_or(4, |kernel| kernel.ints.len() as i64 + 2);
+        if is_channels_last && let Some(first) = inputs.first_mut() {
+            *first = self.transposed(first.clone(), [0, rank - 1].into_iter().chain(1..rank - 1));
+        }
+        let mut result = self.add(&operator, inputs, attributes);
+        if is_channels_last {
+            result = self.transposed(result, [0].into_iter().chain(2..rank).chain([1]));
+        }
         if !self.input(output_scale).is_empty() {
             let mut zero_point = self.input(output_scale + 1);
             if zero_point.is_empty() {

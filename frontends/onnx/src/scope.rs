@@ -1,8 +1,9 @@
 //! What the names of a graph stand for.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use melior_tosa::Tensor;
 
 use crate::integer::Held;
@@ -12,11 +13,44 @@ use crate::proto;
 pub struct Value<'c> {
     pub tensor: Tensor<'c>,
     pub held: Option<Held<'c>>,
+    pub form: Form<'c>,
+}
+
+/// What a value is, where TOSA has no such tensor. Only a few operators take each of these.
+#[derive(Clone)]
+pub enum Form<'c> {
+    Tensor,
+    /// The value's tensor is a vector of bytes, with two elements in each.
+    FourBits {
+        shape: Vec<i64>,
+        is_signed: bool,
+    },
+    /// The value's tensor is only a placeholder.
+    Sequence(Rc<[Tensor<'c>]>),
+}
+
+impl Form<'_> {
+    /// Refuses a use as this input of this operator, unless that takes the form.
+    pub fn require_taken_by(&self, operator: &str, index: usize) -> Result<()> {
+        match (self, operator, index) {
+            (Self::Tensor, ..)
+            | (Self::FourBits { .. }, "DequantizeLinear", 0 | 2)
+            | (Self::FourBits { .. }, "GatherBlockQuantized", 0 | 3)
+            | (Self::Sequence(_), "ConcatFromSequence" | "SequenceAt" | "SequenceLength", 0) => Ok(()),
+            (Self::FourBits { .. }, ..) => bail!("integers of four bits can only be dequantized"),
+            (Self::Sequence(_), ..) => bail!("a sequence can only be indexed, counted or joined"),
+        }
+    }
+
+    pub fn require_tensor(&self) -> Result<()> {
+        self.require_taken_by("", 0)
+    }
 }
 
 impl<'c> Value<'c> {
     /// The tensor, unless it shows only the shape of a quantized value.
     pub fn data(&self) -> Result<&Tensor<'c>> {
+        self.form.require_tensor()?;
         ensure!(
             !matches!(self.held, Some(Held::Real(_))),
             "it has no integer form for floats that a run computes"
@@ -27,7 +61,7 @@ impl<'c> Value<'c> {
 
 impl<'c> From<Tensor<'c>> for Value<'c> {
     fn from(tensor: Tensor<'c>) -> Self {
-        Self { tensor, held: None }
+        Self { tensor, held: None, form: Form::Tensor }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Outputs, one, several};
 use crate::node::Node;
 
 /// `[batch, length, heads * depth]` as `[batch, length, heads, depth]`.
-fn split_heads<'c>(packed: &Tensor<'c>, heads: usize) -> Result<Tensor<'c>> {
+pub fn split_heads<'c>(packed: &Tensor<'c>, heads: usize) -> Result<Tensor<'c>> {
     let [batch, length, width] = packed.sizes()[..] else { bail!("{packed:?} must have rank 3") };
     ensure!(heads > 0, "there are no heads");
     Ok(packed.reshape_to(&sizes![batch, length, heads, width / heads])?)

@@ -1,6 +1,9 @@
 //! From an operator's name to its tensor calls.
 
+mod blocks;
 mod control_flow;
+mod fused;
+mod fused_attention;
 mod indexing;
 mod language;
 pub mod layout;
@@ -11,6 +14,7 @@ mod packing;
 mod quantized;
 mod recurrent;
 pub mod sampling;
+mod sequences;
 mod signal;
 mod sources;
 pub mod windows;
@@ -87,6 +91,7 @@ const STANDARD: &[(&str, Operator)] = &[
     ("Clip", maths::clip),
     ("Col2Im", windows::col2im),
     ("Concat", layout::concat),
+    ("ConcatFromSequence", sequences::concat),
     ("Constant", sources::constant),
     ("ConstantOfShape", sources::constant_of_shape),
     ("Conv", |node| several([windows::conv(node, [0, 1], node.optional_input(2), None)?])),
@@ -208,10 +213,14 @@ const STANDARD: &[(&str, Operator)] = &[
     ("ScatterElements", indexing::scatter_elements),
     ("ScatterND", indexing::scatter_nd),
     ("Selu", unary!(selu, "alpha" = 1.673_263_2, "gamma" = 1.050_701)),
+    ("SequenceAt", sequences::at),
+    ("SequenceConstruct", sequences::construct),
+    ("SequenceLength", sequences::length),
     ("Shape", sources::shape),
     ("Shrink", unary!(shrink, "lambd" = 0.5, "bias" = 0.0)),
     ("Sigmoid", unary!(sigmoid)),
     ("Sign", unary!(sign)),
+    ("SimplifiedLayerNormalization", fused::simplified_layer_norm),
     ("Sin", unary!(sin)),
     ("Sinh", unary!(sinh)),
     ("Size", sources::size),
@@ -222,6 +231,7 @@ const STANDARD: &[(&str, Operator)] = &[
     ("Softsign", unary!(softsign)),
     ("SpaceToDepth", |node| layout::blocks(node, Tensor::space_to_depth)),
     ("Split", layout::split),
+    ("SplitToSequence", sequences::split),
     ("Sqrt", unary!(sqrt)),
     ("Squeeze", layout::squeeze),
     ("Sub", binary!(sub)),
@@ -243,22 +253,43 @@ const STANDARD: &[(&str, Operator)] = &[
     ("Xor", binary!(xor)),
 ];
 
+/// Those of onnxruntime's domain, in order too.
+const FUSED: &[(&str, Operator)] = &[
+    ("Attention", fused_attention::attention),
+    ("BiasGelu", |node| fused::activated(node, &Tensor::gelu)),
+    ("EmbedLayerNormalization", fused::embed_layer_norm),
+    ("FastGelu", |node| fused::activated(node, &Tensor::gelu_tanh)),
+    ("FusedMatMul", fused::matmul),
+    ("GatherBlockQuantized", blocks::gather),
+    ("Gelu", unary!(gelu)),
+    ("GroupQueryAttention", fused_attention::group_query_attention),
+    ("MatMulNBits", blocks::matmul),
+    ("MultiHeadAttention", fused_attention::multi_head_attention),
+    ("QAttention", fused_attention::quantized_attention),
+    ("QuickGelu", unary!(swish, "alpha" = 1.702)),
+    ("RotaryEmbedding", fused_attention::rotary_embedding),
+    ("SkipLayerNormalization", |node| fused::skip_layer_norm(node, false)),
+    ("SkipSimplifiedLayerNormalization", |node| fused::skip_layer_norm(node, true)),
+];
+
 pub fn names() -> Vec<String> {
-    let foreign = QUANTIZED_BY_ONNXRUNTIME.iter().map(|name| format!("{ONNXRUNTIME}.{name}"));
+    let mut foreign: Vec<_> = FUSED.iter().map(|&(name, _)| name).chain(QUANTIZED_BY_ONNXRUNTIME).collect();
+    foreign.sort_unstable();
+    let foreign = foreign.into_iter().map(|name| format!("{ONNXRUNTIME}.{name}"));
     STANDARD.iter().map(|(name, _)| (*name).to_owned()).chain(foreign).collect()
 }
 
-fn standard(name: &str) -> Option<Operator> {
-    STANDARD.binary_search_by_key(&name, |&(own, _)| own).ok().map(|index| STANDARD[index].1)
-}
-
 pub fn find(node: &proto::Node) -> Result<Operator> {
-    const UNSUPPORTED: &str = "this operator is not supported";
-    if !proto::is_standard(&node.domain) {
-        bail!(UNSUPPORTED);
-    }
-    if matches!(node.operator.as_str(), "Compress" | "NonMaxSuppression" | "NonZero" | "Unique") {
+    let operators = match node.domain.as_str() {
+        ONNXRUNTIME => FUSED,
+        domain if proto::is_standard(domain) => STANDARD,
+        _ => &[],
+    };
+    if proto::is_standard(&node.domain)
+        && matches!(node.operator.as_str(), "Compress" | "NonMaxSuppression" | "NonZero" | "Unique")
+    {
         bail!("the size of its result depends on data, which TOSA cannot express");
     }
-    standard(&node.operator).context(UNSUPPORTED)
+    let index = operators.binary_search_by_key(&node.operator.as_str(), |&(own, _)| own).ok();
+    Ok(operators[index.context("this operator is not supported")?].1)
 }

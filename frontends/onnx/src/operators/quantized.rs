@@ -1,9 +1,9 @@
 //! Quantized operators, in the floats and 32-bit integers that define them.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use melior_tosa::{ElementType, Tensor};
 
-use super::{Outputs, one, windows};
+use super::{Outputs, blocks, one, windows};
 use crate::node::Node;
 
 /// One number, which TOSA's ops take themselves, or else a tensor.
@@ -43,10 +43,11 @@ pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn dequantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let scale = node.input(1)?;
-    node.input(0)?
+    blocks::integers(node, 0)?
+        .context("input 0 is missing")?
         .dequantize()
         .scale(&scale.cast(ElementType::F32)?)
-        .maybe_zero_point(node.optional_input(2).as_ref())
+        .maybe_zero_point(blocks::integers(node, 2)?.as_ref())
         .maybe_axis(node.int("axis")?)
         .maybe_block_size(node.count("block_size")?.filter(|&size| size > 0))
         .call()

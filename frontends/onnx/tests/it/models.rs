@@ -5,7 +5,7 @@ use std::fs;
 use melior_tosa::ElementType;
 use melior_tosa::jit::Array;
 
-use crate::proto::{Entry, Tensor};
+use crate::proto::{Attribute, Entry, Graph, Tensor};
 use crate::support::{assert_says, convert, convert_in, integers, model, node, output, run, value};
 
 #[test]
@@ -91,4 +91,49 @@ fn external_data_comes_only_from_the_folder_of_the_model() {
     for location in ["../outside.bin", "link.bin", outside.to_str().unwrap()] {
         assert_says(convert(location, "0"), &["not a file inside the model's folder"]);
     }
+}
+
+#[test]
+fn a_declared_shape_that_contradicts_the_computed_one_is_a_warning() -> anyhow::Result<()> {
+    let notes = |sizes: &[&str]| {
+        let nodes = vec![node("Relu", &["x"], "y")];
+        let graph = Graph {
+            inputs: vec![value("x", ElementType::F32, &[2, 3])],
+            outputs: vec![value("y", ElementType::F32, sizes)],
+            nodes,
+            ..Default::default()
+        };
+        let bytes = crate::support::encoded(graph);
+        anyhow::Ok(
+            onnx_to_tosa::convert_bytes(&melior_tosa::context(), bytes, "".as_ref(), &Default::default())?
+                .notes,
+        )
+    };
+    assert!(notes(&["n", "3"])?.is_empty() && notes(&[])?.is_empty());
+    assert!(notes(&["n", "4"])?[0].contains("declared with the sizes [?, 4], but is computed with [2, 3]"));
+    assert_eq!(notes(&["6"])?.len(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_body_may_list_its_initializer_as_an_input() {
+    let inputs = [
+        ("index", ElementType::I64),
+        ("goes_on", ElementType::Bool),
+        ("sum", ElementType::I64),
+        ("step", ElementType::I64),
+    ];
+    let body = Graph {
+        inputs: inputs.map(|(name, element)| value(name, element, &[0; 0])).into(),
+        outputs: vec![value("goes_on", ElementType::Bool, &[0; 0]), value("next", ElementType::I64, &[0; 0])],
+        initializers: vec![integers("step", &[], &[10])],
+        nodes: vec![node("Add", &["sum", "step"], "next")],
+        ..Default::default()
+    };
+    let mut repeat = node("Loop", &["count", "", "x"], "y");
+    repeat.attributes.push(Attribute { name: "body".into(), graph: Some(body.into()), ..Default::default() });
+    let model =
+        model(value("x", ElementType::I64, &[0; 0]), vec![integers("count", &[], &[3])], vec![repeat]);
+    let text = convert(&model, |options| options.int32 = true).unwrap();
+    assert_eq!(run(&text, Array::new(&[], vec![2]).unwrap()), [32]);
 }

@@ -6,6 +6,8 @@
 //! |---|---|
 //! | `version=N` | the model's opset, if not 23 |
 //! | `peer=reference` | onnxruntime lacks the operator |
+//! | `then=NAME` | a sequence goes on to this operator, with the last operand as its position |
+//! | `from=NAME` | this operator makes a sequence of the first operand |
 //! | `integer=1` | it is converted with `Options::integer` |
 
 use melior_tosa::ElementType;
@@ -51,6 +53,7 @@ fn write(row: &Row) -> Vec<u8> {
     attributes.take("integer");
     let header = Header { format_version: 10, producer: attributes.take("peer").unwrap_or_default().into() };
     let version = attributes.take("version").map_or(23, |opset| opset.parse().unwrap());
+    let (then, from) = (attributes.take("then"), attributes.take("from"));
     let (domain, operator) = row.operator.rsplit_once('.').unwrap_or(("", row.operator));
     let mut node = Node { domain: domain.into(), operator: operator.into(), ..Default::default() };
     node.attributes = attributes.0.iter().map(|&(name, text)| attribute(name, text)).collect();
@@ -75,7 +78,19 @@ fn write(row: &Row) -> Vec<u8> {
         node.outputs.push(format!("y{place}"));
         graph.outputs.push(declaration(&node.outputs[place], result.element, None));
     }
-    graph.nodes.push(node);
+    if let Some(first) = from {
+        graph.nodes.push(crate::support::node(first, &[&node.inputs[0]], "sequence"));
+        node.inputs[0] = "sequence".into();
+    }
+    let last = then.map(|last| {
+        let position = node.inputs.pop().unwrap();
+        crate::support::node(
+            last,
+            &["sequence", &position],
+            &std::mem::replace(&mut node.outputs[0], "sequence".into()),
+        )
+    });
+    graph.nodes.extend([node].into_iter().chain(last));
     let mut opsets = vec![Opset { domain: String::new(), version }];
     opsets.extend((!domain.is_empty()).then(|| Opset { domain: domain.into(), version: 1 }));
     let model = proto::Model { graph: Some(graph), opsets, functions: Vec::new() };

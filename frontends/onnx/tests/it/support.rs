@@ -11,7 +11,7 @@ use crate::proto::{self, Declaration, Dimension, Graph, Node, Opset, Tensor};
 
 pub fn type_code(element: ElementType) -> i32 {
     use ElementType::*;
-    let codes = [(F32, 1), (U8, 2), (I8, 3), (I16, 5), (I32, 6), (I64, 7), (Bool, 9), (F16, 10)];
+    let codes = [(F32, 1), (U8, 2), (I8, 3), (I16, 5), (I32, 6), (I64, 7), (Bool, 9), (F16, 10), (I4, 22)];
     codes.iter().find(|(own, _)| *own == element).unwrap().1
 }
 
@@ -55,7 +55,10 @@ pub fn float(name: &str, shape: &[i64], value: f32) -> Tensor {
 /// Its output is the first of its last node.
 pub fn model(input: Declaration, initializers: Vec<Tensor>, nodes: Vec<Node>) -> Vec<u8> {
     let outputs = vec![Declaration { name: nodes.last().unwrap().outputs[0].clone(), ..Default::default() }];
-    let graph = Graph { inputs: vec![input], outputs, initializers, nodes, ..Default::default() };
+    encoded(Graph { inputs: vec![input], outputs, initializers, nodes, ..Default::default() })
+}
+
+pub fn encoded(graph: Graph) -> Vec<u8> {
     let opsets = vec![Opset { domain: String::new(), version: 17 }];
     proto::Model { graph: Some(graph), opsets, functions: Vec::new() }.encode_to_vec()
 }

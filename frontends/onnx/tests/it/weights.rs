@@ -31,3 +31,31 @@ fn a_large_weight_is_read_whole_or_not_at_all() -> anyhow::Result<()> {
     assert!(convert(&model[..model.len() / 2]).unwrap_err().to_string().contains("truncated"));
     Ok(())
 }
+
+#[test]
+fn weights_of_four_bits_stay_packed_and_can_only_be_dequantized() -> anyhow::Result<()> {
+    const SIDE: i64 = 512;
+    let with = |nodes| {
+        let bytes: Vec<_> = (0..SIDE * SIDE / 2).map(|index| (index % 251) as u8).collect();
+        let packed = Tensor { raw: Some(bytes.into()), ..tensor("packed", ElementType::I4, &[SIDE, SIDE]) };
+        model(
+            value("x", ElementType::F32, &[1, SIDE]),
+            vec![packed, crate::support::float("scale", &[], 0.5)],
+            nodes,
+        )
+    };
+    let model =
+        with(vec![node("DequantizeLinear", &["packed", "scale"], "w"), node("MatMul", &["x", "w"], "y")]);
+    let (context, size, mut written) = (melior_tosa::context(), model.len(), Vec::new());
+    melior_tosa::write_bytecode(
+        &onnx_to_tosa::convert_bytes(&context, model, "".as_ref(), &Default::default())?.module,
+        &mut written,
+    )?;
+    assert!(written.len() < size + size / 20, "{} bytes for {size}", written.len());
+    let misused = with(vec![node("QuantizeLinear", &["x", "scale", "packed"], "y")]);
+    crate::support::assert_says(
+        crate::support::convert(&misused, |_| ()),
+        &["four bits can only be dequantized"],
+    );
+    Ok(())
+}
