@@ -3,24 +3,42 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use melior_tosa::Port;
 use melior_tosa::jit::Array;
 use melior_tosa::types::DYNAMIC;
+use melior_tosa::{ElementType, Port};
 
 use crate::npy;
 
-/// Each word is `NAME=FILE`, a folder of `input_K.npy`, or the file of the next input. An input
-/// that is given by name takes the place of a folder's file.
+enum Source {
+    File(PathBuf),
+    /// With the words by which a message names it.
+    Archived(Array, String),
+}
+
+/// Each word is `NAME=FILE`, an `.npz` file of arrays with the inputs' names, a folder of `input_K.npy`, or
+/// the file of the next input. An input that is given by name takes the place of a folder's file.
 pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
-    let mut files: Vec<Option<PathBuf>> = vec![None; ports.len()];
+    let mut files: Vec<Option<Source>> = ports.iter().map(|_| None).collect();
+    let mut give = |index: usize, source| {
+        let name = ports[index].name().unwrap_or_default();
+        ensure!(files[index].replace(source).is_none(), "the input {name:?} is given twice");
+        Ok(())
+    };
     let mut in_order = Vec::new();
     let mut folder = None;
     for word in words {
         if word.is_dir() {
             ensure!(folder.replace(word).is_none(), "there is more than one folder of inputs");
         } else if let Some((index, file)) = named(word, ports)? {
-            let name = ports[index].name().unwrap_or_default();
-            ensure!(files[index].replace(file).is_none(), "the input {name:?} is given twice");
+            give(index, Source::File(file))?;
+        } else if word.extension().is_some_and(|extension| extension == "npz") {
+            for (name, array) in npy::read_archive(word)? {
+                let place = format!("{name:?} in {}", word.display());
+                let index = ports.iter().position(|port| port.name() == Some(&name));
+                let index =
+                    index.with_context(|| format!("{place} is none of the inputs {:?}", names(ports)))?;
+                give(index, Source::Archived(array, place))?;
+            }
         } else {
             in_order.push(word.clone());
         }
@@ -37,16 +55,26 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
         let unnamed = files.iter().zip(ports).filter(|(file, _)| file.is_none());
         let missing = unnamed.skip(in_order.len()).find_map(|(_, port)| port.name());
         let hint = missing.map(|name| format!("; the first that is missing is {name:?}")).unwrap_or_default();
-        bail!("`main` takes {} inputs, but {} are given{hint}", ports.len(), words.len());
+        bail!(
+            "`main` takes {} inputs, but {} are given{hint}",
+            ports.len(),
+            ports.len() - open + in_order.len()
+        );
     }
     let mut in_order = in_order.into_iter();
-    let files = files.into_iter().filter_map(|file| file.or_else(|| in_order.next()));
-    files.zip(ports).map(|(file, port)| read_one(&file, port)).collect()
+    let files = files.into_iter().filter_map(|file| file.or_else(|| in_order.next().map(Source::File)));
+    files.zip(ports).map(|(file, port)| read_one(file, port)).collect()
 }
 
 /// A quantized input takes its levels, or the floats that they stand for.
-fn read_one(file: &Path, port: &Port) -> Result<Array> {
-    let array = npy::read(file, port.tensor_type().element_type())?;
+fn read_one(source: Source, port: &Port) -> Result<Array> {
+    let (array, file) = match source {
+        Source::File(file) => (npy::read_as_stored(&file)?, file.display().to_string()),
+        Source::Archived(array, place) => (array, place),
+    };
+    let takes_floats = port.quantization().is_some() && array.element_type().is_float();
+    let wanted = if takes_floats { ElementType::F32 } else { port.tensor_type().element_type() };
+    let array = npy::fitted(array, wanted).with_context(|| format!("cannot read {file}"))?;
     match port.quantization().filter(|_| array.element_type().is_float()) {
         Some(quantization) => {
             let wanted = port.tensor_type();
@@ -56,11 +84,10 @@ fn read_one(file: &Path, port: &Port) -> Result<Array> {
             };
             ensure!(
                 wanted.shape().is_none_or(fits),
-                "{} has the shape {:?}, and its input is {wanted}",
-                file.display(),
+                "{file} has the shape {:?}, and its input is {wanted}",
                 array.shape()
             );
-            quantization.quantize(&array).with_context(|| format!("cannot quantize {}", file.display()))
+            quantization.quantize(&array).with_context(|| format!("cannot quantize {file}"))
         }
         None => Ok(array),
     }
@@ -73,9 +100,12 @@ fn named(word: &Path, ports: &[Port]) -> Result<Option<(usize, PathBuf)>> {
     };
     let file_for = |port: &Port| text.strip_prefix(port.name()?)?.strip_prefix('=');
     let found = ports.iter().enumerate().filter_map(|(index, port)| Some((index, file_for(port)?)));
-    let (index, file) = found.min_by_key(|(_, file)| file.len()).with_context(|| {
-        let names: Vec<_> = ports.iter().filter_map(Port::name).collect();
-        format!("{text:?} is no file, and names none of the inputs {names:?}")
-    })?;
+    let (index, file) = found
+        .min_by_key(|(_, file)| file.len())
+        .with_context(|| format!("{text:?} is no file, and names none of the inputs {:?}", names(ports)))?;
     Ok(Some((index, file.into())))
+}
+
+fn names(ports: &[Port]) -> Vec<&str> {
+    ports.iter().filter_map(Port::name).collect()
 }

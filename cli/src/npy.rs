@@ -1,7 +1,7 @@
 //! NumPy files to and from `jit::Array`.
 
 use std::fs::File;
-use std::io::{BufWriter, Cursor};
+use std::io::{BufReader, BufWriter, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,31 +9,61 @@ use melior_tosa::half::{bf16, f16};
 use melior_tosa::jit::Array;
 use melior_tosa::ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use melior_tosa::{Element, ElementType};
-use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
+use npyz::{AutoSerialize, DType, Deserialize, FixedSizeBytes, NpyFile, Order, TypeChar, WriterBuilder};
 
-/// Reads an array for an input of type `wanted`. NumPy has no bf16, i4 or i48, and defaults to
-/// int64, so those are converted where no value changes.
-pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
-    let array = read_as_stored(path)?;
-    let read = || match (array.element_type(), wanted) {
+/// Makes an array fit an input of type `wanted`. NumPy has no bf16, i4 or i48, and defaults to int64 and
+/// float64. Floats of 64 bits are rounded, and the others converted where no value changes.
+pub fn fitted(array: Array, wanted: ElementType) -> Result<Array> {
+    fn rounded<T: Element + Into<f64>>(array: &Array, round: fn(f64) -> T) -> Result<Array> {
+        convert(array, |value: f64| {
+            Some(round(value)).filter(|&narrow| narrow.into().is_finite() == value.is_finite())
+        })
+    }
+    match (array.element_type(), wanted) {
         (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok())
             .context("the input has 32 bits; --int64 keeps a model's 64"),
         (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
             Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
         }),
         (ElementType::I32, ElementType::I64) => convert(&array, |value: i32| Some(i64::from(value))),
+        (ElementType::F64, ElementType::F32) => rounded(&array, |value| value as f32),
+        (ElementType::F64, ElementType::F16) => rounded(&array, f16::from_f64),
+        (ElementType::F64, ElementType::BF16) => rounded(&array, bf16::from_f64),
         _ => Ok(array),
+    }
+}
+
+pub fn read(path: &Path, wanted: ElementType) -> Result<Array> {
+    fitted(read_as_stored(path)?, wanted).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_as_stored(path: &Path) -> Result<Array> {
+    let read = || parse(std::fs::read(path)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The arrays of an `.npz` file, each with its name.
+pub fn read_archive(path: &Path) -> Result<Vec<(String, Array)>> {
+    let read = || -> Result<_> {
+        let mut archive =
+            zip::ZipArchive::new(BufReader::new(File::open(path)?)).context("it is no .npz file")?;
+        let count = archive.len();
+        let entry = |index| {
+            let (mut file, mut bytes) = (archive.by_index(index)?, Vec::new());
+            let stored = file.name()?;
+            let name = stored.strip_suffix(".npy").unwrap_or(&stored).to_owned();
+            file.read_to_end(&mut bytes)?;
+            let array = parse(bytes).with_context(|| format!("its array {name:?}"))?;
+            Ok((name, array))
+        };
+        (0..count).map(entry).collect()
     };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn read_as_stored(path: &Path) -> Result<Array> {
-    let read = || {
-        let bytes = std::fs::read(path)?;
-        ensure!(has_plain_header(&bytes), "it is no .npy file of numbers");
-        decode(NpyFile::new(Cursor::new(bytes)).context("it is no .npy file")?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+fn parse(bytes: Vec<u8>) -> Result<Array> {
+    ensure!(has_plain_header(&bytes), "it is no .npy file of numbers");
+    decode(NpyFile::new(Cursor::new(bytes)).context("it is no .npy file")?)
 }
 
 /// The parser reserves whatever length a header states, and takes exponential time over nested
@@ -72,9 +102,19 @@ pub fn numbers(array: &Array) -> Vec<f64> {
 
 fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
     fn typed<T: Element + Deserialize>(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
+        mapped(file, |value: T| value)
+    }
+    fn mapped<T: Deserialize, U: Element>(
+        file: NpyFile<Cursor<Vec<u8>>>,
+        element: fn(T) -> U,
+    ) -> Result<Array> {
         let shape: Vec<_> = file.shape().iter().map(|&size| size as usize).collect();
         let shape = IxDyn(&shape).set_f(file.order() == Order::Fortran);
-        let values = file.data::<T>()?.collect::<Result<_, _>>().context("the file is truncated")?;
+        let values = file
+            .data::<T>()?
+            .map(|value| value.map(element))
+            .collect::<Result<_, _>>()
+            .context("the file is truncated")?;
         Ok(ArrayD::from_shape_vec(shape, values)?.try_into()?)
     }
     let DType::Plain(r#type) = file.dtype() else { bail!("it holds records, not numbers") };
@@ -89,6 +129,8 @@ fn decode(file: NpyFile<Cursor<Vec<u8>>>) -> Result<Array> {
         (TypeChar::Float, 2) => typed::<f16>(file),
         (TypeChar::Float, 4) => typed::<f32>(file),
         (TypeChar::Float, 8) => typed::<f64>(file),
+        // ml_dtypes saves its bfloat16 as two bytes of no type.
+        (TypeChar::RawData, 2) => mapped(file, |FixedSizeBytes(bytes)| bf16::from_le_bytes(bytes)),
         _ => bail!("TOSA has no elements of type {type}"),
     }
 }

@@ -70,3 +70,42 @@ fn a_quantized_output_is_compared_in_the_type_of_the_file() {
     folder.expect("run m.mlir x.npy --raw -o out", 0, "");
     assert_eq!(folder.load("out/output_0.npy"), [200.0, 99.0]);
 }
+
+#[test]
+fn numpys_usual_floats_and_archives_are_taken() -> anyhow::Result<()> {
+    let folder = folder();
+    folder.save("wide.npy", &[0.1f64, 8.0]);
+    folder.expect("run m.mlir wide.npy in/input_1.npy -o out", 0, "");
+    assert_eq!(folder.load("out/output_0.npy"), [f64::from(0.1f32 - 1.0), 6.0]);
+    folder.save("huge.npy", &[1e300f64, 0.0]);
+    folder.expect("run m.mlir huge.npy in/input_1.npy -o out", 1, "1e300 does not fit f32");
+
+    let archive = |entries: &[(&str, &str)]| {
+        let mut writer = zip::ZipWriter::new(std::fs::File::create(folder.path("all.npz"))?);
+        for (name, file) in entries {
+            writer.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())?;
+            std::io::copy(&mut std::fs::File::open(folder.path(file))?, &mut writer)?;
+        }
+        anyhow::Ok(writer.finish()?)
+    };
+    archive(&[("b=c", "in/input_0.npy"), ("a", "in/input_1.npy")])?;
+    folder.expect("run m.mlir all.npz -o out", 0, "");
+    assert_eq!(folder.load("out/output_0.npy"), [-4.0, -5.0]);
+    archive(&[("arr_0", "wide.npy")])?;
+    folder.expect("run m.mlir all.npz -o out", 1, r#""arr_0" in all.npz is none of the inputs ["a", "b=c"]"#);
+    Ok(())
+}
+
+#[test]
+fn the_bfloat16_of_ml_dtypes_is_read() -> anyhow::Result<()> {
+    let folder =
+        Folder::with("func.func @main(%x: tensor<2xbf16>) -> tensor<2xbf16> { return %x : tensor<2xbf16> }");
+    let header = format!("{:<117}\n", "{'descr': '<V2', 'fortran_order': False, 'shape': (2,), }");
+    std::fs::write(
+        folder.path("x.npy"),
+        [b"\x93NUMPY\x01\x00v\x00", header.as_bytes(), &[0xc0, 0x3f, 0x00, 0xc0]].concat(),
+    )?;
+    folder.expect("run m.mlir x.npy -o out", 0, "");
+    assert_eq!(folder.load("out/output_0.npy"), [1.5, -2.0]);
+    Ok(())
+}
