@@ -66,6 +66,7 @@ impl<'c> From<Tensor<'c>> for Value<'c> {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly every slot holds a value, so a box saves nothing")]
 pub enum Slot<'c> {
     Value(Value<'c>),
     /// An optional input that a function is not given.
