@@ -99,27 +99,38 @@ impl<'c> Quantized<'c> {
     fn combined(&self, other: &Self, combine: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
         let range = self.range_with(other, on_reals)?;
         let (left, right) = (self.operand()?, other.operand()?);
-        // The finest unit in which neither operand can overflow, but for one bit of room.
+        let (first, second, unit) = left.in_one_unit(&right)?;
+        // The operand that sets the unit is not rounded to it.
+        let accuracy = left.accuracy.added(right.accuracy).plus_error(unit / 2.0);
+        self.of_sums(combine(&first, second)?, unit, Some(range), accuracy)
+    }
+
+    /// Both as `I32`, in the finest unit in which neither can overflow, but for one bit of room.
+    pub(super) fn in_one_unit(&self, other: &Self) -> Result<(Tensor<'c>, Tensor<'c>, f64)> {
         let finest = |operand: &Self| {
             operand.quantization.scale()
                 / f64::from(if operand.levels.element_type() == ElementType::I8 { 1 << 19 } else { 1 << 14 })
         };
-        let unit = finest(&left).max(finest(&right));
+        let unit = finest(self).max(finest(other));
         let in_units = |operand: &Self| operand.widened(operand.quantization.scale() / unit);
-        let sums = combine(&in_units(&left)?, in_units(&right)?)?;
-        // The operand that sets the unit is not rounded to it.
-        self.of_sums(sums, unit, Some(range), left.accuracy.added(right.accuracy).plus_error(unit / 2.0))
+        Ok((in_units(self)?, in_units(other)?, unit))
+    }
+
+    /// Divides, with broadcasting. A divisor of 0 counts as one step. The quotients have no useful bound.
+    pub(super) fn div(&self, other: &Self) -> Result<Self> {
+        let (left, right) = (self.operand()?, other.operand()?);
+        let finer = f64::from(if left.levels.element_type() == ElementType::I8 { 1 << 22 } else { 1 << 15 });
+        let divisors = right.widened(1.0)?;
+        let divisors = divisors.equal(0)?.select(&self.graph().constant(&[], &[1])?, &divisors)?;
+        let unit = left.quantization.scale() / right.quantization.scale() / finer;
+        let (gain, quotient) = (other.usual_factor()?.recip(), self.usual_factor()? / other.usual_factor()?);
+        let accuracy =
+            left.accuracy.scaled(gain, gain).added(right.accuracy.scaled(quotient * gain, quotient * gain));
+        self.of_sums(left.widened(finer)?.div(divisors)?, unit, None, accuracy.plus_error(unit))
     }
 
     fn chosen(&self, other: &Self, choose: Binary<'c>, on_reals: fn(f64, f64) -> f64) -> Result<Self> {
-        let (left, right) = (self.clone(), other.clone());
-        let settle = move |target| choose(&left.settled(target)?, right.settled(target)?);
         let range = self.range_with(other, on_reals).ok();
-        let chosen =
-            match self.is_settled() && other.is_settled() && self.quantization.matches(other.quantization) {
-                true => self.deferred_as(self.quantization, range, settle)?,
-                false => self.deferred(range, settle)?,
-            };
-        Ok(chosen.picked_from(&[self, other], true))
+        Self::picking_within(&[self, other], range, move |both| choose(&both[0], both[1].clone()))
     }
 }

@@ -3,7 +3,7 @@
 use super::Quantization;
 use crate::error::{ensure, error};
 use crate::jit::Array;
-use crate::{Constant, Result};
+use crate::{Constant, ElementType, Result, Tensor};
 
 impl Quantization {
     /// Returns the nearest level to each float, as ONNX's `QuantizeLinear` does. A NaN is an error.
@@ -21,6 +21,23 @@ impl Quantization {
             &values.into_iter().map(level).collect::<Vec<_>>(),
         )?
         .try_into()
+    }
+
+    /// The nearest signed integers to a constant of `F32`. NaN becomes 0.
+    pub(super) fn rounded_constant<'c>(self, constant: &Tensor<'c>) -> Result<Tensor<'c>> {
+        let known = constant.as_constant().ok_or_else(|| error!(Invalid, "the values must be a constant"))?;
+        let (signed, all) = (self.signed(), known.expanded()?);
+        let values = all.stored_as::<f32>().unwrap_or_default().iter();
+        let integers = values.map(|&value| signed.level(if value.is_nan() { 0.0 } else { value.into() }));
+        constant.folded(
+            match signed.element_type() {
+                ElementType::I8 => {
+                    Constant::from_vec(known.shape(), integers.map(|integer| integer as i8).collect())
+                }
+                _ => Constant::from_vec(known.shape(), integers.map(|integer| integer as i16).collect()),
+            }
+            .map(Constant::for_a_copy),
+        )
     }
 
     /// Returns the `f32` that each level stands for.

@@ -80,22 +80,8 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn concat(inputs: &[&Self], axis: i64) -> Result<Self> {
         Tensor::call_on_all("concat", &inputs.iter().map(|input| &input.levels).collect::<Vec<_>>(), |_| {
-            let (first, parts): (_, Vec<_>) = (inputs[0], inputs.iter().copied().cloned().collect());
-            let ranges = parts.iter().map(Self::known_range).collect::<Option<Vec<_>>>();
-            let range = ranges.map(|ranges| extent(ranges.as_flattened())).transpose()?;
-            let is_uniform =
-                parts.iter().all(|part| part.is_settled() && part.quantization.matches(first.quantization));
-            let none_waits = parts.iter().all(|part| part.waiting.is_none());
-            let settle = move |target| {
-                let levels = parts.iter().map(|part| part.settled(target)).collect::<Result<Vec<_>>>()?;
-                Tensor::concat(&levels.iter().collect::<Vec<_>>(), axis)
-            };
-            let joined = if is_uniform {
-                first.deferred_as(first.quantization, range, settle)?
-            } else {
-                first.deferred(range, settle)?
-            };
-            Ok(joined.picked_from(inputs, true).without_waiting_if(none_waits))
+            let joined = Self::picking(inputs, move |parts| Tensor::concat(parts, axis))?;
+            Ok(joined.without_waiting_if(inputs.iter().all(|part| part.waiting.is_none())))
         })
     }
 
@@ -104,7 +90,7 @@ impl<'c> Quantized<'c> {
         if condition && self.is_settled() { Self { waiting: None, ..self } } else { self }
     }
 
-    fn moved(&self, work: impl Fn(&Tensor<'c>) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
+    pub(super) fn moved(&self, work: impl Fn(&Tensor<'c>) -> Result<Tensor<'c>> + 'c) -> Result<Self> {
         let ranking = self.ranking.as_ref().filter(|ranking| ranking.axis.is_none());
         let ranking = ranking.map(|ranking| work(&ranking.integers)).transpose()?;
         let moved = match (&self.table, self.waiting.clone()) {

@@ -17,33 +17,45 @@ pub const MOST_STEPS: f64 = 4.0;
 /// A function that needs more, such as a staircase, is gathered from a list of all its values.
 const MOST_CORRECTIONS: usize = 6;
 
-/// `values` has the result for each level of `source`.
-pub fn looked_up<'c>(source: &Tensor<'c>, values: &[f64], target: Quantization) -> Result<Tensor<'c>> {
-    let defined = || values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
-    let levels = || defined().map(|value| target.level(value) as i64).collect::<Vec<_>>();
-    match (source.element_type(), target.element_type()) {
-        (ElementType::I8, ElementType::I8) => exactly(source, &levels()),
-        (ElementType::I8, _) => {
-            // Each level lands on every second entry. Those between keep neighbours within 16 bits of each other.
-            let levels = levels();
-            let entry = |index: usize| {
-                (levels[(index / 2).min(255)] + levels[index.div_ceil(2).min(255)]) as f64 / 2.0
-            };
-            let places = source.rescale().scale(&[2.0 * SEGMENT]).output_type(ElementType::I16).call()?;
-            rescaled(
-                &interpolated(&places, (0..ENTRIES).map(entry))?,
-                0,
-                &[target.scale() / SEGMENT],
-                0,
-                target,
-            )
-        }
-        _ => match Lines::fit(&defined().map(|value| value / target.scale()).collect::<Vec<_>>(), target) {
-            Some(lines) => {
+/// A function as tables, which any number of tensors can be looked up in.
+pub struct Lookup {
+    target: Quantization,
+    form: Form,
+}
+
+enum Form {
+    /// The result for each integer of the source.
+    Listed(Vec<i64>),
+    Lines(Lines),
+}
+
+impl Lookup {
+    /// `values` has the result for each integer of an 8-bit or a 16-bit source.
+    pub fn new(values: &[f64], target: Quantization) -> Self {
+        let defined = || values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
+        let steps = || defined().map(|value| value / target.scale()).collect::<Vec<_>>();
+        let lines = (values.len() > 256).then(|| Lines::fit(&steps(), target)).flatten();
+        let listed = || Form::Listed(defined().map(|value| target.level(value) as i64).collect());
+        Self { target, form: lines.map_or_else(listed, Form::Lines) }
+    }
+
+    pub fn apply<'c>(&self, source: &Tensor<'c>) -> Result<Tensor<'c>> {
+        let target = self.target;
+        match (&self.form, source.element_type(), target.element_type()) {
+            (Form::Lines(lines), ..) => {
                 rescaled(&lines.emit(source)?, 0, &[lines.unit * target.scale() / SEGMENT], 0, target)
             }
-            None => exactly(source, &levels())?.cast(target.element_type()),
-        },
+            (Form::Listed(results), ElementType::I8, ElementType::I16) => {
+                // Each integer lands on every second entry. Those between keep neighbours within 16 bits of each other.
+                let entry = |index: usize| {
+                    (results[(index / 2).min(255)] + results[index.div_ceil(2).min(255)]) as f64 / 2.0
+                };
+                let places = source.rescale().scale(&[2.0 * SEGMENT]).output_type(ElementType::I16).call()?;
+                let sums = interpolated(&places, (0..ENTRIES).map(entry))?;
+                rescaled(&sums, 0, &[target.scale() / SEGMENT], 0, target)
+            }
+            (Form::Listed(results), _, element) => exactly(source, results)?.cast(element),
+        }
     }
 }
 
@@ -135,7 +147,7 @@ impl Lines {
             lines.tables.push(lines.correction(tolerance));
             lines.measure(steps, bounds);
         }
-        Some(lines)
+        Some(Self { misses: Vec::new(), ..lines })
     }
 
     fn plain(steps: &[f64], bounds: [f64; 2], unit: f64) -> Self {

@@ -251,7 +251,11 @@ fn pooled<'c>(
     let arranged = levels.transposed(&order)?;
     let outer = &arranged.dimensions()[..first];
     let inner = &arranged.dimensions()[first + axes.len()..];
-    let image = arranged.reshaped(&sizes![product(outer), kernel[0], kernel[1], product(inner)])?;
+    // An NPU takes one op for each image of a batch, so rows are those of one image where they can be.
+    let image = arranged.reshaped(&match kernel {
+        [1, width] => sizes![1, product(outer), width, product(inner)],
+        [height, width] => sizes![product(outer), height, width, product(inner)],
+    })?;
     let kept: Shape = [outer, &vec![1.into(); axes.len()], inner].concat().into();
     pool(&image.channels_first()?, &kernel)?.channels_last()?.reshaped(&kept)?.transposed(&inverse(&order))
 }

@@ -27,18 +27,24 @@
 mod accuracy;
 mod arithmetic;
 mod arrays;
+mod bits;
+mod choices;
 mod layout;
 mod lookup;
 mod means;
+mod norm;
 mod ports;
 mod products;
 mod quantization;
+mod scaling;
 mod softmax;
 mod sums;
 mod table;
 mod value;
 
 pub use means::QuantizedAvgPoolBuilder;
+    Bits, Calibration, LayerReport, OutputReport, QuantizedModule, Quantizer, Report, to_integers,
+};
 pub use ports::Origin;
 pub use products::{QuantizedConvBuilder, QuantizedConvTransposeBuilder, Weight};
 pub use quantization::Quantization;

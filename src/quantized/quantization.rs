@@ -68,6 +68,10 @@ impl Quantization {
         }
     }
 
+    pub(crate) fn with_scale(self, scale: f64) -> Result<Self> {
+        Ok(Self::new(self.element, scale, self.zero_point)?.with_rounding(self.rounding))
+    }
+
     /// Whether signed levels mean the same in both.
     pub(crate) fn matches(self, other: Self) -> bool {
         self.signed().with_rounding(other.rounding) == other.signed()

@@ -1,11 +1,11 @@
 //! `softmax`, with no division and no `reduce_max`, which not every NPU has.
 
+use super::bits::{leading_zeros, shifted_left, shifted_product};
 use super::lookup::{SEGMENT, entry_levels, interpolated};
 use super::means::maxima;
 use super::value::rescaled;
 use super::{Quantization, Quantized};
 use crate::error::ensure;
-use crate::tensor::emit;
 use crate::{ElementType, Result, Tensor};
 
 /// The bits of a 16-bit table's result.
@@ -17,12 +17,25 @@ const MOST_ROOM: i8 = 11;
 /// This far below the maximum, an exponential is nothing beside a 16-bit result.
 const REACH: f64 = 20.0;
 
+/// The elements that a softmax passes over.
+pub struct Mask<'c> {
+    /// Bools, which broadcast.
+    pub is_hidden: Tensor<'c>,
+    /// Whether a row that is all hidden gives zeros. Otherwise it gives equal shares.
+    pub allows_empty_rows: bool,
+}
+
 impl<'c> Quantized<'c> {
     /// Scales the exponentials of `beta` times the values to a sum of 1 along `axis`.
     ///
     /// It needs TOSA's `int16` extension for its tables.
     #[track_caller]
     pub fn softmax(&self, axis: i64, beta: f64) -> Result<Self> {
+        self.masked_softmax(axis, beta, None)
+    }
+
+    #[track_caller]
+    pub(super) fn masked_softmax(&self, axis: i64, beta: f64, mask: Option<&Mask<'c>>) -> Result<Self> {
         self.call("softmax", &[], || {
             const LONGEST: i64 = 1 << 16;
             ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
@@ -35,7 +48,7 @@ impl<'c> Quantized<'c> {
             );
             // The narrowing fails in a run whose axis is too long.
             let roots = own
-                .roots_of_exponentials(axis, beta)?
+                .roots_of_exponentials(axis, beta, mask)?
                 .narrow(axis, 0, length.min(LONGEST))?
                 .like(&own.levels)?;
             // The squares leave room for their sum. On a long axis that would lose the small ones,
@@ -53,13 +66,8 @@ impl<'c> Quantized<'c> {
             }
 
             // Moves each sum to between 2^30 and 2^31, where a table has its reciprocal.
-            let shift = emit!([sums], ClzOperation.input_1(sums.emitted()))?.sub(1)?;
-            let raised = |value: &Tensor<'c>| {
-                emit!(
-                    [value, shift],
-                    LogicalLeftShiftOperation.input_1(value.emitted()).input_2(shift.emitted())
-                )
-            };
+            let shift = leading_zeros(&sums)?.sub(1)?;
+            let raised = |value: &Tensor<'c>| shifted_left(value, &shift);
             let mantissas = raised(&sums)?
                 .sub(3 << 29)?
                 .rescale()
@@ -82,27 +90,40 @@ impl<'c> Quantized<'c> {
             Ok(self
                 .ranking(axis)
                 .into_iter()
+                .filter(|_| mask.is_none())
                 .fold(shares, |shares, order| shares.with_ranking(&order, Some(position))))
         })
     }
 
     /// `exp((x - max) / 2)`. Squared, its 15 bits keep small terms that a table of `exp` would lose.
-    fn roots_of_exponentials(&self, axis: i64, beta: f64) -> Result<Tensor<'c>> {
-        let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
-        let below = self.widened(1.0)?.sub(peaks.widened(1.0)?)?;
+    fn roots_of_exponentials(&self, axis: i64, beta: f64, mask: Option<&Mask<'c>>) -> Result<Tensor<'c>> {
+        let below = match mask {
+            Some(mask) => mask.distances_to_peak(&self.widened(1.0)?, axis)?,
+            None => {
+                let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
+                self.widened(1.0)?.sub(peaks.widened(1.0)?)?
+            }
+        };
         let step = self.quantization.scale() * beta;
         // Each 8-bit level has an entry of its own.
         let factor =
             if self.levels.element_type() == ElementType::I8 { SEGMENT } else { step * 32768.0 / REACH };
         let places = below.rescale().scale(&[factor]).output_type(ElementType::I16).call()?;
-        interpolated(
-            &places,
-            entry_levels().map(|level| 32767.0 * (level.min(0.0) / factor * step / 2.0).exp()),
-        )
+        // Every hidden element saturates at the first entry.
+        let root = |place: f64| match mask {
+            Some(_) if place == -32768.0 => 0.0,
+            _ => 32767.0 * (place.min(0.0) / factor * step / 2.0).exp(),
+        };
+        interpolated(&places, entry_levels().map(root))
     }
 }
 
-fn shifted_product<'c>(left: &Tensor<'c>, right: &Tensor<'c>, shift: i8) -> Result<Tensor<'c>> {
-    let shift = left.graph().constant(&[1], &[shift])?;
-    emit!([left, right], MulOperation.input_1(left.emitted()).input_2(right.emitted()).shift(shift.emitted()))
+impl<'c> Mask<'c> {
+    fn distances_to_peak(&self, values: &Tensor<'c>, axis: i64) -> Result<Tensor<'c>> {
+        const HIDDEN: i32 = -1 << 30;
+        const BELOW_ALL_OTHERS: i32 = -1 << 16;
+        let values = self.is_hidden.select(&values.graph().constant(&[], &[HIDDEN])?, values)?;
+        let peaks = values.reduce_max().axes(&[axis]).call()?;
+        values.sub(if self.allows_empty_rows { peaks.maximum(BELOW_ALL_OTHERS)? } else { peaks })
+    }
 }

@@ -1,7 +1,7 @@
 //! The sums of a product with a weight: their bias, their range and their error.
 
 use super::accuracy::require_tolerable;
-use super::value::rescaled;
+use super::value::{factors, rescaled};
 use super::{Quantization, Quantized, Weight};
 use crate::error::ensure;
 use crate::{Constant, ElementType, Result, Tensor};
@@ -170,7 +170,19 @@ impl<'c> Quantized<'c> {
                         require_tolerable(accuracy.error + lost * largest_input * channel.unit, target)?;
                     }
                 }
-                rescaled(&sums, 0, &units, 1, target)
+                if wide == ElementType::I32 {
+                    return rescaled(&sums, 0, &units, 1, target);
+                }
+                // One channel's huge bias says nothing of the others. Rounding can double a weight.
+                let magnitude =
+                    |own: &Channel| (own.bias.abs() + 2.0 * own.weights * largest_input) / own.divisor;
+                let magnitudes: Vec<_> = channels.iter().map(magnitude).collect();
+                sums.rescale_bounded(
+                    &factors(&units, target),
+                    &magnitudes,
+                    target.element_type(),
+                    target.zero_point(),
+                )
             };
             Ok(self.deferred(None, settle)?.with_accuracy(accuracy))
         })

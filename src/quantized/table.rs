@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Quantized;
 use super::accuracy::Accuracy;
-use super::lookup::{self, looked_up};
+use super::lookup::{self, Lookup};
 use crate::error::{ensure, error};
 use crate::mlir::ir;
 use crate::{ElementType, Result, Tensor};
@@ -151,7 +151,7 @@ impl<'c> Quantized<'c> {
         let (source, values) = (table.source.clone(), table.values.clone());
         let rounding = if source.element_type() == ElementType::I16 { lookup::MOST_STEPS + 0.5 } else { 0.5 };
         let result =
-            self.deferred(Some(extent(&values)?), move |target| looked_up(&source, &values, target))?;
+            self.deferred(Some(extent(&values)?), move |target| Lookup::new(&values, target).apply(&source))?;
         let accuracy = Accuracy { error: 0.0, resolution: table.result_resolution() };
         Ok(Self { table: Some(table), ..result.with_accuracy(accuracy).with_rounding(rounding) })
     }

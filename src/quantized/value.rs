@@ -221,7 +221,11 @@ impl<'c> Quantized<'c> {
         settle: impl Fn(Quantization) -> Result<Tensor<'c>> + 'c,
     ) -> Result<Self> {
         // Without a range, no call reads the placeholder. It is so coarse that nothing can refuse it.
-        let quantization = Quantization::covering(ElementType::I16, range.unwrap_or([0.0, f32::MAX.into()]))?;
+        let covered = match range {
+            Some([0.0, 0.0]) => [0.0, self.quantization.scale()],
+            _ => range.unwrap_or([0.0, f32::MAX.into()]),
+        };
+        let quantization = Quantization::covering(ElementType::I16, covered)?;
         self.deferred_as(quantization.with_rounding(self.quantization.rounding()), range, settle)
     }
 
@@ -340,14 +344,19 @@ pub(super) fn rescaled<'c>(
     axis: i64,
     target: Quantization,
 ) -> Result<Tensor<'c>> {
-    // From this factor on, all but 0 saturates.
-    let most = if target.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
-    let factors: Vec<_> = scales.iter().map(|scale| (scale / target.scale()).min(most)).collect();
+    let factors = factors(scales, target);
     // TOSA rounds twice only with the 32-bit multipliers that 48-bit sums cannot have.
     let rounding =
         if levels.element_type() == ElementType::I48 { RoundingMode::SingleRound } else { target.rounding() };
     let builder = levels.rescale().scale(&factors).axis(axis).input_zero_point(zero).rounding_mode(rounding);
     builder.output_type(target.element_type()).output_zero_point(target.zero_point()).call()
+}
+
+/// What takes integers of these scales to `target`.
+pub(super) fn factors(scales: &[f64], target: Quantization) -> Vec<f64> {
+    // From this factor on, all but 0 saturates.
+    let most = if target.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
+    scales.iter().map(|scale| (scale / target.scale()).min(most)).collect()
 }
 
 /// From `U8` to `I8` or back. Not every NPU has the `xor` that would do the same.

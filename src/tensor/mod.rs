@@ -21,6 +21,7 @@ pub(crate) mod core;
 pub use self::calls::accumulate::TensorAccumulateBuilder;
 pub use self::calls::attention::{Attention, TensorAttentionBuilder};
 pub(crate) use self::calls::blends::Blends;
+pub(crate) use self::calls::conv::Product;
 pub use self::calls::conv::TensorConvBuilder;
 pub use self::calls::conv_transpose::TensorConvTransposeBuilder;
 pub use self::calls::fourier::TensorDftBuilder;

@@ -54,26 +54,25 @@ impl<'c> Tensor<'c> {
             );
             require_zero_point("input_zero_point", from, input_zero_point)?;
             require_zero_point("output_zero_point", output_type, output_zero_point)?;
-            let mut order = self.waiting_order().map_or_else(|| (0..self.rank()).collect(), inverse);
-            if scale.len() != 1 {
-                let axis = self.axis(axis)?;
-                ensure!(
-                    scale.len() as i64 == self.known_size(axis)?,
-                    "scale has {} values, but axis {axis} has {}",
-                    scale.len(),
-                    self.shape()[axis]
-                );
-                // TOSA's channels are the last axis.
-                order.sort_by_key(|&other| other == axis);
-            }
-            let rescale = Rescale {
-                scales: scale,
-                zero_points: [input_zero_point, output_zero_point],
-                output_type,
-                rounding_mode,
-            };
-            rescale.apply(&self.transposed(&order)?)?.transposed(&inverse(&order))
+            let zero_points = [input_zero_point, output_zero_point];
+            Rescale { scales: scale, zero_points, output_type, rounding_mode, magnitudes: None }
+                .along(self, axis)
         })
+    }
+}
+
+impl Tensor<'_> {
+    /// Rescales 48-bit sums along axis 1, of which `magnitudes` bounds each channel.
+    pub(crate) fn rescale_bounded(
+        &self,
+        scales: &[f64],
+        magnitudes: &[f64],
+        output_type: ElementType,
+        zero_point: i32,
+    ) -> Result<Self> {
+        let (zero_points, rounding_mode) = ([0, zero_point], RoundingMode::SingleRound);
+        Rescale { scales, zero_points, output_type, rounding_mode, magnitudes: Some(magnitudes) }
+            .along(self, 1)
     }
 }
 
@@ -84,11 +83,35 @@ struct Rescale<'a> {
     zero_points: [i32; 2],
     output_type: ElementType,
     rounding_mode: RoundingMode,
+    /// For each channel, where the caller knows better than the ops before show.
+    magnitudes: Option<&'a [f64]>,
 }
 
 impl Rescale<'_> {
     fn identity(zero_points: [i32; 2], output_type: ElementType) -> Self {
-        Self { scales: &[1.0], zero_points, output_type, rounding_mode: RoundingMode::SingleRound }
+        Self {
+            scales: &[1.0],
+            zero_points,
+            output_type,
+            rounding_mode: RoundingMode::SingleRound,
+            magnitudes: None,
+        }
+    }
+
+    fn along<'c>(self, input: &Tensor<'c>, axis: i64) -> Result<Tensor<'c>> {
+        let mut order = input.waiting_order().map_or_else(|| (0..input.rank()).collect(), inverse);
+        if self.scales.len() != 1 {
+            let axis = input.axis(axis)?;
+            ensure!(
+                self.scales.len() as i64 == input.known_size(axis)?,
+                "scale has {} values, but axis {axis} has {}",
+                self.scales.len(),
+                input.shape()[axis]
+            );
+            // TOSA's channels are the last axis.
+            order.sort_by_key(|&other| other == axis);
+        }
+        self.apply(&input.transposed(&order)?)?.transposed(&inverse(&order))
     }
 
     fn apply<'c>(self, input: &Tensor<'c>) -> Result<Tensor<'c>> {
@@ -100,7 +123,10 @@ impl Rescale<'_> {
             I16 => i16::MAX.into(),
             _ => Ranges::of_value(input.emitted()).magnitude().min((1 << (from.bits() - 1)) - 1) as i64,
         };
-        let is_defined = self.limits(from)?.iter().all(|&limit| largest <= limit);
+        let is_within = |(channel, &limit): (usize, &i64)| {
+            largest <= limit || self.magnitudes.is_some_and(|own| own[channel] <= limit as f64)
+        };
+        let is_defined = self.limits(from)?.iter().enumerate().all(is_within);
         match (from, self.output_type) {
             // TOSA has unsigned operands only beside signed ones of at most 16 bits.
             (U8, U8 | I32) => Self { zero_points: [input_zero - 128, output_zero], ..self }
