@@ -25,3 +25,6 @@ pub const MAX_INLINED_OPERATIONS: usize = 1 << 23;
 
 /// The deepest nesting of calls and regions together.
 pub const MAX_CALL_DEPTH: usize = 256;
+
+/// The most ops in a module that is quantized, once its calls are inlined and its loops unrolled.
+pub const MAX_UNROLLED_OPERATIONS: usize = 1 << 19;

@@ -133,6 +133,38 @@ fn sources<'c, 'e>(value: Value<'c, 'e>, operations: &[TosaOperationRef<'c, 'e>]
     yielded(maker, index).chain(ir::operands(maker).nth(index).filter(|_| is_loop(maker))).collect()
 }
 
+/// What a correction stands for.
+pub enum Corrected<'c, 'a> {
+    /// The result of a `mul` by a `reciprocal`, or of the `reciprocal` of an `rsqrt`.
+    Estimate(Value<'c, 'a>),
+    /// The dividend, and a constant divisor whose reciprocal was folded.
+    Quotient([Value<'c, 'a>; 2]),
+}
+
+/// Recognises the last op of a correction, for a pass to which the last bit means nothing.
+pub fn corrected_by<'c: 'a, 'a>(select: OperationRef<'c, 'a>) -> Option<Corrected<'c, 'a>> {
+    fn operands<'c: 'a, 'a>(name: &str, value: Value<'c, 'a>) -> Option<Vec<Value<'c, 'a>>> {
+        let maker = ir::defining_operation(value).filter(|&maker| ir::name_of(maker) == name)?;
+        Some(ir::operands(maker).collect())
+    }
+    let [is_sound, sum, estimate] = operands("tosa.select", ir::first_result(select))?[..] else {
+        return None;
+    };
+    let [own, step] = operands("tosa.add", sum)?[..] else { return None };
+    let magnitudes = operands("tosa.greater", is_sound)?.into_iter().map(|side| operands("tosa.abs", side));
+    let residual = operands("tosa.sub", operands("tosa.mul", step)?[0])?;
+    let low_half = operands("tosa.sub", operands("tosa.mul", residual[1])?[1])?;
+    if own != estimate || magnitudes.collect::<Option<Vec<_>>>()?.concat() != [estimate, step] {
+        return None;
+    }
+    Some(match operands("tosa.mul", estimate) {
+        Some(factors) if operands("tosa.const", low_half[0]).is_some() => {
+            Corrected::Quotient([factors[0], low_half[0]])
+        }
+        _ => Corrected::Estimate(estimate),
+    })
+}
+
 /// One step of Newton's method, on a residual that is computed without rounding.
 fn correct<'c: 'e, 'e>(
     editor: &'e Editor<'c, 'e>,

@@ -157,6 +157,10 @@ impl Port {
     pub fn tensor_type(&self) -> &TensorType {
         &self.r#type
     }
+
+    pub(crate) fn marks(&self) -> &Marks {
+        &self.marks
+    }
 }
 
 pub(crate) fn no_such_function(name: &str, present: impl Iterator<Item = String>) -> crate::Error {
