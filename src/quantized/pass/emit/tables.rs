@@ -1,0 +1,64 @@
+//! Functions of one tensor, as tables.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::Emitter;
+use crate::Result;
+use crate::quantized::lookup::Lookup;
+use crate::quantized::pass::network::Id;
+use crate::quantized::pass::plan::Function;
+use crate::quantized::table::extent;
+use crate::quantized::{Quantization, Quantized};
+
+/// The tables so far. Fitting 16 bits takes milliseconds, and each pass through a loop wants the same.
+#[derive(Default)]
+pub struct Tables(RefCell<Vec<Rc<Tabulated>>>);
+
+struct Tabulated {
+    function: Function,
+    input: Quantization,
+    /// For each integer of the input.
+    results: Vec<f64>,
+    range: [f64; 2],
+    lookups: RefCell<Vec<(Quantization, Lookup)>>,
+}
+
+impl Tables {
+    fn of(&self, function: &Function, input: Quantization) -> Result<Rc<Tabulated>> {
+        if let Some(known) =
+            self.0.borrow().iter().find(|own| own.input == input && own.function == *function)
+        {
+            return Ok(known.clone());
+        }
+        let (least, greatest) = input.element_type().range();
+        let inputs: Vec<_> = (least..=greatest).map(|integer| input.value(integer as f64) as f32).collect();
+        let results: Vec<_> = function.of_numbers(&inputs).into_iter().map(f64::from).collect();
+        let (function, range, lookups) = (function.clone(), extent(&results)?, RefCell::default());
+        let tabulated = Rc::new(Tabulated { function, input, results, range, lookups });
+        self.0.borrow_mut().push(tabulated.clone());
+        Ok(tabulated)
+    }
+}
+
+impl<'c> Emitter<'c, '_, '_> {
+    pub(super) fn look_up(&self, input: Id, function: &Function) -> Result<Quantized<'c>> {
+        if !self.has_samples() {
+            return self.real(input)?.map(|inputs| {
+                let known = inputs.as_constant().and_then(|known| known.stored_as()).unwrap_or_default();
+                self.graph.constant(inputs.shape(), &function.of_numbers(known))
+            });
+        }
+        let input = self.real(input)?.operand()?;
+        let (tabulated, source) =
+            (self.scales.tables.of(function, input.quantization.signed())?, input.levels.clone());
+        input.deferred(Some(tabulated.range), move |target| {
+            let mut lookups = tabulated.lookups.borrow_mut();
+            let index = lookups.iter().position(|(own, _)| *own == target).unwrap_or(lookups.len());
+            if index == lookups.len() {
+                lookups.push((target, Lookup::new(&tabulated.results, target)));
+            }
+            lookups[index].1.apply(&source)
+        })
+    }
+}
