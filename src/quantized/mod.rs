@@ -33,6 +33,7 @@ mod layout;
 mod lookup;
 mod means;
 mod norm;
+mod pass;
 mod ports;
 mod products;
 mod quantization;
@@ -43,6 +44,7 @@ mod table;
 mod value;
 
 pub use means::QuantizedAvgPoolBuilder;
+pub use pass::{
     Bits, Calibration, LayerReport, OutputReport, QuantizedModule, Quantizer, Report, to_integers,
 };
 pub use ports::Origin;

@@ -1,0 +1,171 @@
+//! Runs the float model on one sample after another, and keeps statistics.
+
+use std::fmt;
+
+use super::histogram::Histogram;
+use super::network::Id;
+use super::plan::{Form, Plan, View};
+use super::sites::Sites;
+use super::{QuantizedModule, Quantizer};
+use crate::error::{ensure, error};
+use crate::jit::{Array, Executable};
+use crate::tensor::core::size::product;
+use crate::{Constant, ElementType, Result, sizes};
+
+/// The samples on which the integer module is tried. All others leave only statistics.
+const MOST_KEPT: usize = 8;
+
+/// A module whose tensors are being measured, from [`Quantizer::calibrate`].
+pub struct Calibration<'c, 'm> {
+    pub(super) options: Quantizer,
+    pub(super) plan: Plan<'c, 'm>,
+    pub(super) sites: Sites,
+    /// One for each site.
+    pub(super) histograms: Vec<Histogram>,
+    /// For each of the plan's weights, the mean of each input channel, summed over the runs.
+    channel_sums: Vec<Vec<f64>>,
+    /// Every so many samples, so that they are spread over all.
+    pub(super) kept: Vec<Sample>,
+    pub(super) count: usize,
+    /// It gives the model's outputs, and then one for each probe.
+    executable: Executable,
+    probes: Vec<Probe>,
+}
+
+pub struct Sample {
+    position: usize,
+    pub inputs: Vec<Array>,
+    pub outputs: Vec<Array>,
+}
+
+enum Probe {
+    Site(usize),
+    Means(usize),
+}
+
+impl<'c, 'm> Calibration<'c, 'm> {
+    pub(super) fn new(options: Quantizer, plan: Plan<'c, 'm>, sites: Sites) -> Result<Self> {
+        let network = &plan.network;
+        let tensor = |id: Id| network[id].tensor.clone();
+        let mut histograms: Vec<_> = sites.all.iter().map(|_| Histogram::new()).collect();
+        let ports = network.outputs.iter().zip(network.signature.outputs());
+        let mut outputs: Vec<_> = ports
+            .map(|(&id, port)| {
+                if network[id].is_float() {
+                    tensor(id)
+                } else {
+                    tensor(id).retyped(port.tensor_type().element_type())
+                }
+            })
+            .collect();
+        let mut probes = Vec::new();
+        for (id, step) in plan.steps() {
+            match (sites.at(id), network[id].tensor.as_constant()) {
+                (Some(site), Some(constant)) => {
+                    histograms[site].add(constant.stored_as().unwrap_or_default())
+                }
+                (Some(site), None) => {
+                    outputs.push(tensor(id));
+                    probes.push(Probe::Site(site));
+                }
+                _ => {}
+            }
+            if let Form::Product(own) = &step.form
+                && !matches!(own.view, View::Channels(_))
+            {
+                let input = tensor(step.inputs[0]);
+                let (pixels, channels) = input.dimensions().split_at(input.rank() - 1);
+                outputs.push(
+                    input.reshaped(&sizes![product(pixels), channels[0]])?.reduce_mean().axes(&[0]).call()?,
+                );
+                probes.push(Probe::Means(own.weights));
+            }
+        }
+        let executable = options.compile(&network.graph.to_module(&outputs.iter().collect::<Vec<_>>())?)?;
+        let channel_sums = vec![Vec::new(); plan.weights.len()];
+        Ok(Self {
+            options,
+            plan,
+            sites,
+            histograms,
+            channel_sums,
+            kept: Vec::new(),
+            count: 0,
+            executable,
+            probes,
+        })
+    }
+
+    /// Measures one sample, which has an array for each input of the module.
+    ///
+    /// A sample of the wrong shape, or with a NaN, is an error and counts for nothing.
+    pub fn add(&mut self, sample: &[Array]) -> Result<()> {
+        let inputs = sample
+            .iter()
+            .enumerate()
+            .map(|(index, array)| as_input(index, array))
+            .collect::<Result<Vec<_>>>()?;
+        let mut outputs = self.executable.run("main", &inputs)?;
+        let probed = outputs.split_off(self.plan.network.outputs.len());
+        for (index, output) in outputs.iter().enumerate() {
+            let is_finite =
+                output.as_slice::<f32>().unwrap_or_default().iter().all(|value| value.is_finite());
+            ensure!(is_finite, "the float model's output {index} is not finite");
+        }
+        for (probe, array) in self.probes.iter().zip(probed) {
+            let values = array.as_slice::<f32>()?;
+            match *probe {
+                Probe::Site(site) => self.histograms[site].add(values),
+                Probe::Means(weights) => {
+                    let sums = &mut self.channel_sums[weights];
+                    sums.resize(values.len(), 0.0);
+                    sums.iter_mut().zip(values).for_each(|(sum, &mean)| *sum += f64::from(mean));
+                }
+            }
+        }
+        self.kept.push(Sample { position: self.count, inputs, outputs });
+        self.count += 1;
+        let spacing = self.count.div_ceil(MOST_KEPT).next_power_of_two();
+        self.kept.retain(|sample| sample.position % spacing == 0);
+        Ok(())
+    }
+
+    /// Chooses the scales and widths, and makes the integer module.
+    pub fn finish(self) -> Result<QuantizedModule<'c>> {
+        ensure!(self.count > 0, "there are no samples");
+        let (options, result) = (&self.options, super::widths::choose(&self)?);
+        match result.report.shortfall(options.least_snr) {
+            Some(message) => Err(error!(Unsupported, "{message}")),
+            None => Ok(result),
+        }
+    }
+
+    /// Of each input channel of one of the plan's weights.
+    pub(super) fn means(&self, weights: usize) -> Vec<f64> {
+        let runs = (self.count * self.plan.weights[weights].uses) as f64;
+        self.channel_sums[weights]
+            .iter()
+            .map(|sum| sum / runs)
+            .map(|mean| if mean.is_finite() { mean } else { 0.0 })
+            .collect()
+    }
+}
+
+/// The float graph has only `F32`.
+fn as_input(index: usize, array: &Array) -> Result<Array> {
+    if !array.element_type().is_float() {
+        return Ok(array.clone());
+    }
+    let floats = match array.element_type() {
+        ElementType::F32 => array.clone(),
+        _ => Constant::from(array.clone()).converted(ElementType::F32)?.try_into()?,
+    };
+    ensure!(!floats.as_slice::<f32>()?.iter().any(|value| value.is_nan()), "input {index} holds a NaN");
+    Ok(floats)
+}
+
+impl fmt::Debug for Calibration<'_, '_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Calibration").field("samples", &self.count).finish_non_exhaustive()
+    }
+}

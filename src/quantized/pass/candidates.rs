@@ -1,0 +1,107 @@
+//! The integer module for any choice of widths, and its report.
+
+use melior::ir::Module;
+
+use super::calibration::Calibration;
+use super::emit::{Scales, Tables, emit};
+use super::filters::Filters;
+use super::histogram::Choice;
+use super::plan::Form;
+use super::trial::{self, decibels};
+use super::{Bits, LayerReport, OutputReport, Report, sensitivity};
+use crate::Result;
+
+pub struct Candidates<'c, 'm, 'a> {
+    pub calibration: &'a Calibration<'c, 'm>,
+    filters: Vec<Option<Filters>>,
+    tables: Tables,
+    /// For each site, in 8 bits and in 16.
+    choices: Vec<[Choice; 2]>,
+    sensitivities: Vec<f64>,
+}
+
+impl<'c, 'm, 'a> Candidates<'c, 'm, 'a> {
+    pub fn new(calibration: &'a Calibration<'c, 'm>) -> Result<Self> {
+        Ok(Self {
+            calibration,
+            filters: filters(calibration)?,
+            tables: Tables::default(),
+            choices: choices(calibration)?,
+            sensitivities: sensitivity::of_sites(calibration)?,
+        })
+    }
+
+    /// What a site's rounding adds to the outputs' noise, as a share of their energy.
+    pub fn noise(&self, site: usize, bits: Bits) -> f64 {
+        self.choice(site, bits).noise * self.sensitivities[site]
+    }
+
+    /// `widths` has one for each site.
+    pub fn module(&self, widths: &[Bits]) -> Result<Module<'c>> {
+        let Calibration { plan, sites, .. } = self.calibration;
+        let measured: Vec<_> =
+            widths.iter().enumerate().map(|(site, &bits)| self.choice(site, bits).quantization).collect();
+        emit(plan, &Scales { sites, measured: Some(&measured), filters: &self.filters, tables: &self.tables })
+    }
+
+    pub fn report(&self, widths: &[Bits], module: &Module) -> Result<Report> {
+        let Calibration { plan, options, kept, count, .. } = self.calibration;
+        let ratios = trial::ratios(options, module, kept)?.into_iter().zip(plan.network.signature.outputs());
+        let outputs = ratios.map(|(snr, port)| OutputReport { name: port.name().map(str::to_owned), snr });
+        let layers = widths.iter().enumerate().map(|(site, &bits)| self.layer(site, bits));
+        Ok(Report {
+            samples: *count,
+            compared_samples: kept.len(),
+            outputs: outputs.collect(),
+            layers: layers.collect(),
+        })
+    }
+
+    fn layer(&self, site: usize, bits: Bits) -> LayerReport {
+        let (plan, maker) = (&self.calibration.plan, self.calibration.sites.all[site].maker);
+        let Choice { quantization, signal, .. } = self.choice(site, bits);
+        let of_weights = match &plan.step(maker).form {
+            Form::Product(product) => self.filters[product.weights].as_ref().map(|filters| filters.noise),
+            _ => None,
+        };
+        LayerReport {
+            name: plan.layer(maker).to_owned(),
+            quantization,
+            result_snr: decibels(self.noise(site, bits)),
+            weight_snr: of_weights
+                .filter(|&noise| noise > 0.0)
+                .map(|noise| decibels(noise * signal * self.sensitivities[site])),
+        }
+    }
+
+    fn choice(&self, site: usize, bits: Bits) -> Choice {
+        self.choices[site][usize::from(bits == Bits::Sixteen)]
+    }
+}
+
+fn filters(calibration: &Calibration) -> Result<Vec<Option<Filters>>> {
+    let plan = &calibration.plan;
+    let mut all: Vec<_> = plan.weights.iter().map(|_| None).collect();
+    for (id, step) in plan.steps() {
+        if let Form::Product(product) = &step.form
+            && all[product.weights].is_none()
+        {
+            let weights = &plan.weights[product.weights];
+            let rounded = || Filters::rounded(weights, product, &calibration.means(product.weights));
+            let filters =
+                Filters::exact(weights)?.filter(Filters::has_one_zero_point).map_or_else(rounded, Ok);
+            all[product.weights] =
+                Some(filters.map_err(|error| error.at(Some(format!("{:?}", plan.layer(id)))))?);
+        }
+    }
+    Ok(all)
+}
+
+fn choices(calibration: &Calibration) -> Result<Vec<[Choice; 2]>> {
+    let Calibration { plan, sites, histograms, .. } = calibration;
+    let both = sites.all.iter().zip(histograms).map(|(site, histogram)| {
+        let choose = |bits| histogram.choose(bits, site.need(plan));
+        Ok([choose(Bits::Eight)?, choose(Bits::Sixteen)?])
+    });
+    both.collect()
+}

@@ -1,0 +1,153 @@
+//! Which sites get 16 bits.
+//!
+//! Sites are ranked by the noise that 8 bits there add to the outputs, for each cycle that 16 would cost.
+//! That estimate says how many of the first are needed, and runs of the integer module check it.
+
+use melior::ir::Module;
+
+use super::calibration::Calibration;
+use super::candidates::Candidates;
+use super::network::Id;
+use super::trial::{self, decibels};
+use super::{Bits, QuantizedModule, cycles};
+use crate::Result;
+use crate::error::error;
+
+/// With this many dB, nothing is widened.
+const GOOD: f64 = 36.0;
+
+/// Up to that, widening may add this share to the estimated cycles.
+const CHEAP: f64 = 0.02;
+
+/// Below this many dB, it may cost anything.
+const USABLE: f64 = 28.0;
+
+/// How many dB beyond a goal the sites' noise must be, to leave room for the weights'.
+const MARGIN: f64 = 3.0;
+
+/// A smaller gain in dB is not worth a second width.
+const WORTHWHILE: f64 = 1.0;
+
+/// What any site counts as in the ranking, as a share of the cycles, so that tiny gains come last.
+const LEAST_COST: f64 = 0.001;
+
+/// Where the estimate has failed, how often the number of sites is halved instead.
+const HALVINGS: usize = 3;
+
+/// Modules are compared on fewer samples, as long as each output has this many elements in them.
+const ENOUGH_ELEMENTS: i64 = 2000;
+
+struct Search<'c, 'm, 'a> {
+    candidates: Candidates<'c, 'm, 'a>,
+    /// For each site, unless the search decides.
+    fixed: Vec<Option<Bits>>,
+    /// The other sites, with the first to be widened first.
+    ranking: Vec<usize>,
+    /// For each site, the share that 16 bits add to the cycles.
+    costs: Vec<f64>,
+}
+
+/// A module in which the first sites of the ranking have 16 bits.
+struct Trial<'c> {
+    widened: usize,
+    module: Module<'c>,
+    snr: f64,
+}
+
+pub fn choose<'c>(calibration: &Calibration<'c, '_>) -> Result<QuantizedModule<'c>> {
+    let (fixed, candidates) = (fixed_widths(calibration)?, Candidates::new(calibration)?);
+    let costs = cycles::costs_of_16_bits(calibration);
+    let gain = |site: usize| candidates.noise(site, Bits::Eight) / (costs[site] + LEAST_COST);
+    let mut ranking: Vec<_> = (0..fixed.len()).filter(|&site| fixed[site].is_none()).collect();
+    ranking.sort_by(|&left, &right| gain(right).total_cmp(&gain(left)));
+    let search = Search { candidates, fixed, ranking, costs };
+    let (widened, module) = match search.ranking.len() {
+        0 => (0, search.candidates.module(&search.widths(0))?),
+        _ => search.best().map(|best| (best.widened, best.module))?,
+    };
+    let report = search.candidates.report(&search.widths(widened), &module)?;
+    Ok(QuantizedModule { module, report })
+}
+
+impl<'c> Search<'c, '_, '_> {
+    fn best(&self) -> Result<Trial<'c>> {
+        let mut best = self.trial(0)?;
+        if best.snr >= GOOD {
+            return Ok(best);
+        }
+        // Errors that cancel, or values that are rounded twice alike, make the estimate too gloomy.
+        let gloom = (best.snr - self.estimate(0)).max(0.0);
+        let all = self.ranking.len();
+        let enough_for =
+            |goal: f64| (0..all).find(|&count| self.estimate(count) + gloom >= goal + MARGIN).unwrap_or(all);
+        let affordable = (1..=all).take_while(|&count| self.cost(count) <= CHEAP).count();
+        let count =
+            enough_for(GOOD).min(affordable).max(if best.snr < USABLE { enough_for(USABLE) } else { 0 });
+        if count > 0 {
+            best =
+                Some(self.trial(count)?).filter(|wider| wider.snr >= best.snr + WORTHWHILE).unwrap_or(best);
+        }
+        if best.snr >= USABLE - MARGIN || count == all { Ok(best) } else { self.by_halving(best) }
+    }
+
+    fn by_halving(&self, narrow: Trial<'c>) -> Result<Trial<'c>> {
+        let mut wide = self.trial(self.ranking.len())?;
+        if wide.snr < narrow.snr + WORTHWHILE {
+            return Ok(narrow);
+        }
+        let (goal, mut too_few) = (USABLE.min(wide.snr - WORTHWHILE), narrow.widened);
+        for _ in 0..HALVINGS {
+            match self.trial(too_few.midpoint(wide.widened))? {
+                middle if middle.snr >= goal => wide = middle,
+                middle => too_few = middle.widened,
+            }
+        }
+        Ok(wide)
+    }
+
+    /// The ratio in dB that the sites which stay in 8 bits leave.
+    fn estimate(&self, widened: usize) -> f64 {
+        decibels(self.ranking[widened..].iter().map(|&site| self.candidates.noise(site, Bits::Eight)).sum())
+    }
+
+    fn cost(&self, widened: usize) -> f64 {
+        self.ranking[..widened].iter().map(|&site| self.costs[site]).sum()
+    }
+
+    fn widths(&self, widened: usize) -> Vec<Bits> {
+        let mut widths: Vec<_> = self.fixed.iter().map(|fixed| fixed.unwrap_or(Bits::Eight)).collect();
+        self.ranking[..widened].iter().for_each(|&site| widths[site] = Bits::Sixteen);
+        widths
+    }
+
+    fn trial(&self, widened: usize) -> Result<Trial<'c>> {
+        let Calibration { options, kept, .. } = self.candidates.calibration;
+        let fewest =
+            kept[0].outputs.iter().map(|output| output.shape().iter().product::<i64>()).min().unwrap_or(1);
+        let count = ((ENOUGH_ELEMENTS / fewest.max(1)) as usize).max(2).min(kept.len());
+        let module = self.candidates.module(&self.widths(widened))?;
+        let ratios = trial::ratios(options, &module, &kept[..count])?;
+        Ok(Trial { widened, module, snr: ratios.into_iter().fold(f64::INFINITY, f64::min) })
+    }
+}
+
+fn fixed_widths(calibration: &Calibration) -> Result<Vec<Option<Bits>>> {
+    let Calibration { plan, sites, options, .. } = calibration;
+    let mut widths = vec![options.activations; sites.all.len()];
+    for (name, bits) in &options.layers {
+        let named: Vec<Id> =
+            plan.steps().map(|(id, _)| id).filter(|&id| plan.is_part_of_layer(id, name)).collect();
+        if named.is_empty() {
+            return Err(error!(NotFound, "the model has no layer {name:?}"));
+        }
+        let read =
+            named.iter().flat_map(|&id| &plan.step(id).inputs).filter_map(|&input| sites.behind(input));
+        read.chain(named.iter().filter_map(|&id| sites.after(plan, id)))
+            .for_each(|site| widths[site] = Some(*bits));
+    }
+    Ok(widths
+        .into_iter()
+        .zip(&sites.all)
+        .map(|(bits, site)| if site.is_inner { Some(Bits::Sixteen) } else { bits })
+        .collect())
+}
