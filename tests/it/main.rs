@@ -23,6 +23,7 @@ mod meaning;
 mod modules;
 mod plans;
 mod quantized;
+mod quantizer;
 mod regions;
 mod rewrites;
 mod scales;
