@@ -3,6 +3,7 @@
 //! Only the items that a frontend exports again are part of the released API.
 
 mod int64;
+pub mod integer;
 pub mod output;
 pub mod problems;
 pub mod report;
@@ -21,6 +22,9 @@ pub struct Options {
     pub dimensions: Vec<(String, i64)>,
     /// Turns a quantized model into integer ops alone.
     pub integer: bool,
+    /// Makes the module for a [`Quantizer`](melior_tosa::quantized::Quantizer): operators on quantized tensors
+    /// become float ones between their scales.
+    pub for_quantizer: bool,
     /// Keeps every 64-bit integer. By default they have 32 bits where that is proven to be enough.
     pub int64: bool,
     /// Gives every 64-bit integer 32 bits, without proof that its values fit.
@@ -54,7 +58,8 @@ pub struct Conversion<'c> {
 
 impl<'c> Conversion<'c> {
     #[doc(hidden)]
-    pub fn new(module: Module<'c>, mut notes: Vec<String>, options: &Options) -> melior_tosa::Result<Self> {
+    pub fn new(module: Module<'c>, mut notes: Vec<String>, options: &Options) -> anyhow::Result<Self> {
+        let module = if options.integer { integer::convert(&module)? } else { module };
         Target::validate_for_any(&module)?;
         if !options.int64 {
             notes.extend(int64::note(&module)?);

@@ -9,6 +9,10 @@ use anyhow::{Context, Result, ensure};
 use melior_tosa::Signature;
 use melior_tosa::melior::ir::Module;
 
+pub fn is_flatbuffer(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "tosa")
+}
+
 /// Text if `path` ends in `.mlir`, a TOSA flatbuffer for `.tosa`, and bytecode otherwise.
 pub fn write_module(module: &Module, path: &Path) -> Result<()> {
     match path.extension().and_then(|extension| extension.to_str()) {

@@ -6,13 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use melior_tosa::{Constant, ErrorKind, Graph, Tensor};
-use tosa_frontend::Options;
 use tosa_frontend::problems::{Problems, cause};
 
 use crate::node::Node;
 use crate::operators::{self, Operator};
 use crate::scope::{Call, Form, Scope, Slot, Uses, Value, is_needed, uses};
-use crate::{constants, integer, model, proto};
+use crate::{constants, model, proto};
 
 /// Functions and loops multiply, so a short model can stand for more nodes than memory holds.
 const MOST_NODES: usize = 1 << 20;
@@ -29,7 +28,6 @@ const SMALLEST_SHARED: i64 = 1 << 14;
 pub struct Converter<'c, 'm> {
     pub graph: &'m Graph<'c>,
     pub folder: &'m Path,
-    pub options: &'m Options,
     pub report: RefCell<Report>,
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     visited: Cell<usize>,
@@ -47,19 +45,13 @@ pub struct Report {
 }
 
 impl<'c, 'm> Converter<'c, 'm> {
-    pub fn new(
-        graph: &'m Graph<'c>,
-        folder: &'m Path,
-        options: &'m Options,
-        functions: &'m [proto::Function],
-    ) -> Self {
+    pub fn new(graph: &'m Graph<'c>, folder: &'m Path, functions: &'m [proto::Function]) -> Self {
         let functions = functions.iter().map(|function| {
             ([&function.domain, &function.name, &function.overload].map(String::as_str), function)
         });
         Self {
             graph,
             folder,
-            options,
             report: RefCell::default(),
             functions: functions.collect(),
             visited: Cell::new(0),
@@ -90,11 +82,7 @@ impl<'c, 'm> Converter<'c, 'm> {
                     node.operator == "Slice" && node.inputs.first().is_some_and(|data| data == name)
                 };
                 let is_used_whole = || graph.nodes.iter().filter(is_slice).count() < count;
-                if count > 1 && is_large && is_weight && !self.options.integer && is_used_whole() {
-                    tensor.shared()
-                } else {
-                    tensor
-                }
+                if count > 1 && is_large && is_weight && is_used_whole() { tensor.shared() } else { tensor }
             });
             scope.define(name, tensor.map_or(Slot::Failed, |tensor| Slot::Value(tensor.into())));
         };
@@ -113,7 +101,6 @@ impl<'c, 'm> Converter<'c, 'm> {
     }
 
     fn four_bits(&self, tensor: &proto::Tensor) -> Result<Value<'c>> {
-        ensure!(!self.options.integer, "integers of four bits have no integer form");
         let (bytes, is_signed) = constants::read_four_bits(tensor, self.folder)?;
         let form = Form::FourBits { shape: tensor.shape.clone(), is_signed };
         Ok(Value { form, ..self.graph.constant_from(bytes)?.into() })
@@ -196,8 +183,7 @@ impl<'c, 'm> Converter<'c, 'm> {
     }
 
     fn apply(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-        let converted = if self.options.integer { in_integers(operator, node) } else { operator(node) };
-        let values = converted.inspect_err(|error| {
+        let values = operator(node).inspect_err(|error| {
             let is_unsupported = error
                 .downcast_ref::<melior_tosa::Error>()
                 .is_some_and(|error| error.kind() == ErrorKind::Unsupported);
@@ -279,19 +265,6 @@ impl<'c, 'm> Converter<'c, 'm> {
             };
         outputs.iter().map(output).collect()
     }
-}
-
-fn in_integers<'c>(operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-    if let Some(values) = integer::convert(operator, node)? {
-        return Ok(values);
-    }
-    let values = operator(node)?;
-    let is_float = |value: &Value| {
-        value.held.is_none() && value.tensor.element_type().is_float() && !value.tensor.is_known()
-    };
-    let computes_floats = values.iter().any(is_float) || node.values().any(is_float);
-    ensure!(!computes_floats, "it has no integer form");
-    Ok(values)
 }
 
 fn subject(node: &proto::Node) -> String {

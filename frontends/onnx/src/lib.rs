@@ -5,7 +5,6 @@ mod attributes;
 mod constants;
 mod converter;
 mod file;
-mod integer;
 mod model;
 mod node;
 mod operators;

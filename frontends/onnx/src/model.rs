@@ -5,13 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
-use melior_tosa::quantized::{Origin, Quantization};
 use melior_tosa::{Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
 
 use crate::converter::Converter;
-use crate::integer::{self, Held};
 use crate::scope::{Call, Scope, Slot, Value, uses};
 use crate::{DAMAGED, constants, proto, rewrite};
 
@@ -27,13 +25,14 @@ pub fn convert<'c>(
     let mut main =
         model.graph.filter(|graph| !graph.outputs.is_empty() && !model.opsets.is_empty()).context(DAMAGED)?;
     let opset = opset(&model.opsets)?.context("the model does not import ONNX's own operators")?;
-    let is_quantized = !options.integer && has_static_quantization(&main.nodes);
+    let is_for_integers = options.integer || options.for_quantizer;
+    let is_quantized = !is_for_integers && has_static_quantization(&main.nodes);
     rewrite::hoist_constants(&mut main);
     for nodes in model.functions.iter_mut().map(|function| &mut function.nodes).chain([&mut main.nodes]) {
-        rewrite::spell_out_quantized(nodes, options.integer);
+        rewrite::spell_out_quantized(nodes, is_for_integers);
     }
     let graph = options.graph(context)?;
-    let converter = Converter::new(&graph, folder, options, &model.functions);
+    let converter = Converter::new(&graph, folder, &model.functions);
     let call = Call::outermost(opset);
     let mut scope = Scope::new(&call, None);
 
@@ -48,11 +47,7 @@ pub fn convert<'c>(
 
     let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, input) in main.inputs.iter().filter(|input| !stored.contains(&input.name)).enumerate() {
-        let quantization = || {
-            ensure!(!outputs.contains(&input.name.as_str()), "it is an output before it is quantized");
-            integer::of_input(&input.name, &main.nodes, &scope)
-        };
-        let value = declare(&converter, input, position, &mut sizes, &quantization);
+        let value = declare(&converter, input, position, &mut sizes);
         scope.define(
             &input.name,
             converter.noting("input", &input.name, value).map_or(Slot::Failed, Slot::Value),
@@ -94,7 +89,7 @@ pub fn convert<'c>(
                 .to_owned(),
         );
     }
-    Ok(Conversion::new(graph.to_module_of(&results)?, notes, options)?)
+    Conversion::new(graph.to_module_of(&results)?, notes, options)
 }
 
 fn has_static_quantization(nodes: &[proto::Node]) -> bool {
@@ -119,7 +114,6 @@ fn declare<'c>(
     input: &proto::Declaration,
     position: usize,
     given: &mut GivenSizes,
-    quantization: &dyn Fn() -> Result<Quantization>,
 ) -> Result<Value<'c>> {
     let r#type = input.r#type.tensor.as_ref().context("it is not a tensor")?;
     let dimensions = &r#type.shape.as_ref().context("its rank is not given")?.dimensions;
@@ -134,12 +128,6 @@ fn declare<'c>(
     };
     let sizes: Vec<_> = dimensions.iter().enumerate().map(size).collect();
     let element = constants::element_type(r#type.element.into())?;
-    if element.is_float() && converter.options.integer {
-        return integer::real(
-            converter.graph.quantized_input(&input.name, quantization()?, &sizes, Origin::Floats)?,
-            element,
-        );
-    }
     Ok(converter.graph.symbolic_input(&input.name, element, &sizes)?.into())
 }
 
@@ -169,17 +157,7 @@ fn result<'c>(
         ensure!(found == wanted, "it is declared as {wanted}, but is {found}");
     }
     ensure!(!value.tensor.shape().contains(&0), "it is empty, and TOSA has no empty tensors");
-    Ok(match &value.held {
-        Some(Held::Real(real)) => Output::quantized(&declared.name, real, Origin::Floats)?,
-        Some(Held::Levels(levels)) => Output::quantized(&declared.name, levels, Origin::Levels)?,
-        _ => {
-            ensure!(
-                !converter.options.integer || !value.tensor.element_type().is_float(),
-                "it is a constant of floats"
-            );
-            Output::new(&declared.name, &value.tensor)
-        }
-    })
+    Ok(Output::new(&declared.name, &value.tensor))
 }
 
 /// Some exporters declare no sizes at all where they know none, and a size below 1 for one that they do not know.

@@ -7,7 +7,6 @@ use melior_tosa::types::DYNAMIC;
 use melior_tosa::{Constant, Element, ElementType, Graph, Size, Tensor};
 
 use crate::converter::{Converter, needs_sizes};
-use crate::operators::{Operator, Outputs};
 use crate::proto;
 use crate::scope::{Scope, Slot, Value};
 
@@ -60,17 +59,6 @@ impl<'c, 'a> Node<'c, 'a> {
             attributes,
             inputs,
         })
-    }
-
-    /// Applies `operator` with other tensors at some inputs.
-    pub fn with_inputs(&self, operator: Operator, others: &[(usize, Tensor<'c>)]) -> Outputs<'c> {
-        let mut changed = Self::new(self.converter, self.scope, self.proto, self.name, self.wanted)?;
-        others.iter().for_each(|(index, tensor)| changed.inputs[*index] = Some(tensor.clone().into()));
-        let outputs = operator(&changed)?;
-        ensure!(outputs.len() >= self.wanted, "its output {} is not supported", self.wanted - 1);
-        self.unread_attributes.swap(&changed.unread_attributes);
-        self.unread_inputs.swap(&changed.unread_inputs);
-        Ok(outputs)
     }
 
     pub fn graph(&self) -> &'a Graph<'c> {

@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use melior_tosa::Tensor;
 
-use crate::integer::Held;
 use crate::proto;
 
 #[derive(Clone)]
 pub struct Value<'c> {
     pub tensor: Tensor<'c>,
-    pub held: Option<Held<'c>>,
     pub form: Form<'c>,
 }
 
@@ -48,25 +46,20 @@ impl Form<'_> {
 }
 
 impl<'c> Value<'c> {
-    /// The tensor, unless it shows only the shape of a quantized value.
+    /// The tensor, unless the value has another form.
     pub fn data(&self) -> Result<&Tensor<'c>> {
         self.form.require_tensor()?;
-        ensure!(
-            !matches!(self.held, Some(Held::Real(_))),
-            "it has no integer form for floats that a run computes"
-        );
         Ok(&self.tensor)
     }
 }
 
 impl<'c> From<Tensor<'c>> for Value<'c> {
     fn from(tensor: Tensor<'c>) -> Self {
-        Self { tensor, held: None, form: Form::Tensor }
+        Self { tensor, form: Form::Tensor }
     }
 }
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "nearly every slot holds a value, so a box saves nothing")]
 pub enum Slot<'c> {
     Value(Value<'c>),
     /// An optional input that a function is not given.

@@ -75,7 +75,7 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
     ensure!(problems.additions() == 0, "{}", problems.lines().join("\n"));
     ensure!(!outputs.is_empty(), "the model has no outputs");
     let notes = converter.notes.take().lines().into_iter().map(|line| format!("note: {line}"));
-    Ok(Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect(), options)?)
+    Conversion::new(converter.graph.to_module_of(&outputs)?, notes.collect(), options)
 }
 
 impl<'c> Converter<'c, '_> {
@@ -180,10 +180,6 @@ impl<'c> Converter<'c, '_> {
                     tensor.element_type() == element,
                     "its output is declared as {element}, but is {}",
                     tensor.element_type()
-                );
-                ensure!(
-                    !self.options.integer || !element.is_float() || tensor.is_known(),
-                    "it has no integer form"
                 );
                 Ok(if declaration.is_quantized() {
                     Value::Real(Quantized::new(&tensor, declaration.quantization()?)?)

@@ -29,8 +29,6 @@ macro_rules! windowed {
     };
 }
 
-pub(crate) use windowed;
-
 /// The same for a pool.
 macro_rules! pooling {
     ($node:ident, $builder:expr) => {

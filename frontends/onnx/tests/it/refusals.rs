@@ -23,6 +23,5 @@ fn integers_stand_only_for_floats_that_the_model_has_quantized() {
         let model = model(value("x", ElementType::F32, &["1"]), vec![float("scale", &[], 0.5)], nodes);
         convert(&model, |options| options.integer = true)
     };
-    assert_says(with(node("Add", &["real", "x"], "y")), &["uses it before it is quantized"]);
-    assert_says(with(node("DequantizeLinear", &["levels", "real"], "y")), &["a run computes"]);
+    assert_says(with(node("Add", &["real", "x"], "y")), &["uses this input before it is quantized"]);
 }
