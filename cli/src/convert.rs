@@ -23,7 +23,7 @@ pub struct Convert {
 
 impl Convert {
     pub fn execute(self) -> Result<()> {
-        let is_flatbuffer = self.output.extension().is_some_and(|extension| extension == "tosa");
+        let is_flatbuffer = output::is_flatbuffer(&self.output);
         ensure!(!(self.generic && is_flatbuffer), "--generic writes text, and a .tosa file is a flatbuffer");
         if self.model.is_foreign() {
             output::refuse_to_replace(&self.model.path, &self.output)?;

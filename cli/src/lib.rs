@@ -10,4 +10,7 @@ pub mod inspect;
 mod model;
 pub mod npy;
 mod progress;
+pub mod quantize;
+mod report;
 pub mod run;
+mod series;

@@ -5,8 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use melior_tosa::Signature;
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
+use tosa_frontend::Options;
 
 use crate::flags::Flags;
 use crate::{crash, progress};
@@ -34,7 +36,17 @@ impl Model {
     }
 
     pub fn load<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
-        let options = self.flags.options();
+        self.load_with(context, self.flags.options())
+    }
+
+    /// With the floats that the model has.
+    pub fn load_for_quantizer<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
+        let mut options = self.flags.options();
+        (options.integer, options.for_quantizer) = (false, true);
+        self.load_with(context, options)
+    }
+
+    fn load_with<'c>(&self, context: &'c Context, options: Options) -> Result<Module<'c>> {
         let unreadable = || format!("cannot read {}", self.path.display());
         let mut file = File::open(&self.path).with_context(unreadable)?;
         let mut bytes = Vec::new();
@@ -56,20 +68,30 @@ impl Model {
             tosa_frontend::report::notes(&conversion.notes);
             return Ok(conversion.module);
         }
-        ensure!(
-            !options.integer && !options.int64 && !options.int32,
-            "--integer, --int64 and --int32 are for ONNX and TFLite models"
-        );
+        ensure!(!options.int64 && !options.int32, "--int64 and --int32 are for ONNX and TFLite models");
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
             Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)
         };
-        let module = progress::during("reading", read).with_context(unreadable)?;
-        if options.dimensions.is_empty() {
-            return Ok(module);
+        let mut module = progress::during("reading", read).with_context(unreadable)?;
+        if !options.dimensions.is_empty() {
+            let sizes: Vec<_> =
+                options.dimensions.iter().map(|(name, size)| (name.as_str(), *size)).collect();
+            module = melior_tosa::specialize(&module, &sizes)?;
         }
-        let sizes: Vec<_> = options.dimensions.iter().map(|(name, size)| (name.as_str(), *size)).collect();
-        Ok(melior_tosa::specialize(&module, &sizes)?)
+        if options.integer {
+            let converted = progress::during("converting", || tosa_frontend::integer::convert(&module));
+            module = converted.with_context(|| format!("cannot convert {}", self.path.display()))?;
+        }
+        Ok(module)
+    }
+}
+
+/// The function `main`, or the only public one.
+pub fn entry(module: &Module) -> Result<Signature> {
+    match Signature::all(module).as_deref() {
+        Ok([only]) => Ok(only.clone()),
+        _ => Ok(Signature::of(module, "main")?),
     }
 }
 

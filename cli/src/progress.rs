@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 /// Runs `work`. After a second, a terminal shows what it is and how long it has taken.
 pub fn during<T>(what: &'static str, work: impl FnOnce() -> T) -> T {
@@ -20,4 +20,11 @@ pub fn during<T>(what: &'static str, work: impl FnOnce() -> T) -> T {
     let outcome = work();
     bar.finish_and_clear();
     outcome
+}
+
+/// A terminal shows how many of `count` things are done.
+pub fn counting(what: &'static str, count: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg} {pos}/{len} {bar:30} {eta} left").expect("the template is valid");
+    ProgressBar::new(count as u64).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
 }

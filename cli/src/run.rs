@@ -7,11 +7,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use melior_tosa::Signature;
 use melior_tosa::jit::Executable;
-use melior_tosa::melior::ir::Module;
 
-use crate::model::Model;
+use crate::model::{self, Model};
 use crate::{compare, inputs, npy, progress};
 
 /// Runs a model's function `main`, or its only one, on NumPy files.
@@ -42,13 +40,6 @@ pub struct Run {
     tolerance: f64,
 }
 
-fn entry(module: &Module) -> Result<Signature> {
-    match Signature::all(module).as_deref() {
-        Ok([only]) => Ok(only.clone()),
-        _ => Ok(Signature::of(module, "main")?),
-    }
-}
-
 fn share(text: &str) -> Result<f64> {
     text.parse().ok().filter(|&share: &f64| share >= 0.0).context("it must be a number that is not negative")
 }
@@ -67,7 +58,7 @@ impl Run {
         let (signature, inputs, executable) = {
             let context = melior_tosa::context();
             let module = self.model.load(&context)?;
-            let signature = entry(&module)?;
+            let signature = model::entry(&module)?;
             let inputs = inputs::read(&self.inputs, signature.inputs())?;
             lap("read");
             let mut builder = Executable::builder();

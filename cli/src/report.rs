@@ -1,0 +1,76 @@
+//! The report of `tosa quantize`.
+
+use melior_tosa::quantized::{LayerReport, Report};
+use serde_json::json;
+
+const WORST_SHOWN: usize = 10;
+const LONGEST_BAR: f64 = 20.0;
+
+fn bits(layer: &LayerReport) -> u32 {
+    layer.quantization.element_type().bits()
+}
+
+fn shown(snr: f64) -> String {
+    if snr == f64::INFINITY { format!("{:>8}", "exact") } else { format!("{snr:5.1} dB") }
+}
+
+pub fn as_text(report: &Report) -> String {
+    let wide = report.layers.iter().filter(|layer| bits(layer) == 16).count();
+    let mut lines = vec![
+        format!(
+            "measured on {} samples: {} tensors in 8 bits, {wide} in 16",
+            report.samples,
+            report.layers.len() - wide
+        ),
+        format!("signal-to-noise ratio against the float model, on {} of them", report.compared_samples),
+    ];
+    for (index, output) in report.outputs.iter().enumerate() {
+        let name = output.name.as_ref().map(|name| format!(" {name:?}")).unwrap_or_default();
+        lines.push(format!("  {}  output {index}{name}", shown(output.snr)));
+    }
+    let mut worst: Vec<_> = report.layers.iter().filter(|layer| layer.snr().is_finite()).collect();
+    worst.sort_by(|left, right| left.snr().total_cmp(&right.snr()));
+    lines.extend(
+        worst
+            .first()
+            .map(|_| "layers that lose most: the estimated ratio if only that one were rounded".to_owned()),
+    );
+    for layer in worst.iter().take(WORST_SHOWN) {
+        let length = LONGEST_BAR * 10f64.powf((worst[0].snr() - layer.snr()) / 10.0);
+        let cause = match layer.weight_snr {
+            Some(weights) if weights < layer.result_snr => "weights".to_owned(),
+            _ => format!("{} bits", bits(layer)),
+        };
+        let bar = "#".repeat(length.ceil() as usize);
+        lines.push(format!(
+            "  {}  {bar:width$}  {cause:7}  {:?}",
+            shown(layer.snr()),
+            layer.name,
+            width = LONGEST_BAR as usize
+        ));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// JSON has no infinity, so the ratio of what is exact is `null`.
+pub fn as_json(report: &Report) -> String {
+    let outputs: Vec<_> =
+        report.outputs.iter().map(|output| json!({"name": output.name, "snr": output.snr})).collect();
+    let layer = |layer: &LayerReport| {
+        json!({
+            "name": layer.name,
+            "bits": bits(layer),
+            "scale": layer.quantization.scale(),
+            "zero_point": layer.quantization.zero_point(),
+            "snr": layer.snr(),
+            "result_snr": layer.result_snr,
+            "weight_snr": layer.weight_snr,
+        })
+    };
+    let layers: Vec<_> = report.layers.iter().map(layer).collect();
+    let (samples, compared) = (report.samples, report.compared_samples);
+    format!(
+        "{:#}\n",
+        json!({"samples": samples, "compared_samples": compared, "outputs": outputs, "layers": layers})
+    )
+}
