@@ -7,6 +7,7 @@ MINILM := $(TOOLS)/models/minilm.onnx
 SMOLLM := $(addprefix $(TOOLS)/models/smollm2/,config.json tokenizer.json model.safetensors)
 PROMPT ?= The tallest mountain on Earth is
 EXPORTS ?= $(TOOLS)/exports
+FLOATS ?= $(TOOLS)/floats
 PROGRAMS := cargo build --release -p resnet18 -p tosa-cli
 
 .PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install expected-values setup-mlir19 test-mlir19 lint-mlir19
@@ -45,18 +46,18 @@ resnet18: setup $(RESNET)
 llama: setup $(SMOLLM)
 	cargo run --release -p llama -- $(TOOLS)/models/smollm2 "$(PROMPT)"
 
-conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made
+conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made $(FLOATS)/made
 	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
 	$(PROGRAMS)
-	$(PYTHON) scripts/conformance/main.py $(CORPUS) $(EXPORTS) $(RESNET) $(MINILM) $(ONLY)
+	$(PYTHON) scripts/conformance/main.py $(CORPUS) $(EXPORTS) $(FLOATS) $(RESNET) $(MINILM) $(ONLY)
 
 valgrind: setup
 	PROPTEST_CASES=5 cargo test --config 'target."cfg(unix)".runner="$(CURDIR)/scripts/valgrind.sh"' \
 		--test it -- builders:: constants:: edit:: every_op:: graphs:: jit:: lifetimes:: modules:: plans::
 
-bench: setup $(VENV) $(RESNET) $(EXPORTS)/made
+bench: setup $(VENV) $(RESNET) $(EXPORTS)/made $(FLOATS)/made
 	$(PROGRAMS)
-	$(PYTHON) benches/run.py $(CORPUS) $(RESNET) $(EXPORTS) $(ONLY)
+	$(PYTHON) benches/run.py $(CORPUS) $(RESNET) $(EXPORTS) $(FLOATS) $(ONLY)
 
 test-install: setup
 	scripts/test_install.sh
@@ -85,6 +86,10 @@ $(VENV): scripts/requirements.txt
 
 $(EXPORTS)/made: | $(VENV)
 	$(PYTHON) $(CORPUS)/models/make.py $(EXPORTS)
+	touch $@
+
+$(FLOATS)/made: | $(VENV)
+	$(PYTHON) $(CORPUS)/quantize/make.py $(FLOATS)
 	touch $@
 
 $(RESNET): URL = timm/resnet18.a1_in1k/resolve/main/model.safetensors

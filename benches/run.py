@@ -15,6 +15,7 @@ import models
 import numpy as np
 import onnx
 from measure import BENCH, CONVERTER, PROGRAMS, call, race, report
+from quantizing import quantizing
 
 
 def building(scratch: Path) -> None:
@@ -129,7 +130,7 @@ def rustc() -> None:
 
 
 def main() -> None:
-    corpus, weights, exported = (Path(argument).resolve() for argument in sys.argv[1:4])
+    corpus, weights, exported, floats = (Path(argument).resolve() for argument in sys.argv[1:5])
     call("cargo", "build", "--release", "-p", "tosa-bench", "--features=peer")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -140,13 +141,14 @@ def main() -> None:
             "kernels": lambda: kernels(scratch),
             "models": lambda: exports.running(scratch, exported),
             "int8": lambda: exports.integer(scratch, exported),
+            "quantizing": lambda: quantizing(scratch, floats),
             "decoding": lambda: exports.decoding(scratch, exported),
             "scaling": lambda: scaling(scratch),
             "compiling": lambda: compiling(scratch, resnet18, corpus / "lowering"),
             "converting": lambda: exports.converting(scratch, exported),
             "rustc": rustc,
         }
-        for name in sys.argv[4:] or sections:
+        for name in sys.argv[5:] or sections:
             sections[name]()
 
 

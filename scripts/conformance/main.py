@@ -8,13 +8,14 @@ from pathlib import Path
 
 import npu
 import onnx_models
+import quantize
 import trained
 import trips
 from tools import Failure, folders, require_right
 
 
 def main() -> None:
-    corpus, exports, resnet18, minilm = (Path(word).resolve() for word in sys.argv[1:5])
+    corpus, exports, floats, resnet18, minilm = (Path(word).resolve() for word in sys.argv[1:6])
     parts: dict[str, Callable[[Path], None]] = {
         "cases": lambda _: require_right("cases", corpus, folders(corpus / "cases")),
         "faults": lambda _: require_right(
@@ -26,13 +27,15 @@ def main() -> None:
         "operators": lambda scratch: onnx_models.check_operators(corpus, scratch),
         "exports": lambda scratch: onnx_models.check_exports(corpus, exports, scratch),
         "int8": lambda scratch: npu.check_onnx(corpus, exports, scratch),
+        "quantize": lambda scratch: quantize.check_models(corpus, floats, exports, scratch),
+        "cat": lambda scratch: quantize.check_resnet18(corpus, resnet18, scratch),
         "tflite": lambda scratch: npu.check_tflite(corpus, scratch),
         "trips": lambda scratch: trips.check(corpus, scratch),
         "resnet18": lambda scratch: trained.check_resnet18(corpus / "resnet18", resnet18, scratch),
         "minilm": lambda scratch: trained.check_minilm(minilm, scratch),
     }
     failed = []
-    for name in sys.argv[5:] or parts:
+    for name in sys.argv[6:] or parts:
         start = time.monotonic()
         with tempfile.TemporaryDirectory() as scratch:
             try:

@@ -1,6 +1,7 @@
 """From int8 models to Arm's NPUs."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,11 @@ from tools import (
     EXTENSIONS,
     TOOLS,
     TOSA,
+    Array,
     call,
     folders,
     in_parallel,
+    numbered,
     ports,
     require,
     require_right,
@@ -33,9 +36,26 @@ def is_int8(folder: Path) -> bool:
     return folder.name.endswith(("_qdq", "_qop"))
 
 
-def scale_and_zero_point(port: str) -> tuple[np.float32, int]:
-    scale, zero_point = re.findall(r"scale (\S+), zero point (-?\d+)", port)[0]
-    return np.float32(scale), int(zero_point)
+def as_taken(values: Array, port: str) -> Array:
+    """The signless integers that a port takes for these values."""
+    bits = re.findall(r"[x<]u?i(\d+)>", port)[0]
+    for scale, zero_point in re.findall(r"scale (\S+), zero point (-?\d+)", port):
+        limits = np.iinfo(f"uint{bits}" if "ui" + bits in port else f"int{bits}")
+        values = np.rint(values / np.float32(scale)) + int(zero_point)
+        values = values.clip(limits.min, limits.max).astype(np.int32)
+    return values.astype(f"int{bits}")
+
+
+def require_equal_to_reference_model(module: Path, data: Path, scratch: Path) -> None:
+    """Arm's reference model fails on anything that the specification leaves unpredictable."""
+    copy = Path(shutil.copy(module, scratch / "compared.tosa"))
+    inputs = []
+    for path, (_, port) in zip(numbered(data, "input"), ports(copy)[0], strict=True):
+        inputs.append(scratch / path.name)
+        np.save(inputs[-1], as_taken(np.load(path), port))
+    both = zip(with_jit(copy, inputs, "--raw"), with_reference_model(copy, inputs), strict=True)
+    for ours, theirs in both:
+        require(np.array_equal(ours, theirs.astype(ours.dtype)), f"{module} differs")
 
 
 def check_onnx_model(folder: Path, scratch: Path) -> str:
@@ -46,16 +66,8 @@ def check_onnx_model(folder: Path, scratch: Path) -> str:
     growth = flatbuffer.stat().st_size / model.stat().st_size
     require(growth <= 1.1, f"{folder.name} has grown by {growth:.2f}")
 
-    [(_, given)], [(_, taken)] = ports(flatbuffer)
-    scale, zero_point = scale_and_zero_point(given)
-    element = np.dtype(np.uint8 if "xui8" in given else np.int8)
-    levels = np.rint(np.load(folder / "set_0/input_0.npy") / scale) + zero_point
-    levels = levels.clip(np.iinfo(element).min, np.iinfo(element).max).astype(element)
-    np.save(path := flatbuffer.with_suffix(".input.npy"), levels.view(np.int8))
-    [ours], [theirs] = with_jit(flatbuffer, [path]), with_reference_model(flatbuffer, [path])
-    scale, zero_point = scale_and_zero_point(taken)
-    ours = (np.rint(ours / scale) + zero_point).astype(np.int32)
-    require(np.array_equal(ours % 256, theirs.astype(np.int32) % 256), f"{folder.name} differs")
+    (scratch / folder.name).mkdir()
+    require_equal_to_reference_model(flatbuffer, folder / "set_0", scratch / folder.name)
     cycles = [vela_cycles(flatbuffer, npu, scratch / folder.name) for npu in (U85, U55)]
     return f"{folder.name}: {growth:.2f} of its size; U85 {cycles[0]:,}, U55 {cycles[1]:,} cycles"
 

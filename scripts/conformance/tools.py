@@ -81,9 +81,9 @@ def ports(module: Path) -> list[list[tuple[str, str]]]:
     return [[(json.loads(name), rest) for name, rest in side] for side in sides]
 
 
-def with_jit(module: Path, inputs: Sequence[Path]) -> list[Array]:
+def with_jit(module: Path, inputs: Sequence[Path], *flags: str) -> list[Array]:
     folder = module.with_name(module.name + ".outputs")
-    call(TOSA, "run", module, *inputs, "-o", folder)
+    call(TOSA, "run", module, *inputs, "-o", folder, *flags)
     outputs = [np.load(path) for path in numbered(folder, "output")]
     for path in folder.iterdir():
         path.unlink()
@@ -97,7 +97,8 @@ def with_reference_model(flatbuffer: Path, inputs: Sequence[Path]) -> list[Array
     lists = {"ifm_name": given, "ifm_file": inputs, "ofm_name": taken, "ofm_file": files}
     description = {"tosa_file": flatbuffer.name, **lists}
     flatbuffer.with_suffix(".json").write_text(json.dumps(description, default=str))
-    call(TOOLS / "tosa_reference_model", "--test_desc", flatbuffer.with_suffix(".json"))
+    said = call(TOOLS / "tosa_reference_model", "--test_desc", flatbuffer.with_suffix(".json"))
+    require("UNPREDICTABLE" not in said, f"{flatbuffer}: {said}")
     return [np.load(path) for path in files]
 
 
@@ -108,9 +109,9 @@ def difference(found: Array, expected: Array) -> float:
     return float(np.abs(found - wanted).max() / max(np.abs(wanted).max(), 1e-30))
 
 
-def vela_cycles(model: Path, accelerator: str, scratch: Path) -> int:
+def vela_cycles(model: Path, accelerator: str, scratch: Path, *others: str) -> int:
     """Vela's estimate, for a model that it puts on the NPU whole."""
-    flags = ["--accelerator-config", accelerator, "--verbose-cycle-estimate"]
+    flags = ["--accelerator-config", accelerator, "--verbose-cycle-estimate", *others]
     report = call(TOOLS / "vela", model, *flags, "--output-dir", scratch / accelerator)
     require("CPU operators = 0" in report, f"{model.name} needs the CPU beside {accelerator}")
     return int(re.findall(r"Total cycles +(\d+)", report)[0])

@@ -12,7 +12,9 @@ use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader};
 use melior_tosa::attributes::Profile;
 use melior_tosa::jit::{Array, Executable};
-use melior_tosa::{ElementType, Graph, Target};
+use melior_tosa::melior::ir::Module;
+use melior_tosa::quantized::Quantizer;
+use melior_tosa::{ElementType, Graph, Signature, Target};
 use safetensors::SafeTensors;
 use tosa_frontend::{output, report};
 
@@ -31,6 +33,9 @@ struct Arguments {
     /// A PNG or JPEG photo, whose five likeliest ImageNet classes are printed.
     #[arg(long)]
     image: Option<PathBuf>,
+    /// Quantizes the network to integers, with scales that are measured on these photos.
+    #[arg(long, num_args = 1.., value_name = "PHOTO")]
+    samples: Vec<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -49,26 +54,49 @@ fn run() -> Result<()> {
     let graph = Graph::new(&context, "main");
     let image = graph.input("image", ElementType::F32, &SHAPE)?;
     let logits = network::Network { graph: &graph, weights }.logits(&image).with_context(unusable)?;
-    let module = graph.to_module_named(&[("logits", &logits)])?;
+    let mut module = graph.to_module_named(&[("logits", &logits)])?;
     Target::new([Profile::ProFp]).validate(&module)?;
+    if !arguments.samples.is_empty() {
+        let photos =
+            arguments.samples.iter().map(|path| Ok([read_photo(path)?])).collect::<Result<Vec<_>>>()?;
+        let quantized = Quantizer::new().quantize(&module, photos)?;
+        writeln!(io::stdout(), "quantized, with {:.1} dB", quantized.report.least_snr())?;
+        module = quantized.module;
+    }
     if let Some(path) = &arguments.output {
         output::write_module(&module, path)?;
     }
     if let Some(path) = &arguments.image {
-        let pixels = read_photo(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let outputs =
-            Executable::compile(&graph.to_module(&[&logits.softmax(-1)?])?)?.run("main", &[pixels])?;
-        let mut classes: Vec<_> = outputs[0].as_slice::<f32>()?.iter().enumerate().collect();
-        classes.sort_by(|left, right| right.1.total_cmp(left.1));
-        for (class, share) in &classes[..5] {
-            writeln!(io::stdout(), "class {class:3}  {:5.1}%", 100.0 * *share)?;
+        for (class, share) in &classes(&module, read_photo(path)?)?[..5] {
+            writeln!(io::stdout(), "class {class:3}  {:5.1}%", 100.0 * share)?;
         }
     }
     Ok(())
 }
 
-/// The photo's central square, upright, and normalised as in training.
+/// Each with its likelihood, from the likeliest on.
+fn classes(module: &Module, pixels: Array) -> Result<Vec<(usize, f32)>> {
+    let signature = Signature::of(module, "main")?;
+    let executable = Executable::compile(module)?;
+    let logits = match (signature.inputs()[0].quantization(), signature.outputs()[0].quantization()) {
+        (Some(input), Some(output)) => {
+            output.dequantize(&executable.run("main", &[input.quantize(&pixels)?])?[0])?
+        }
+        _ => executable.run("main", &[pixels])?.remove(0),
+    };
+    let mut classes: Vec<_> = logits.as_slice::<f32>()?.iter().copied().enumerate().collect();
+    classes.sort_by(|left, right| right.1.total_cmp(&left.1));
+    let largest = classes[0].1;
+    let sum: f32 = classes.iter().map(|(_, logit)| (logit - largest).exp()).sum();
+    Ok(classes.into_iter().map(|(class, logit)| (class, (logit - largest).exp() / sum)).collect())
+}
+
 fn read_photo(path: &Path) -> Result<Array> {
+    pixels_of(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The photo's central square, upright, and normalised as in training.
+fn pixels_of(path: &Path) -> Result<Array> {
     const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
     const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
