@@ -33,4 +33,5 @@ mod symbolic;
 mod table;
 mod target;
 mod tensor;
+mod wide_sums;
 mod windows;

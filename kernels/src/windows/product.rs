@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::slide::{Images, Line, Slide, Span};
 use super::tile::{self, Row, Stretch, TILE_ROWS, Taps};
-use super::vectors::{Halves, Portable, Vector, Whole};
+use super::vectors::{Halves, Partial, Portable, Vector, Whole};
 use super::{OVERREAD, PANEL};
 use crate::elementwise::{CHUNK, Lookahead, Patch, PlainStore, Program, Strip, Varies, first_fault};
 use crate::{Address, Fault, Instructions, Kernel, Number, Reach, Worker, share, share_in_units};
@@ -28,6 +28,9 @@ const CACHED_SUMS: usize = 4096;
 /// The most rows of a panel that are used at a time, which then fit the second-level cache.
 const STRETCH: usize = 256;
 
+/// So many words of 16-bit values times 8-bit ones, less a zero point, have a sum that fits `i32`.
+const PARTIAL_STRETCH: usize = 128;
+
 /// What both operands hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Words {
@@ -36,6 +39,8 @@ pub enum Words {
     I64,
     /// Two channels of `i16` in each word, summed in `i32`.
     Pairs,
+    /// The same, summed in `i64`. The right operand's are within ±255.
+    WidePairs,
 }
 
 impl Words {
@@ -43,9 +48,13 @@ impl Words {
         match self {
             Self::F32 => Number::F32,
             Self::F64 => Number::F64,
-            Self::I64 => Number::I64,
+            Self::I64 | Self::WidePairs => Number::I64,
             Self::Pairs => Number::I32,
         }
+    }
+
+    pub fn are_pairs(self) -> bool {
+        matches!(self, Self::Pairs | Self::WidePairs)
     }
 }
 
@@ -67,11 +76,12 @@ impl Matrix {
     /// All that a product with this matrix touches.
     pub(super) fn reaches(
         &self,
-        width: usize,
+        words: Words,
         left: &Images,
         bias: Option<Address>,
         epilogue: &Program,
     ) -> Vec<Reach> {
+        let width = if words.are_pairs() { size_of::<i32>() } else { words.sum().width() };
         let [on_left, on_right] = self.batch_pitches.map(|pitch| (self.batches, pitch));
         let rows = left.taps().saturating_mul(left.channels);
         let own = match self.pitch {
@@ -79,7 +89,7 @@ impl Matrix {
             None => [on_right, (rows.saturating_mul(self.columns), 1), (OVERREAD / width + 1, 1)],
         };
         let operands = [left.reach(width, on_left), Reach::new(self.address, width, own)];
-        let bias = bias.map(|address| Reach::dense(address, width, self.columns));
+        let bias = bias.map(|address| Reach::dense(address, words.sum().width(), self.columns));
         operands
             .into_iter()
             .chain(bias)
@@ -156,7 +166,8 @@ impl Product {
         let band = (panels.div_ceil(bands) * PANEL).min(right.columns.next_multiple_of(CHUNK));
         let most = if is_shallow { (CACHED_SUMS / band / TILE_ROWS * TILE_ROWS).min(BLOCK) } else { BLOCK };
         let blocks = tile::blocks(pixels, most, right.batches * right.columns.div_ceil(band), threads);
-        let plain_store = epilogue.as_plain_store(words.sum()).filter(|_| is_in_one_go && left.channels > 0);
+        let stores_once = is_in_one_go && left.channels > 0 && words != Words::WidePairs;
+        let plain_store = epilogue.as_plain_store(words.sum()).filter(|_| stores_once);
         Self { words, left, right, bias, epilogue, plain_store, spans, is_in_one_go, blocks, band }
     }
 
@@ -230,7 +241,7 @@ impl Product {
             true => (1, wide.taps.len() * channels),
             false => (wide.taps.len(), *channels),
         };
-        let stretches = length.div_ceil(STRETCH);
+        let stretches = length.div_ceil(if V::SUM_WORDS > 1 { PARTIAL_STRETCH } else { STRETCH });
         for levels in (0..stretches).map(|index| share(length, stretches, index)) {
             for column in columns.clone().step_by(PANEL) {
                 let count = PANEL.min(columns.end - column);
@@ -281,12 +292,13 @@ impl Product {
         };
         let matrix = start_of(right.address, right.batch_pitches[1]);
         let bias = worker.scratch.wrapping_add(self.epilogue.scratch()).cast::<V::Word>();
-        let sums = bias.wrapping_add(*band);
+        let row_words = band * V::SUM_WORDS;
+        let sums = bias.wrapping_add(row_words);
         let first = (batch * left.pixels() + pixels.start) * right.columns + column;
         let block = Patch { first, pitch: right.columns, rows: pixels.len(), columns: columns.len() };
         let store = self.plain_store.as_ref().filter(|_| columns.len().is_multiple_of(V::LANES));
         let target = store.and_then(|store| store.target(worker, block));
-        let own = Strip::packed(sums.cast(), size_of::<V::Word>(), *band, Varies::BOTH);
+        let own = Strip::packed(sums.cast(), size_of::<V::Word>() * V::SUM_WORDS, *band, Varies::BOTH);
         let home = target.unwrap_or(own);
         let origin =
             Row { left: start_of(left.address, right.batch_pitches[0]), sums: home.start.cast_mut().cast() };
@@ -299,16 +311,17 @@ impl Product {
         let mut rows = [MaybeUninit::uninit(); BLOCK];
         // SAFETY: `run`'s caller vouches for the operands with their overread, and for the scratch memory.
         unsafe {
-            bias.write_bytes(0, *band);
+            bias.write_bytes(0, row_words);
             if let Some(address) = self.bias {
                 bias.copy_from_nonoverlapping(
-                    worker.memory.at::<V::Word>(address).add(column),
-                    columns.len(),
+                    worker.memory.at::<V::Word>(address).add(column * V::SUM_WORDS),
+                    columns.len() * V::SUM_WORDS,
                 );
             }
             let lines = lines[..count].assume_init_ref();
             let fill = || {
-                (0..pixels.len()).for_each(|row| sums.add(row * band).copy_from_nonoverlapping(bias, *band))
+                (0..pixels.len())
+                    .for_each(|row| sums.add(row * row_words).copy_from_nonoverlapping(bias, row_words))
             };
             let bounds = target.and(store).and_then(|store| store.bounds());
             let mut started = false;
@@ -364,12 +377,12 @@ impl Kernel for Product {
     }
 
     fn reaches(&self) -> Vec<Reach> {
-        self.right.reaches(self.words.sum().width(), &self.left, self.bias, &self.epilogue)
+        self.right.reaches(self.words, &self.left, self.bias, &self.epilogue)
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {
         #[cfg(target_arch = "x86_64")]
-        use std::arch::x86_64::{__m256, __m256i, __m512, __m512i};
+        use std::arch::x86_64::{__m256, __m256d, __m256i, __m512, __m512d, __m512i};
         let run_item = match (self.words, worker.instructions) {
             #[cfg(target_arch = "x86_64")]
             (Words::F32, Instructions::Avx2) => Self::run_item::<__m256>,
@@ -379,10 +392,19 @@ impl Kernel for Product {
             (Words::Pairs, Instructions::Avx2) => Self::run_item::<__m256i>,
             #[cfg(target_arch = "x86_64")]
             (Words::Pairs, Instructions::Avx512) => Self::run_item::<__m512i>,
+            #[cfg(target_arch = "x86_64")]
+            (Words::WidePairs, Instructions::Avx2) => Self::run_item::<Partial<__m256i>>,
+            #[cfg(target_arch = "x86_64")]
+            (Words::WidePairs, Instructions::Avx512) => Self::run_item::<Partial<__m512i>>,
+            #[cfg(target_arch = "x86_64")]
+            (Words::F64, Instructions::Avx2) => Self::run_item::<__m256d>,
+            #[cfg(target_arch = "x86_64")]
+            (Words::F64, Instructions::Avx512) => Self::run_item::<__m512d>,
             #[cfg(test)]
             (Words::F32, Instructions::Wide) => Self::run_item::<Portable<f32, Whole, 16, 4>>,
             (Words::F32, _) => Self::run_item::<Portable<f32, Whole, 4, 2>>,
             (Words::Pairs, _) => Self::run_item::<Portable<i32, Halves, 4, 2>>,
+            (Words::WidePairs, _) => Self::run_item::<Partial<Portable<i32, Halves, 4, 2>>>,
             (Words::F64, _) => Self::run_item::<Portable<f64, Whole, 2, 2>>,
             (Words::I64, _) => Self::run_item::<Portable<i64, Whole, 2, 1>>,
         };

@@ -157,10 +157,11 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: u
 ) {
     // SAFETY: as in `multiply`.
     unsafe {
-        let among_sums = stretch.first + column;
+        let is_partial = const { V::SUM_WORDS > 1 };
+        let among_sums = (stretch.first + column) * V::SUM_WORDS;
         let zero = V::splat(Default::default());
         let mut sums = [[zero; ACROSS]; ROWS];
-        for row in 0..ROWS {
+        for row in 0..if is_partial { 0 } else { ROWS } {
             let start = stretch.start.unwrap_or(rows[row].sums).add(among_sums);
             for vector in 0..ACROSS {
                 sums[row][vector] = V::load(start.add(vector * V::LANES));
@@ -205,7 +206,20 @@ unsafe fn tile<V: Vector, const ROWS: usize, const ACROSS: usize, const LINES: u
                 level += 1;
                 keep_rolled();
             }
+            if is_partial {
+                for row in 0..ROWS {
+                    let start = stretch.start.filter(|_| (down, along) == (0, 0)).unwrap_or(rows[row].sums);
+                    for vector in 0..ACROSS {
+                        let offset = among_sums + vector * V::LANES * V::SUM_WORDS;
+                        sums[row][vector].add_to_sums(start.add(offset), rows[row].sums.add(offset));
+                        sums[row][vector] = zero;
+                    }
+                }
+            }
             (down, along) = if along + 1 < wide.count as isize { (down, along + 1) } else { (down + 1, 0) };
+        }
+        if is_partial {
+            return;
         }
         if let Some([least, greatest]) = stretch.bounds {
             for row in 0..ROWS {

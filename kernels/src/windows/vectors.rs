@@ -11,6 +11,8 @@ pub trait Vector: Copy {
     const LANES: usize;
     /// How many vectors wide a tile of six rows can be, with the registers that there are.
     const ACROSS: usize;
+    /// The words that a sum takes in memory.
+    const SUM_WORDS: usize = 1;
 
     /// # Safety
     ///
@@ -50,6 +52,64 @@ pub trait Vector: Copy {
     unsafe fn store(self, words: *mut Self::Word) {
         // SAFETY: the caller's promise.
         unsafe { words.cast::<Self>().write_unaligned(self) }
+    }
+
+    /// Only for lanes that hold a part of each sum.
+    ///
+    /// # Safety
+    ///
+    /// The vector's instructions are available, and both pointers lead to `LANES` aligned sums.
+    unsafe fn add_to_sums(self, _from: *const Self::Word, _to: *mut Self::Word) {
+        unreachable!("the lanes hold whole sums")
+    }
+}
+
+/// Lanes of `i32` that hold only a part of each sum. The whole sums are `i64`s in memory.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Partial<V>(V);
+
+impl<V: Vector<Word = i32>> Vector for Partial<V> {
+    type Word = i32;
+    const LANES: usize = V::LANES;
+    const ACROSS: usize = V::ACROSS;
+    const SUM_WORDS: usize = 2;
+
+    #[inline(always)]
+    unsafe fn enable(work: impl FnOnce(Fused)) {
+        // SAFETY: the caller's promise.
+        unsafe { V::enable(work) }
+    }
+
+    #[inline(always)]
+    unsafe fn splat(word: i32) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { V::splat(word) })
+    }
+
+    #[inline(always)]
+    unsafe fn plus_product(self, left: Self, right: Self) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { self.0.plus_product(left.0, right.0) })
+    }
+
+    unsafe fn clamped(self, _: Self, _: Self) -> Self {
+        unreachable!("a part of a sum has no bounds")
+    }
+
+    #[inline(always)]
+    unsafe fn add_to_sums(self, from: *const i32, to: *mut i32) {
+        const MOST_LANES: usize = 16;
+        let (mut parts, mut sums) = ([0i32; MOST_LANES], [0i64; MOST_LANES]);
+        // SAFETY: the caller's promise, and no vector has more lanes.
+        unsafe {
+            self.store(parts.as_mut_ptr());
+            sums.as_mut_ptr().copy_from_nonoverlapping(from.cast(), V::LANES);
+            for lane in 0..V::LANES {
+                sums[lane] = sums[lane].wrapping_add(parts[lane].into());
+            }
+            to.cast::<i64>().copy_from_nonoverlapping(sums.as_ptr(), V::LANES);
+        }
     }
 }
 
@@ -193,7 +253,9 @@ mod x86 {
     }
 
     vector!(__m256, f32, 2, with_avx2, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_max_ps, _mm256_min_ps);
+    vector!(__m256d, f64, 2, with_avx2, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_max_pd, _mm256_min_pd);
     vector!(__m256i, i32, 2, with_avx2, _mm256_set1_epi32, halves_256, _mm256_max_epi32, _mm256_min_epi32);
     vector!(__m512, f32, 4, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps, _mm512_max_ps, _mm512_min_ps);
+    vector!(__m512d, f64, 4, with_avx512, _mm512_set1_pd, _mm512_fmadd_pd, _mm512_max_pd, _mm512_min_pd);
     vector!(__m512i, i32, 4, with_avx512, _mm512_set1_epi32, halves_512, _mm512_max_epi32, _mm512_min_epi32);
 }

@@ -18,6 +18,9 @@ pub fn words(left: ElementType, right: ElementType, result: ElementType) -> Word
         (true, 64) => Words::F64,
         (true, _) => Words::F32,
         (false, ..=32) if widest <= 16 => Words::Pairs,
+        (false, _) if widest <= 16 && right.bits() <= 8 => Words::WidePairs,
+        // Every sum that TOSA defines is exact there, and vector units multiply those.
+        (false, 48) if widest <= 16 => Words::F64,
         (false, _) => Words::I64,
     }
 }
@@ -41,7 +44,7 @@ impl Planner<'_> {
 
     /// An operand whose last axis has the channels, as words.
     pub fn in_words(&mut self, view: &View, words: Words, zero_point: i64) -> Result<View> {
-        if words != Words::Pairs {
+        if !words.are_pairs() {
             return self.centred(view, element_of(words.sum()), zero_point);
         }
         let last = view.axes.len() - 1;
@@ -124,7 +127,7 @@ pub struct Use {
 impl Pack {
     fn of(matrix: &View, words: Words, zero_point: i64) -> Self {
         let shape = matrix.shape();
-        let channels = (words == Words::Pairs).then_some(shape[shape.len() - 1]);
+        let channels = words.are_pairs().then_some(shape[shape.len() - 1]);
         Self {
             source: matrix.access(),
             columns: shape[1],

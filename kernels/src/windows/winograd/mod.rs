@@ -114,7 +114,7 @@ impl Kernel for Winograd {
     }
 
     fn reaches(&self) -> Vec<Reach> {
-        self.right.reaches(size_of::<f32>(), &self.left, self.bias, &self.epilogue)
+        self.right.reaches(super::Words::F32, &self.left, self.bias, &self.epilogue)
     }
 
     unsafe fn run(&self, worker: &Worker, items: Range<usize>) -> Result<(), Fault> {

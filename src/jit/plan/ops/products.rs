@@ -1,7 +1,7 @@
 //! Convolutions and matrix products.
 
 use melior_tosa_kernels::windows::{Images, Matrix, PANEL, Product, Slide, Winograd, Words};
-use melior_tosa_kernels::{Address, Axis};
+use melior_tosa_kernels::{Address, Axis, Number};
 
 use super::windows::slides;
 use crate::Result;
@@ -112,6 +112,8 @@ fn multiply(
     });
     let reads: Vec<_> = [left, right].into_iter().chain(bias).collect();
     let sums = planner.headed(head, &reads, words.sum(), &site.shape())?;
+    let is_whole = words == Words::F64 && !site.element().is_float();
+    let sums = if is_whole { planner.cast(&sums, element_of(Number::I64))? } else { sums };
     planner.fit(&sums, site.element())
 }
 

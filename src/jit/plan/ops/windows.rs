@@ -1,15 +1,15 @@
 //! Depthwise convolutions and pools.
 
 use melior_tosa_kernels::elementwise::{Function, Reduction};
-use melior_tosa_kernels::windows::{Channelwise, Combination, Images, Slide};
+use melior_tosa_kernels::windows::{Channelwise, Combination, Images, Slide, Words};
 use melior_tosa_kernels::{Axis, Number};
 
-use crate::Result;
 use crate::check::infer::Node;
 use crate::jit::plan::packing::words;
 use crate::jit::plan::planner::{Head, Planner};
 use crate::jit::plan::site::Site;
 use crate::jit::plan::view::{View, element_of, to_shape};
+use crate::{ElementType, Result};
 
 /// The batch, and the op's window along each spatial axis of `input`.
 pub fn slides(site: &Site, input: &View, kernel: &[usize]) -> Vec<Slide> {
@@ -49,7 +49,14 @@ pub fn depthwise(planner: &mut Planner, site: &Site) -> Result<View> {
     let input = site.view(0)?;
     let weight = site.view(1)?;
     let shape = site.shape();
-    let element = element_of(words(input.element, weight.element, site.element()).sum());
+    let words = words(input.element, weight.element, site.element());
+    // So few products fit 32 bits, and only the bias needs more.
+    let is_bias_apart = words == Words::WidePairs && weight.axes[0].size * weight.axes[1].size <= 256;
+    let element = match words {
+        _ if is_bias_apart => ElementType::I32,
+        Words::F64 if !site.element().is_float() => ElementType::I64,
+        _ => element_of(words.sum()),
+    };
     // Each input channel is repeated for its outputs.
     let mut input = planner.centred(input, element, site.zero_point(3))?;
     let mut repeated_shape = input.shape();
@@ -60,12 +67,20 @@ pub fn depthwise(planner: &mut Planner, site: &Site) -> Result<View> {
 
     let weights = planner.centred(weight, element, site.zero_point(4))?;
     let weights = planner.dense(&weights)?;
-    let bias = planner.cast(site.view(2)?, element)?;
+    let bias =
+        if is_bias_apart { planner.scalar(element, 0.0)? } else { planner.cast(site.view(2)?, element)? };
     let bias = planner.dense(&bias.broadcast(&shape[3..])?)?;
     let combination = Combination::Weighted { weights: weights.address(), bias: bias.address() };
     let slides = slides(site, &input, &weight.shape()[..2]);
     let sums = channelwise(planner, &input, &slides, combination, &[&weights, &bias], &shape)?;
-    planner.fit(&sums, site.element())
+    if !is_bias_apart {
+        return planner.fit(&sums, site.element());
+    }
+    planner.map(&shape, site.element(), &[&sums, site.view(2)?], |chain, lanes| {
+        let wide = [lanes[0], lanes[1]].map(|lane| chain.convert(lane, Number::I64));
+        let sum = chain.apply(Function::Add, &wide);
+        chain.fit(sum, site.element())
+    })
 }
 
 fn pool(planner: &mut Planner, site: &Site, reduction: Reduction) -> Result<(View, Vec<Slide>)> {
