@@ -7,7 +7,7 @@ use super::emit::{Scales, Tables, emit};
 use super::filters::Filters;
 use super::histogram::Choice;
 use super::plan::Form;
-use super::trial::{self, decibels};
+use super::trial::decibels;
 use super::{Bits, LayerReport, OutputReport, Report, sensitivity};
 use crate::Result;
 
@@ -44,17 +44,17 @@ impl<'c, 'm, 'a> Candidates<'c, 'm, 'a> {
         emit(plan, &Scales { sites, measured: Some(&measured), filters: &self.filters, tables: &self.tables })
     }
 
-    pub fn report(&self, widths: &[Bits], module: &Module) -> Result<Report> {
-        let Calibration { plan, options, kept, count, .. } = self.calibration;
-        let ratios = trial::ratios(options, module, kept)?.into_iter().zip(plan.network.signature.outputs());
-        let outputs = ratios.map(|(snr, port)| OutputReport { name: port.name().map(str::to_owned), snr });
+    pub fn report(&self, widths: &[Bits], ratios: &[f64]) -> Report {
+        let Calibration { plan, kept, count, .. } = self.calibration;
+        let ports = plan.network.signature.outputs().iter().zip(ratios);
+        let outputs = ports.map(|(port, &snr)| OutputReport { name: port.name().map(str::to_owned), snr });
         let layers = widths.iter().enumerate().map(|(site, &bits)| self.layer(site, bits));
-        Ok(Report {
+        Report {
             samples: *count,
             compared_samples: kept.len(),
             outputs: outputs.collect(),
             layers: layers.collect(),
-        })
+        }
     }
 
     fn layer(&self, site: usize, bits: Bits) -> LayerReport {

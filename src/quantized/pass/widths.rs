@@ -34,9 +34,6 @@ const LEAST_COST: f64 = 0.001;
 /// Where the estimate has failed, how often the number of sites is halved instead.
 const HALVINGS: usize = 3;
 
-/// Modules are compared on fewer samples, as long as each output has this many elements in them.
-const ENOUGH_ELEMENTS: i64 = 2000;
-
 struct Search<'c, 'm, 'a> {
     candidates: Candidates<'c, 'm, 'a>,
     /// For each site, unless the search decides.
@@ -51,7 +48,8 @@ struct Search<'c, 'm, 'a> {
 struct Trial<'c> {
     widened: usize,
     module: Module<'c>,
-    snr: f64,
+    /// For each output, in dB.
+    ratios: Vec<f64>,
 }
 
 pub fn choose<'c>(calibration: &Calibration<'c, '_>) -> Result<QuantizedModule<'c>> {
@@ -61,44 +59,49 @@ pub fn choose<'c>(calibration: &Calibration<'c, '_>) -> Result<QuantizedModule<'
     let mut ranking: Vec<_> = (0..fixed.len()).filter(|&site| fixed[site].is_none()).collect();
     ranking.sort_by(|&left, &right| gain(right).total_cmp(&gain(left)));
     let search = Search { candidates, fixed, ranking, costs };
-    let (widened, module) = match search.ranking.len() {
-        0 => (0, search.candidates.module(&search.widths(0))?),
-        _ => search.best().map(|best| (best.widened, best.module))?,
-    };
-    let report = search.candidates.report(&search.widths(widened), &module)?;
-    Ok(QuantizedModule { module, report })
+    let Trial { widened, module, ratios } = search.best()?;
+    Ok(QuantizedModule { module, report: search.candidates.report(&search.widths(widened), &ratios) })
+}
+
+impl Trial<'_> {
+    fn snr(&self) -> f64 {
+        self.ratios.iter().copied().fold(f64::INFINITY, f64::min)
+    }
 }
 
 impl<'c> Search<'c, '_, '_> {
     fn best(&self) -> Result<Trial<'c>> {
-        let mut best = self.trial(0)?;
-        if best.snr >= GOOD {
-            return Ok(best);
-        }
-        // Errors that cancel, or values that are rounded twice alike, make the estimate too gloomy.
-        let gloom = (best.snr - self.estimate(0)).max(0.0);
+        // Errors that cancel make the estimate too gloomy, so a narrow miss is checked before it costs much.
+        let is_doubtful = (USABLE - 2.0 * MARGIN..USABLE + MARGIN).contains(&self.estimate(0));
+        let narrow = is_doubtful.then(|| self.trial(0)).transpose()?;
+        let gloom = narrow.as_ref().map_or(0.0, |narrow| (narrow.snr() - self.estimate(0)).max(0.0));
         let all = self.ranking.len();
         let enough_for =
             |goal: f64| (0..all).find(|&count| self.estimate(count) + gloom >= goal + MARGIN).unwrap_or(all);
-        let affordable = (1..=all).take_while(|&count| self.cost(count) <= CHEAP).count();
-        let count =
-            enough_for(GOOD).min(affordable).max(if best.snr < USABLE { enough_for(USABLE) } else { 0 });
-        if count > 0 {
-            best =
-                Some(self.trial(count)?).filter(|wider| wider.snr >= best.snr + WORTHWHILE).unwrap_or(best);
+        let cheap = (1..=enough_for(GOOD)).take_while(|&count| self.cost(count) <= CHEAP).count();
+        let mut count = if self.estimate(cheap) >= self.estimate(0) + WORTHWHILE { cheap } else { 0 };
+        if narrow.as_ref().map_or(self.estimate(0), Trial::snr) < USABLE {
+            count = count.max(enough_for(USABLE));
         }
-        if best.snr >= USABLE - MARGIN || count == all { Ok(best) } else { self.by_halving(best) }
+        let best = match narrow {
+            Some(narrow) if count == 0 => narrow,
+            Some(narrow) => Some(self.trial(count)?)
+                .filter(|wider| wider.snr() >= narrow.snr() + WORTHWHILE)
+                .unwrap_or(narrow),
+            None => self.trial(count)?,
+        };
+        if best.snr() >= USABLE - MARGIN || count == all { Ok(best) } else { self.by_halving(best) }
     }
 
     fn by_halving(&self, narrow: Trial<'c>) -> Result<Trial<'c>> {
         let mut wide = self.trial(self.ranking.len())?;
-        if wide.snr < narrow.snr + WORTHWHILE {
+        if wide.snr() < narrow.snr() + WORTHWHILE {
             return Ok(narrow);
         }
-        let (goal, mut too_few) = (USABLE.min(wide.snr - WORTHWHILE), narrow.widened);
+        let (goal, mut too_few) = (USABLE.min(wide.snr() - WORTHWHILE), narrow.widened);
         for _ in 0..HALVINGS {
             match self.trial(too_few.midpoint(wide.widened))? {
-                middle if middle.snr >= goal => wide = middle,
+                middle if middle.snr() >= goal => wide = middle,
                 middle => too_few = middle.widened,
             }
         }
@@ -122,12 +125,8 @@ impl<'c> Search<'c, '_, '_> {
 
     fn trial(&self, widened: usize) -> Result<Trial<'c>> {
         let Calibration { options, kept, .. } = self.candidates.calibration;
-        let fewest =
-            kept[0].outputs.iter().map(|output| output.shape().iter().product::<i64>()).min().unwrap_or(1);
-        let count = ((ENOUGH_ELEMENTS / fewest.max(1)) as usize).max(2).min(kept.len());
         let module = self.candidates.module(&self.widths(widened))?;
-        let ratios = trial::ratios(options, &module, &kept[..count])?;
-        Ok(Trial { widened, module, snr: ratios.into_iter().fold(f64::INFINITY, f64::min) })
+        Ok(Trial { widened, ratios: trial::ratios(options, &module, kept)?, module })
     }
 }
 
