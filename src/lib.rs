@@ -5,6 +5,7 @@
 //! | build a module op by op | [`build`] |
 //! | turn a model into TOSA with framework-style calls | [`tensor`] |
 //! | do that in integers alone, for an NPU | [`quantized`] |
+//! | turn a float module into an integer one | [`quantized::Quantizer`] |
 //! | make or read single TOSA ops | [`ops`], [`attributes`], [`types`], [`Constant`] |
 //! | fix a module's sizes, or change its ops | [`specialize()`], [`edit`] |
 //! | check a module | [`verify()`], [`Target`] |
@@ -58,6 +59,7 @@ pub const MLIR_VERSION: &str = env!("MLIR_VERSION");
 #[doc = include_str!("../docs/builders.md")]
 #[doc = include_str!("../docs/editing.md")]
 #[doc = include_str!("../docs/npu.md")]
+#[doc = include_str!("../docs/quantizing.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/sizes.md")]
 #[doc = include_str!("../docs/tensor.md")]
