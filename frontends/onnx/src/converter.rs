@@ -11,7 +11,7 @@ use tosa_frontend::problems::{Problems, cause};
 use crate::node::Node;
 use crate::operators::{self, Operator};
 use crate::scope::{Call, Form, Scope, Slot, Uses, Value, is_needed, uses};
-use crate::{constants, model, proto};
+use crate::{constants, doubles, model, proto, quotients};
 
 /// Functions and loops multiply, so a short model can stand for more nodes than memory holds.
 const MOST_NODES: usize = 1 << 20;
@@ -183,7 +183,7 @@ impl<'c, 'm> Converter<'c, 'm> {
     }
 
     fn apply(&self, operator: Operator, node: &Node<'c, '_>) -> Result<Vec<Value<'c>>> {
-        let values = operator(node).inspect_err(|error| {
+        let mut values = operator(node).inspect_err(|error| {
             let is_unsupported = error
                 .downcast_ref::<melior_tosa::Error>()
                 .is_some_and(|error| error.kind() == ErrorKind::Unsupported);
@@ -191,6 +191,10 @@ impl<'c, 'm> Converter<'c, 'm> {
             self.report.borrow_mut().needs_sizes |= is_about_sizes && node.has_symbolic_sizes();
         })?;
         node.refuse_unread()?;
+        doubles::mark_results(&node.proto.operator, node.values(), &mut values);
+        if let [result] = &mut values[..] {
+            quotients::mark_result(&node.proto.operator, &node.values().collect::<Vec<_>>(), result);
+        }
         Ok(values)
     }
 

@@ -4,11 +4,13 @@
 mod attributes;
 mod constants;
 mod converter;
+mod doubles;
 mod file;
 mod model;
 mod node;
 mod operators;
 mod proto;
+mod quotients;
 mod rewrite;
 mod scope;
 

@@ -7,8 +7,8 @@ use melior_tosa::types::DYNAMIC;
 use melior_tosa::{Constant, Element, ElementType, Graph, Size, Tensor};
 
 use crate::converter::{Converter, needs_sizes};
-use crate::proto;
 use crate::scope::{Scope, Slot, Value};
+use crate::{doubles, proto};
 
 pub struct Node<'c, 'a> {
     pub converter: &'a Converter<'c, 'a>,
@@ -39,10 +39,11 @@ impl<'c, 'a> Node<'c, 'a> {
                 slot.map(|_| None).with_context(|| format!("nothing before it computes its input {name:?}"))
             }
         };
-        let inputs = proto.inputs.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let mut inputs = proto.inputs.iter().map(find).collect::<Result<Vec<_>>>()?;
         for (index, value) in inputs.iter().enumerate() {
             value.iter().try_for_each(|value| value.form.require_taken_by(&proto.operator, index))?;
         }
+        doubles::narrow_constants(&mut inputs)?;
         let resolve = |attribute: &'a proto::Attribute| match attribute.reference.as_str() {
             "" => Some((attribute.name.as_str(), attribute)),
             reference => Some((attribute.name.as_str(), *scope.call.attributes.get(reference)?)),

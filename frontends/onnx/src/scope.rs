@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
-use melior_tosa::Tensor;
+use melior_tosa::{Size, Tensor};
 
-use crate::proto;
+use crate::{doubles, proto};
 
 #[derive(Clone)]
 pub struct Value<'c> {
@@ -25,16 +25,23 @@ pub enum Form<'c> {
     },
     /// The value's tensor is only a placeholder.
     Sequence(Rc<[Tensor<'c>]>),
+    /// float64, held as `F32`. It has been rounded to that unless it `is_exact`.
+    Doubles {
+        is_exact: bool,
+    },
+    /// A tensor whose elements are each one size over another, as the scales of a resize may be.
+    Quotients(Rc<[[Size; 2]]>),
 }
 
 impl Form<'_> {
     /// Refuses a use as this input of this operator, unless that takes the form.
     pub fn require_taken_by(&self, operator: &str, index: usize) -> Result<()> {
         match (self, operator, index) {
-            (Self::Tensor, ..)
+            (Self::Tensor | Self::Quotients(_), ..)
             | (Self::FourBits { .. }, "DequantizeLinear", 0 | 2)
             | (Self::FourBits { .. }, "GatherBlockQuantized", 0 | 3)
             | (Self::Sequence(_), "ConcatFromSequence" | "SequenceAt" | "SequenceLength", 0) => Ok(()),
+            (Self::Doubles { is_exact }, ..) => doubles::require_taken_by(operator, *is_exact),
             (Self::FourBits { .. }, ..) => bail!("integers of four bits can only be dequantized"),
             (Self::Sequence(_), ..) => bail!("a sequence can only be indexed, counted or joined"),
         }

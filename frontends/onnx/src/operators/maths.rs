@@ -26,7 +26,10 @@ pub fn cast_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 fn cast_to<'c>(node: &Node<'c, '_>, to: ElementType) -> Outputs<'c> {
     // These are for 8-bit floats only.
     node.ignore(&["saturate", "round_mode"]);
-    one(node.input(0)?.cast(to))
+    match crate::doubles::cast(node.required_value(0)?, to)? {
+        Some(value) => Ok(vec![value]),
+        None => one(node.input(0)?.cast(to)),
+    }
 }
 
 pub fn bit_cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -6,6 +6,7 @@ use melior_tosa::tensor::{AspectRatioPolicy, CoordinateMode, Interpolation, Near
 
 use super::{Outputs, one};
 use crate::node::Node;
+use crate::quotients;
 
 const MODES: [(&str, Interpolation); 5] = [
     ("nearest", Interpolation::Nearest),
@@ -47,8 +48,12 @@ fn resized<'c>(node: &Node<'c, '_>, input: &Tensor<'c>) -> Result<Tensor<'c>> {
     let coordinates = node.choice("coordinate_transformation_mode", &coordinates)?;
     let roi =
         if node.value(1).is_some() && coordinates == Some(TfCropAndResize) { node.known(1)? } else { None };
-    let scales = node.known(2)?.filter(|scales| !scales.is_empty());
-    let sizes = node.sizes(3)?.filter(|sizes| !sizes.is_empty());
+    let is_for_all_axes = node.ints("axes")?.is_none();
+    let by_quotients =
+        node.value(2).and_then(|scales| quotients::resized(input, scales)).filter(|_| is_for_all_axes);
+    let scales =
+        if by_quotients.is_some() { None } else { node.known(2)?.filter(|scales| !scales.is_empty()) };
+    let sizes = node.sizes(3)?.filter(|sizes| !sizes.is_empty()).or(by_quotients);
     Ok(input
         .resize()
         .maybe_scales(scales.as_deref())
@@ -72,6 +77,13 @@ pub fn upsample<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 /// `Upsample`, and `Resize` before opset 11, which rounds up where it shrinks.
 fn upsampled<'c>(node: &Node<'c, '_>, input: &Tensor<'c>) -> Result<Tensor<'c>> {
+    // Only `Resize` can shrink.
+    let by_quotients = node.value(1).and_then(|scales| quotients::resized(input, scales));
+    if let Some(sizes) = by_quotients.filter(|_| node.proto.operator == "Upsample") {
+        let builder =
+            input.resize().symbolic_sizes(&sizes).coordinate_transformation_mode(CoordinateMode::Asymmetric);
+        return Ok(builder.maybe_mode(mode(node)?).nearest_mode(NearestMode::Floor).call()?);
+    }
     let scales = node.floats("scales")?.map_or_else(|| node.required(1), |scales| Ok(scales.to_vec()))?;
     let by = |input: &Tensor<'c>, part: fn(f32, f32) -> f32, rounding| -> Result<_> {
         let scales: Vec<_> = scales.iter().map(|&scale| part(scale, 1.0)).collect();

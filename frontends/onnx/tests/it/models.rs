@@ -137,3 +137,46 @@ fn a_body_may_list_its_initializer_as_an_input() {
     let text = convert(&model, |options| options.int32 = true).unwrap();
     assert_eq!(run(&text, Array::new(&[], vec![2]).unwrap()), [32]);
 }
+
+fn cast(input: &str, to: i64, output: &str) -> crate::proto::Node {
+    let attributes = vec![Attribute { name: "to".into(), int: Some(to), kind: 2, ..Default::default() }];
+    crate::proto::Node { attributes, ..node("Cast", &[input], output) }
+}
+
+#[test]
+fn one_operator_in_float64_is_exact_and_two_are_refused() -> anyhow::Result<()> {
+    const FLOAT: i64 = 1;
+    const DOUBLE: i64 = 11;
+    let with = |operators: &[&str]| {
+        let mut nodes = vec![cast("three", DOUBLE, "wide"), cast("x", DOUBLE, "0")];
+        for (index, operator) in operators.iter().enumerate() {
+            nodes.push(node(operator, &[&index.to_string(), "wide"], &(index + 1).to_string()));
+        }
+        nodes.push(cast(&operators.len().to_string(), FLOAT, "y"));
+        convert(&model(value("x", ElementType::F32, &[1]), vec![integers("three", &[], &[3])], nodes), |_| ())
+    };
+    let product = output(&with(&["Mul"]).unwrap(), Array::new(&[1], vec![0.1f32])?);
+    assert_eq!(product.as_slice::<f32>()?, [(f64::from(0.1f32) * 3.0) as f32]);
+    assert_says(with(&["Add", "Sub"]), &["no float64", "another result"]);
+    Ok(())
+}
+
+#[test]
+fn scales_may_be_quotients_of_symbolic_sizes() -> anyhow::Result<()> {
+    let nodes = vec![
+        node("Shape", &["x"], "shape"),
+        node("Add", &["shape", "more"], "wanted"),
+        cast("shape", 1, "old"),
+        cast("wanted", 1, "new"),
+        node("Div", &["new", "old"], "scales"),
+        node("Resize", &["x", "", "scales"], "y"),
+    ];
+    let model = model(
+        value("x", ElementType::F32, &["rows", "columns"]),
+        vec![integers("more", &[2], &[0, 2])],
+        nodes,
+    );
+    let resized = output(&convert(&model, |_| ()).unwrap(), Array::new(&[1, 2], vec![1f32, 2.0])?);
+    assert_eq!(resized.as_slice::<f32>()?, [1.0, 1.0, 2.0, 2.0]);
+    Ok(())
+}
