@@ -34,9 +34,13 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
         } else if word.extension().is_some_and(|extension| extension == "npz") {
             for (name, array) in npy::read_archive(word)? {
                 let place = format!("{name:?} in {}", word.display());
+                let by_position =
+                    |index: usize| name == format!("input_{index}") || name == format!("arr_{index}");
                 let index = ports.iter().position(|port| port.name() == Some(&name));
-                let index =
-                    index.with_context(|| format!("{place} is none of the inputs {:?}", names(ports)))?;
+                let index = index.or_else(|| (0..ports.len()).find(|&index| by_position(index)));
+                let index = index.with_context(|| {
+                    format!("{place} is none of the inputs {:?}, nor input_K", names(ports))
+                })?;
                 give(index, Source::Archived(array, place))?;
             }
         } else {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use melior::ir::Module;
 
-use super::plan::Plan;
+use super::plan::{Given, Plan};
 use super::program::{self, Program};
 use super::runtime::{Machine, Validated, Workspace};
 use super::{Array, ExecutableBuilder, custom, inputs, weights};
@@ -29,6 +29,7 @@ pub struct Executable {
     /// Never changed, so a panic cannot leave it broken.
     program: std::panic::AssertUnwindSafe<Program>,
     functions: Vec<Function>,
+    has_branches: bool,
     /// Runs share the variables, so they take turns if there are any.
     variables: Mutex<Vec<AlignedBytes>>,
     /// Left by runs that have ended.
@@ -39,7 +40,7 @@ struct Function {
     signature: Signature,
     input_types: Vec<TensorType>,
     /// The most recently used comes first.
-    plans: Mutex<VecDeque<(Vec<TensorType>, Arc<Validated>)>>,
+    plans: Mutex<VecDeque<(Vec<Given>, Arc<Validated>)>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -87,6 +88,7 @@ impl Executable {
         let executable = Self {
             machine,
             functions,
+            has_branches: program.operations.iter().any(|operation| operation.name == "cond_if"),
             variables: Mutex::new(variables.collect::<Result<_>>()?),
             program: std::panic::AssertUnwindSafe(program),
             workspaces: Mutex::default(),
@@ -94,7 +96,8 @@ impl Executable {
         let mut workspace = Workspace::default();
         for (index, function) in executable.functions.iter().enumerate() {
             if let Some(inputs) = inputs::if_static(&function.input_types) {
-                workspace.reserve(&*executable.plan(index, inputs)?)?;
+                workspace
+                    .reserve(&*executable.plan(index, inputs.into_iter().map(Given::Tensor).collect())?)?;
             }
         }
         lock(&executable.workspaces).push(workspace);
@@ -121,7 +124,15 @@ impl Executable {
     pub fn run_cancellable(&self, name: &str, inputs: &[Array], cancel: &AtomicBool) -> Result<Vec<Array>> {
         let index = self.position(name)?;
         let signature = &self.functions[index].signature;
-        let plan = self.plan(index, inputs::accept(signature, inputs)?)?;
+        let types = inputs::accept(signature, inputs)?;
+        // With dynamic sizes, two branches can differ in theirs, and only one of them may fit the inputs.
+        let is_decided_by_flags =
+            self.has_branches && inputs::if_static(&self.functions[index].input_types).is_none();
+        let given = types.into_iter().zip(inputs).map(|(r#type, array)| match array.as_slice::<bool>() {
+            Ok(&[flag]) if is_decided_by_flags => Given::Flag(r#type, flag),
+            _ => Given::Tensor(r#type),
+        });
+        let plan = self.plan(index, given.collect())?;
         let inputs: Vec<_> = inputs.iter().map(|input| input.0.stored()).collect();
         let mut turn = (!self.program.variables.is_empty()).then(|| lock(&self.variables));
         let variables = turn.as_mut().map_or(&mut [][..], |variables| variables);
@@ -145,7 +156,7 @@ impl Executable {
             .ok_or_else(|| no_such_function(name, self.names().map(str::to_owned)))
     }
 
-    fn plan(&self, function: usize, inputs: Vec<TensorType>) -> Result<Arc<Validated>> {
+    fn plan(&self, function: usize, inputs: Vec<Given>) -> Result<Arc<Validated>> {
         let plans = &self.functions[function].plans;
         let known = lock(plans).iter().find(|(types, _)| *types == inputs).map(|(_, plan)| plan.clone());
         // Planned without the lock, so that other threads' runs go on.

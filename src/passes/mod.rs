@@ -6,3 +6,4 @@ pub mod int64;
 pub mod lowering;
 pub mod ranges;
 pub mod specialize;
+mod unroll;

@@ -2,8 +2,8 @@
 
 use melior::ir::{Module, OperationRef, Value};
 
-use super::calls;
 use super::int64::{self, Narrowing};
+use super::{calls, unroll};
 use crate::check::{constant_attribute, known_values};
 use crate::edit::{Conflict, Cursor, Editor, add};
 use crate::error::{ensure, error};
@@ -21,7 +21,7 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// and no `reshape` or `slice` has a -1. A size may be 0 where the empty tensors that it leads to
 /// are only joined to others, as an empty cache is. Calls are inlined, and dead ops and private
 /// functions are removed, so an empty list of sizes only tidies a module. Inside a function, int64
-/// values that the given sizes prove to fit become int32.
+/// values that the given sizes prove to fit become int32, and a loop of at most 32 passes and no weights is unrolled.
 ///
 /// ```
 /// use melior_tosa::{ElementType, Graph, Signature, sizes};
@@ -44,6 +44,9 @@ pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Modu
     }
     fix_inputs(&editor, sizes)?;
     editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor::before(&editor, anchor)))?;
+    if !sizes.is_empty() {
+        unroll::short_loops(&editor)?;
+    }
     editor.remove_dead();
     // What was computed from an open size may now be proven to fit 32 bits.
     for function in function::public(editor.module().as_operation()).filter(|_| !sizes.is_empty()) {

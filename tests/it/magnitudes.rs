@@ -32,7 +32,6 @@ fn a_long_symbolic_axis_is_resized_to_the_same_places_as_a_known_one() -> Result
         let resized = resize.coordinate_transformation_mode(CoordinateMode::Asymmetric).call()?;
         let expected: Vec<_> = (0..new).map(|index| (index * old / new + 1) as f64).collect();
         assert!(numbers(&bench.run(&[&resized])[0]) == expected, "from {old} to {new}");
-        assert_fails(signal.resize().scales(&[1.3]).call(), "needs a known size");
     }
     Ok(())
 }

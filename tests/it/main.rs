@@ -6,6 +6,7 @@ mod calls;
 mod cases;
 mod conformance;
 mod constants;
+mod decided;
 mod edit;
 mod every_op;
 mod fields;

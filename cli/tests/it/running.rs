@@ -91,8 +91,11 @@ fn numpys_usual_floats_and_archives_are_taken() -> anyhow::Result<()> {
     archive(&[("b=c", "in/input_0.npy"), ("a", "in/input_1.npy")])?;
     folder.expect("run m.mlir all.npz -o out", 0, "");
     assert_eq!(folder.load("out/output_0.npy"), [-4.0, -5.0]);
-    archive(&[("arr_0", "wide.npy")])?;
-    folder.expect("run m.mlir all.npz -o out", 1, r#""arr_0" in all.npz is none of the inputs ["a", "b=c"]"#);
+    archive(&[("arr_1", "in/input_1.npy"), ("arr_0", "in/input_0.npy")])?;
+    folder.expect("run m.mlir all.npz -o out", 0, "");
+    assert_eq!(folder.load("out/output_0.npy"), [4.0, 5.0]);
+    archive(&[("c", "wide.npy")])?;
+    folder.expect("run m.mlir all.npz -o out", 1, r#""c" in all.npz is none of the inputs ["a", "b=c"]"#);
     Ok(())
 }
 

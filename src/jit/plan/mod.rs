@@ -16,7 +16,7 @@ mod view;
 use melior_tosa_kernels::{Address, Kernel};
 
 pub use packing::{Packing, Use};
-use planner::Planner;
+use planner::{Held, Planner};
 
 use super::program::{Block, Program};
 use crate::types::TensorType;
@@ -65,12 +65,25 @@ pub enum Home {
     Weight(Constant),
 }
 
+/// What a plan knows of an input. The types are static and signless.
+#[derive(PartialEq)]
+pub enum Given {
+    Tensor(TensorType),
+    /// One bool, for whose value the plan is made.
+    Flag(TensorType, bool),
+}
+
 impl Plan {
-    /// `inputs` are static and signless.
-    pub fn new(program: &Program, function: &Block, inputs: &[TensorType], threads: usize) -> Result<Self> {
+    pub fn new(program: &Program, function: &Block, inputs: &[Given], threads: usize) -> Result<Self> {
         let mut planner = Planner::new(program);
-        for (index, (&argument, r#type)) in function.arguments.iter().zip(inputs).enumerate() {
-            planner.hold_input(argument, index, r#type);
+        for (index, (&argument, given)) in function.arguments.iter().zip(inputs).enumerate() {
+            match given {
+                Given::Tensor(r#type) => planner.hold_input(argument, index, r#type),
+                Given::Flag(r#type, flag) => {
+                    let view = planner.weight(&Constant::splat(r#type.shape().unwrap_or_default(), *flag)?);
+                    planner.hold(argument, Held::Tensor(view));
+                }
+            }
         }
         for output in planner.block(function)? {
             planner.give_out(&output)?;

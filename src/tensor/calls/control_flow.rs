@@ -17,6 +17,7 @@ use crate::tensor::core::handle::Source;
 use crate::tensor::core::size::{Shape, Size};
 use crate::tensor::core::symbols::{Origin, is_named};
 use crate::tensor::{Graph, Tensor, example};
+use crate::types::{DYNAMIC, TensorType, sizes};
 use crate::{ElementType, Result};
 
 /// A region that is not part of an op yet. If it never becomes one, the graph keeps it.
@@ -59,10 +60,9 @@ impl<'c> Graph<'c> {
         let mut bodies =
             [self.body("cond", &[], |_| then_branch())?, self.body("cond", &[], |_| else_branch())?];
         self.call("cond", || {
-            same_types("the else branch", &bodies[1].results, &bodies[0].results.iter().collect::<Vec<_>>())?;
+            let types = either_types(&bodies[0].results, &bodies[1].results)?;
+            let types: Vec<_> = types.iter().map(|r#type| r#type.to_type(self.context())).collect();
             let (captured, [first, second]) = self.finish(&mut bodies, [false, false]);
-            let types: Vec<_> =
-                bodies[0].results.iter().map(|result| ir::type_of(result.emitted())).collect();
             let builder = IfOperation::builder(self.context(), self.location())
                 .condition(condition.emitted())
                 .input_list(&captured);
@@ -280,6 +280,27 @@ impl Tensor<'_> {
             _ => Ok(self),
         }
     }
+}
+
+/// A size that only one branch knows is dynamic.
+fn either_types(first: &[Tensor], second: &[Tensor]) -> Result<Vec<TensorType>> {
+    let fits = |(first, second): (&Tensor, &Tensor)| {
+        first.element_type() == second.element_type()
+            && sizes::unify_shapes(first.shape(), second.shape()).is_some()
+    };
+    ensure!(
+        first.len() == second.len() && first.iter().zip(second).all(fits),
+        "the else branch gives {second:?}, and must give {first:?}"
+    );
+    let either = |(first, second): (&Tensor, &Tensor)| {
+        let shape = first
+            .shape()
+            .iter()
+            .zip(second.shape())
+            .map(|(&own, &other)| if own == other { own } else { DYNAMIC });
+        TensorType::new(first.element_type().signless(), &shape.collect::<Vec<_>>())
+    };
+    first.iter().zip(second).map(either).collect()
 }
 
 fn same_types(name: &str, found: &[Tensor], wanted: &[&Tensor]) -> Result<()> {

@@ -181,8 +181,7 @@ impl Tensor<'_> {
                     // Where a factor is this little below its fraction, f32 rounds the product back up.
                     let fraction = numerator.least() as f64 / denominator.least() as f64;
                     let is_alike = fraction / f64::from(factor) - 1.0 <= 0.5f64.powi(25);
-                    ensure!(kind = Unsupported, is_alike, "scale {factor} needs a known size");
-                    size * numerator / denominator
+                    if is_alike { size * numerator / denominator } else { product_in_f32(size, factor) }
                 }
             };
             ensure!(output.greatest() > 0, "scale {factor} leaves nothing of size {size}");
@@ -222,8 +221,25 @@ impl Tensor<'_> {
     }
 }
 
+const LONGEST_AXIS: i64 = 1 << 24;
+
+/// `(factor * size as f32) as i64`, for a symbolic size.
+///
+/// The exact product rounds up to a whole number if that is within half of its last bit. So that half bit is added
+/// first. It doubles at each size from which the product has one more bit.
+fn product_in_f32(size: Size, factor: f32) -> Size {
+    // The factor is `mantissa / 2^shift`.
+    let shift = (23 - factor.log2().floor() as i32).max(24);
+    let mantissa = (f64::from(factor) * 2f64.powi(shift)) as i64;
+    let thresholds = (1..24).map(|bits| (bits, (2f64.powi(bits) / f64::from(factor)).ceil() as i64));
+    let doublings = thresholds
+        .take_while(|&(_, from)| from <= LONGEST_AXIS)
+        .map(|(bits, from)| (size / from).min(1) * (1i64 << (bits - 1)));
+    let half_bit = (doublings.sum::<Size>() + 1) * (1i64 << (shift - 24));
+    (size * mantissa + half_bit) / (1i64 << shift)
+}
+
 fn require_output(size: Size) -> Result<()> {
-    const LONGEST_AXIS: i64 = 1 << 24;
     ensure!(size.greatest() > 0, "a size of {size} leaves nothing");
     ensure!(
         kind = Limit,

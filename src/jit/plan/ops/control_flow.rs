@@ -54,6 +54,12 @@ fn check_results(site: &Site, results: Vec<View>) -> Result<Vec<View>> {
 }
 
 pub fn cond_if<'p>(planner: &mut Planner<'p>, site: &Site<'p>) -> Result<Vec<View>> {
+    if let Some(holds) =
+        planner.uniform_integer(site.view(0)?).filter(|_| site.view(0).is_ok_and(|own| own.count() == 1))
+    {
+        let results = planner.block(&site.operation.regions[usize::from(holds == 0)])?;
+        return check_results(site, results);
+    }
     let to_else = jump(planner, Some(site.view(0)?))?;
     let first = planner.block(&site.operation.regions[0])?;
     let results = first.iter().map(|view| planner.copy_of(view)).collect::<Result<Vec<_>>>()?;
