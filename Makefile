@@ -4,6 +4,7 @@ PYTHON := $(TOOLS)/venv/bin/python
 VENV := $(TOOLS)/venv/installed
 RESNET := $(TOOLS)/models/resnet18.safetensors
 MINILM := $(TOOLS)/models/minilm.onnx
+OPTIMIZED := $(TOOLS)/models/minilm_O2.onnx
 SMOLLM := $(addprefix $(TOOLS)/models/smollm2/,config.json tokenizer.json model.safetensors)
 PROMPT ?= The tallest mountain on Earth is
 EXPORTS ?= $(TOOLS)/exports
@@ -46,7 +47,7 @@ resnet18: setup $(RESNET)
 llama: setup $(SMOLLM)
 	cargo run --release -p llama -- $(TOOLS)/models/smollm2 "$(PROMPT)"
 
-conformance: setup $(VENV) $(RESNET) $(MINILM) $(EXPORTS)/made $(FLOATS)/made
+conformance: setup $(VENV) $(RESNET) $(MINILM) $(OPTIMIZED) $(EXPORTS)/made $(FLOATS)/made
 	CORPUS=$(abspath $(CORPUS)) cargo test --test it -- --ignored --nocapture conformance::
 	$(PROGRAMS)
 	$(PYTHON) scripts/conformance/main.py $(CORPUS) $(EXPORTS) $(FLOATS) $(RESNET) $(MINILM) $(ONLY)
@@ -94,7 +95,8 @@ $(FLOATS)/made: | $(VENV)
 
 $(RESNET): URL = timm/resnet18.a1_in1k/resolve/main/model.safetensors
 $(MINILM): URL = Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
+$(OPTIMIZED): URL = sentence-transformers/all-MiniLM-L6-v2/resolve/main/onnx/model_O2.onnx
 $(SMOLLM): URL = HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/$(@F)
-$(RESNET) $(MINILM) $(SMOLLM):
+$(RESNET) $(MINILM) $(OPTIMIZED) $(SMOLLM):
 	curl --fail --silent --show-error --location --create-dirs --output $@.part https://huggingface.co/$(URL)
 	mv $@.part $@

@@ -57,7 +57,7 @@ def running(scratch: Path, exports: Path) -> None:
     ratios: dict[int, list[float]] = {1: [], 2: []}
     module = scratch / "export.mlirbc"
     for folder in folders(exports):
-        if is_quantized(folder):
+        if folder.name.endswith(STATIC_INT8):
             continue
         call(CONVERTER, *converting_arguments(folder, module))
         for threads, found in ratios.items():

@@ -17,9 +17,9 @@ BENCH, CONVERTER = PROGRAMS / "tosa-bench", PROGRAMS / "tosa"
 ROUNDS, ROUND_SECONDS = 15, 0.1
 
 
-def call(*command: object, cwd: Path | None = None) -> str:
+def call(*command: object, cwd: Path | None = None, given: str = "") -> str:
     words = list(map(str, command))
-    done = subprocess.run(words, cwd=cwd, input="", text=True, capture_output=True, check=False)
+    done = subprocess.run(words, cwd=cwd, input=given, text=True, capture_output=True, check=False)
     if done.returncode:
         sys.exit(f"{words} failed:\n{done.stderr}")
     return done.stdout + done.stderr

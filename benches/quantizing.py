@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from exports import folders
-from measure import CONVERTER, call, peak_memory, report, seconds
+from measure import BENCH, CONVERTER, call, peak_memory, report, seconds
 from onnx import version_converter
 from onnxruntime import quantization
 
@@ -76,9 +76,20 @@ def memory(folder: Path, scratch: Path) -> None:
     report(what, peaks[0] / 1e6, peaks[1] / 1e6, "MB")
 
 
+def widths(folder: Path, scratch: Path) -> None:
+    def best_run(bits: int) -> float:
+        call(CONVERTER, *arguments(folder, folder / "samples", scratch), f"--activations={bits}")
+        command = [BENCH, "time", scratch / "q.tosa", "--threads=1"]
+        return float(call(*command, given="1\n").split()[1]) * 1e3
+
+    wide, narrow = map(min, zip(*[(best_run(16), best_run(8)) for _ in range(3)], strict=True))
+    report(f"{folder.name}: run in 16 bits / in 8", wide, narrow, "ms")
+
+
 def quantizing(scratch: Path, floats: Path) -> None:
     logging.disable(logging.WARNING)
     ratios = [race(folder, scratch) for folder in folders(floats)]
     mean = statistics.geometric_mean(ratios)
     print(f"{len(ratios)} models: geometric mean {mean:.2f}, worst {max(ratios):.2f}")
     memory(floats / "mobilenet_v2", scratch)
+    widths(floats / "resnet18_trained", scratch)

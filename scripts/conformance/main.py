@@ -21,6 +21,9 @@ def main() -> None:
         "faults": lambda _: require_right(
             "inputs that are easy to get wrong", corpus, folders(corpus / "faults/defaults")
         ),
+        "published": lambda _: require_right(
+            "ONNX as it is published", corpus, folders(corpus / "faults/onnx")
+        ),
         "narrow": lambda _: require_right(
             "narrow types", corpus, folders(corpus / "corpus/narrow")
         ),
@@ -33,6 +36,7 @@ def main() -> None:
         "trips": lambda scratch: trips.check(corpus, scratch),
         "resnet18": lambda scratch: trained.check_resnet18(corpus / "resnet18", resnet18, scratch),
         "minilm": lambda scratch: trained.check_minilm(minilm, scratch),
+        "optimized": lambda scratch: trained.check_minilm(minilm.with_stem("minilm_O2"), scratch),
     }
     failed = []
     for name in sys.argv[6:] or parts:

@@ -46,8 +46,8 @@ def check_minilm(model: Path, scratch: Path) -> None:
     inputs = [scratch / f"{item.name}.npy" for item in session.get_inputs()]
     for path in inputs:
         np.save(path, feed[path.stem].astype(np.int32))
-    compare("MiniLM", module, inputs, session.run(None, feed)[0])
+    compare(model.stem, module, inputs, session.run(None, feed)[0])
     target = ["--iree-hal-target-device=local", "--iree-llvmcpu-target-cpu=host"]
     target += ["--iree-hal-local-target-device-backends=llvm-cpu"]
     call(TOOLS / "iree-compile", module, *target, "-o", module.with_suffix(".vmfb"))
-    print("MiniLM: IREE compiles it")
+    print(f"{model.stem}: IREE compiles it")
