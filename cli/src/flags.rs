@@ -9,6 +9,9 @@ pub struct Flags {
     /// Fixes a symbolic size. One without a name is INPUT:AXIS. The others stay dynamic.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = dimension)]
     dimensions: Vec<(String, i64)>,
+    /// Makes an input of one element a constant, and drops the branches that it rules out.
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = value)]
+    values: Vec<(String, f64)>,
     /// Turns a quantized model into integer ops alone, as an NPU needs.
     #[arg(long)]
     integer: bool,
@@ -24,6 +27,7 @@ impl Flags {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.dimensions = self.dimensions.clone();
+        options.values = self.values.clone();
         (options.integer, options.int64, options.int32) = (self.integer, self.int64, self.int32);
         options
     }
@@ -33,4 +37,10 @@ fn dimension(text: &str) -> Result<(String, i64)> {
     let (name, size) = text.rsplit_once('=').context("there is no `=`")?;
     let size = size.parse().ok().filter(|&size| size >= 0).context("the size must be a whole number")?;
     Ok((name.to_owned(), size))
+}
+
+fn value(text: &str) -> Result<(String, f64)> {
+    let (name, value) = text.rsplit_once('=').context("there is no `=`")?;
+    let number = value.to_lowercase().parse::<bool>().map(f64::from).ok().or(value.parse().ok());
+    Ok((name.to_owned(), number.context("the value must be a number, true or false")?))
 }

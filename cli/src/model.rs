@@ -74,7 +74,11 @@ impl Model {
             Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)
         };
         let mut module = progress::during("reading", read).with_context(unreadable)?;
-        if !options.dimensions.is_empty() {
+        if !options.values.is_empty() {
+            let signature = entry(&module)?;
+            tosa_frontend::values::set_in_module(&mut module, &signature, &options)?;
+        }
+        if !options.dimensions.is_empty() || !options.values.is_empty() {
             let sizes: Vec<_> =
                 options.dimensions.iter().map(|(name, size)| (name.as_str(), *size)).collect();
             module = melior_tosa::specialize(&module, &sizes)?;

@@ -19,8 +19,8 @@ use crate::{Constant, Port, Result, Signature, verify};
 /// A size goes by its name, or by `INPUT:AXIS`, where `INPUT` is a name or a position. Once all
 /// [dynamic sizes](Signature::dynamic_sizes) are given, every type is static, no shape op is left,
 /// and no `reshape` or `slice` has a -1. A size may be 0 where the empty tensors that it leads to
-/// are only joined to others, as an empty cache is. Calls are inlined, and dead ops and private
-/// functions are removed, so an empty list of sizes only tidies a module. Inside a function, int64
+/// are only joined to others, as an empty cache is. Calls are inlined, and dead ops, dead branches and
+/// private functions are removed, so an empty list of sizes only tidies a module. Inside a function, int64
 /// values that the given sizes prove to fit become int32, and a loop of at most 32 passes and no weights is unrolled.
 ///
 /// ```
@@ -42,6 +42,7 @@ pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Modu
     if calls::has_any(module)? {
         editor.run_pipeline(&format!("{},symbol-dce", calls::INLINING))?;
     }
+    unroll::known_branches(&editor)?;
     fix_inputs(&editor, sizes)?;
     editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor::before(&editor, anchor)))?;
     if !sizes.is_empty() {

@@ -1,13 +1,14 @@
-//! Unrolls short loops whose length has become known, such as that of a running sum.
+//! Control flow that has become known: branches, and short loops such as that of a running sum.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use melior::ir::{BlockRef, Operation, OperationRef, Value};
 
 use crate::check::constant_attribute;
 use crate::edit::Editor;
-use crate::mlir::{edit, ir};
-use crate::ops::WhileOperation;
+use crate::mlir::{copying, edit, ir};
+use crate::ops::{IfOperation, TosaOperationRef, WhileOperation};
 use crate::types::TensorType;
 use crate::{Constant, Result};
 
@@ -19,6 +20,28 @@ const LARGEST_CONSTANT: usize = 1 << 10;
 
 /// How many ops back the value of a counter is followed.
 const DEEPEST: usize = 16;
+
+/// Replaces each `cond_if` of a constant by its branch.
+pub fn known_branches(editor: &Editor) -> Result<()> {
+    // From the innermost on, since a branch is copied as it then is.
+    let mut all: Vec<_> = editor.operations().iter().map(TosaOperationRef::as_operation).collect();
+    all.retain(|&operation| ir::name_of(operation) == IfOperation::NAME);
+    all.sort_by_key(|&operation| Reverse(ir::ancestors(operation).count()));
+    for operation in all {
+        let operands: Vec<_> = ir::operands(operation).collect();
+        let Some(holds) = number(operands[0], &HashMap::new(), DEEPEST) else { continue };
+        let branch = ir::regions(operation).flat_map(ir::blocks).nth(usize::from(holds == 0));
+        if let Some(branch) = branch.filter(|&own| ir::operations(own).all(takes_all_as_operands)) {
+            editor.replace(operation, &copy_before(operation, branch, operands[1..].to_vec()))?;
+        }
+    }
+    Ok(())
+}
+
+/// A copy of an op gets new operands, which its regions would not see.
+fn takes_all_as_operands(operation: OperationRef) -> bool {
+    copying::outer_operands(operation).len() == ir::operands(operation).len()
+}
 
 pub fn short_loops(editor: &Editor) -> Result<()> {
     for view in editor.operations() {
@@ -74,6 +97,8 @@ fn number(value: Value, arguments: &HashMap<usize, Option<i64>>, depth: usize) -
         "tosa.add" => operand(0)?.checked_add(operand(1)?)?,
         "tosa.sub" => operand(0)?.checked_sub(operand(1)?)?,
         "tosa.mul" if operand(2)? == 0 => operand(0)?.checked_mul(operand(1)?)?,
+        "tosa.logical_not" => 1 - operand(0)?,
+        "tosa.equal" => (operand(0)? == operand(1)?).into(),
         "tosa.greater" => (operand(0)? > operand(1)?).into(),
         "tosa.greater_equal" => (operand(0)? >= operand(1)?).into(),
         _ => return None,

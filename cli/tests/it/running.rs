@@ -112,3 +112,29 @@ fn the_bfloat16_of_ml_dtypes_is_read() -> anyhow::Result<()> {
     assert_eq!(folder.load("out/output_0.npy"), [1.5, -2.0]);
     Ok(())
 }
+
+#[test]
+fn a_set_input_is_a_constant_and_picks_its_branch() {
+    let folder = Folder::with(
+        r#"func.func @main(%flag: tensor<i1> {tosa.tensor_name = "flag"}, %x: tensor<2xf32>) -> tensor<2xf32> {
+          %y = tosa.cond_if %flag (%own = %x) : tensor<i1> (tensor<2xf32>) -> tensor<2xf32> {
+          ^bb0(%own: tensor<2xf32>):
+            %z = tosa.abs %own : (tensor<2xf32>) -> tensor<2xf32>
+            tosa.yield %z : tensor<2xf32>
+          } else {
+          ^bb0(%own: tensor<2xf32>):
+            tosa.yield %own : tensor<2xf32>
+          }
+          return %y : tensor<2xf32>
+        }"#,
+    );
+    folder.save("x.npy", &[-1f32, 2.0]);
+    for (value, first) in [("true", 1.0), ("0", -1.0)] {
+        folder.expect(&format!("convert m.mlir --set flag={value} -o set.mlir"), 0, "");
+        folder.expect("check set.mlir", 0, "");
+        folder.expect("run set.mlir x.npy -o out", 0, "");
+        assert_eq!(folder.load("out/output_0.npy"), [first, 2.0]);
+    }
+    folder.expect("check m.mlir --set flag=2", 1, "2 does not fit");
+    folder.expect("check m.mlir --set flog=1", 1, "none of the model's inputs");
+}

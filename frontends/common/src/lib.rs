@@ -8,6 +8,7 @@ pub mod output;
 pub mod problems;
 pub mod report;
 pub mod sizes;
+pub mod values;
 
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
@@ -20,6 +21,8 @@ use melior_tosa::{Graph, Target};
 pub struct Options {
     /// Fixes symbolic sizes, each by its name or as `INPUT:AXIS`.
     pub dimensions: Vec<(String, i64)>,
+    /// Makes inputs of one element constants, each by its name. Branches that they rule out are dropped.
+    pub values: Vec<(String, f64)>,
     /// Turns a quantized model into integer ops alone.
     pub integer: bool,
     /// Makes the module for a [`Quantizer`](melior_tosa::quantized::Quantizer): operators on quantized tensors

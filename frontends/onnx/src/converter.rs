@@ -42,6 +42,8 @@ pub struct Report {
     pub warnings: Problems,
     /// Whether a problem may go away with known sizes.
     pub needs_sizes: bool,
+    /// Whether one may go away once an input is a constant.
+    pub needs_values: bool,
 }
 
 impl<'c, 'm> Converter<'c, 'm> {

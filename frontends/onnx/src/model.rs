@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use melior_tosa::melior::Context;
+use melior_tosa::types::DYNAMIC;
 use melior_tosa::{Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
 use tosa_frontend::{Conversion, Options};
@@ -45,9 +46,15 @@ pub fn convert<'c>(
     let stored: HashSet<_> = stored.map(|tensor| tensor.name.clone()).collect();
     drop(initializers);
 
+    let inputs: Vec<_> = main.inputs.iter().filter(|input| !stored.contains(&input.name)).collect();
+    options.refuse_unknown_values(&inputs.iter().map(|input| input.name.as_str()).collect::<Vec<_>>())?;
     let mut sizes = GivenSizes::new(&options.dimensions);
-    for (position, input) in main.inputs.iter().filter(|input| !stored.contains(&input.name)).enumerate() {
-        let value = declare(&converter, input, position, &mut sizes);
+    let mut scalars = Vec::new();
+    for (position, input) in inputs.into_iter().enumerate() {
+        let value = declare(&converter, options, input, position, &mut sizes);
+        let is_scalar =
+            |value: &Value| !value.tensor.is_known() && value.tensor.shape().iter().all(|&size| size == 1);
+        scalars.extend(value.as_ref().is_ok_and(is_scalar).then(|| format!("--set {}=VALUE", input.name)));
         scope.define(
             &input.name,
             converter.noting("input", &input.name, value).map_or(Slot::Failed, Slot::Value),
@@ -70,6 +77,9 @@ pub fn convert<'c>(
     if !problems.is_empty() {
         if report.needs_sizes && !sizes.missing_flags().is_empty() {
             problems.push(format!("Some sizes must be known. Pass {}", sizes.missing_flags()));
+        }
+        if report.needs_values && !scalars.is_empty() {
+            problems.push(format!("An input of one element may decide this. Try {}", scalars.join(" ")));
         }
         if opset < OLDEST_OPSET {
             // Its operators that have not changed since are converted all the same.
@@ -111,12 +121,19 @@ pub fn opset(imports: &[proto::Opset]) -> Result<Option<i64>> {
 
 fn declare<'c>(
     converter: &Converter<'c, '_>,
+    options: &Options,
     input: &proto::Declaration,
     position: usize,
     given: &mut GivenSizes,
 ) -> Result<Value<'c>> {
     let r#type = input.r#type.tensor.as_ref().context("it is not a tensor")?;
     let dimensions = &r#type.shape.as_ref().context("its rank is not given")?.dimensions;
+    let element = constants::element_type(r#type.element.into())?;
+    let declared: Vec<_> =
+        dimensions.iter().map(|own| own.size.filter(|&size| size >= 0).unwrap_or(DYNAMIC)).collect();
+    if let Some(constant) = options.constant_for(converter.graph, &input.name, element, &declared)? {
+        return Ok(constant.into());
+    }
     let size = |(axis, dimension): (usize, &proto::Dimension)| {
         // Some exporters write one of these for every unknown size.
         let name = Some(dimension.name.as_str()).filter(|name| !matches!(*name, "" | "?" | "None" | "-1"));
@@ -127,7 +144,6 @@ fn declare<'c>(
         known.map_or_else(|| Size::named(name.unwrap_or_default()), Size::from)
     };
     let sizes: Vec<_> = dimensions.iter().enumerate().map(size).collect();
-    let element = constants::element_type(r#type.element.into())?;
     Ok(converter.graph.symbolic_input(&input.name, element, &sizes)?.into())
 }
 

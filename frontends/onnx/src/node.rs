@@ -156,6 +156,7 @@ impl<'c, 'a> Node<'c, 'a> {
     fn known_input(&self, index: usize) -> Result<Option<&Tensor<'c>>> {
         const MOST_VALUES: i64 = 1 << 20;
         let Some(tensor) = self.value(index).map(Value::data).transpose()? else { return Ok(None) };
+        self.converter.report.borrow_mut().needs_values |= !tensor.is_known();
         ensure!(
             tensor.is_known(),
             "its input {index} must follow from constants and sizes, and depends on data"

@@ -48,6 +48,9 @@ pub fn convert<'c>(context: &'c Context, model: &Model, options: &Options) -> Re
         constants: RefCell::new(vec![None; model.tensors.len()]),
     };
     let mut problems = Problems::default();
+    options.refuse_unknown_values(
+        &model.inputs.iter().map(|&index| model.tensors[index].name).collect::<Vec<_>>(),
+    )?;
     let mut sizes = GivenSizes::new(&options.dimensions);
     for (position, &index) in model.inputs.iter().enumerate() {
         let value = converter.declare(index, position, &mut sizes);
@@ -109,6 +112,15 @@ impl<'c> Converter<'c, '_> {
 
     fn declare(&self, index: usize, position: usize, given: &mut GivenSizes) -> Result<Value<'c>> {
         let declaration = &self.model.tensors[index];
+        let element = declaration.element_type()?;
+        if let Some(constant) =
+            self.options.constant_for(&self.graph, declaration.name, element, &declaration.shape)?
+        {
+            return Ok(match declaration.is_quantized() {
+                true => Value::Real(Quantized::new(&constant, declaration.quantization()?)?),
+                false => Value::Plain(constant),
+            });
+        }
         let size = |(axis, &stored): (usize, &i64)| {
             let place = Place { input: declaration.name, position, axis };
             let is_dynamic = declaration.signature.get(axis) == Some(&-1);

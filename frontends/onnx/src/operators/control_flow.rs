@@ -36,6 +36,7 @@ pub fn choose<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let branch = |branch| convert(branch).and_then(|values| tensors(&values)).map_err(library_error);
     let outcome = node.graph().cond(&condition, || branch(first), || branch(second));
     node.converter.report.borrow_mut().needs_sizes |= outcome.is_err() && condition.is_known();
+    node.converter.report.borrow_mut().needs_values |= outcome.is_err() && !condition.is_known();
     Ok(values(&outcome?))
 }
 

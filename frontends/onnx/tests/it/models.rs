@@ -180,3 +180,13 @@ fn scales_may_be_quotients_of_symbolic_sizes() -> anyhow::Result<()> {
     assert_eq!(resized.as_slice::<f32>()?, [1.0, 1.0, 2.0, 2.0]);
     Ok(())
 }
+
+#[test]
+fn an_input_that_must_be_known_can_be_set() {
+    let nodes = vec![node("Tile", &["pair", "times"], "y")];
+    let model = model(value("times", ElementType::I64, &[1]), vec![integers("pair", &[2], &[4, 5])], nodes);
+    assert_says(convert(&model, |_| ()), &["depends on data", "--set times=VALUE"]);
+    let set = |value| convert(&model, |options| options.values = vec![("times".into(), value)]);
+    assert!(set(2.0).unwrap().contains("dense<[4, 5, 4, 5]>"));
+    assert_says(set(2.5), &["2.5 does not fit"]);
+}
