@@ -386,6 +386,9 @@ impl Kernel for Product {
         let run_item = match (self.words, worker.instructions) {
             #[cfg(target_arch = "x86_64")]
             (Words::F32, Instructions::Avx2) => Self::run_item::<__m256>,
+            // A wider vector would be half empty, and could not be stored as it is.
+            #[cfg(target_arch = "x86_64")]
+            (Words::F32, Instructions::Avx512) if self.right.columns <= 8 => Self::run_item::<__m256>,
             #[cfg(target_arch = "x86_64")]
             (Words::F32, Instructions::Avx512) => Self::run_item::<__m512>,
             #[cfg(target_arch = "x86_64")]

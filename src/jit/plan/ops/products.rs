@@ -36,7 +36,14 @@ fn operands(planner: &mut Planner, site: &Site) -> Result<Operands> {
     };
     let words = words(site.view(0)?.element, logical.element, site.element());
     let left = planner.in_words(site.view(0)?, words, site.zero_point(last - 1))?;
-    let left = planner.with_dense_rows(&left)?;
+    // A narrow group's pixels lie far apart, and would push each other out of the cache at each tap.
+    let has_taps = site.operation.name != "matmul"
+        && logical.axes[1..logical.axes.len() - 1].iter().any(|axis| axis.size > 1);
+    let is_group = |axes: &[Axis; 2]| axes[1].size <= VECTOR && axes[0].stride > axes[1].size as isize;
+    let left = match has_taps && left.axes.last_chunk().is_some_and(is_group) {
+        true => planner.copy_of(&left.shrunk(|axis| axis < left.axes.len() - 1))?.broadcast(&left.shape())?,
+        false => planner.with_dense_rows(&left)?,
+    };
 
     let columns_first = by_columns(site.operation.name, &logical);
     let (batches, columns) = (columns_first.axes[0].size, columns_first.axes[1].size);
