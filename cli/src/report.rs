@@ -18,8 +18,9 @@ pub fn as_text(report: &Report) -> String {
     let wide = report.layers.iter().filter(|layer| bits(layer) == 16).count();
     let mut lines = vec![
         format!(
-            "measured on {} samples: {} tensors in 8 bits, {wide} in 16",
+            "measured on {} sample{}: {} tensors in 8 bits, {wide} in 16",
             report.samples,
+            if report.samples == 1 { "" } else { "s" },
             report.layers.len() - wide
         ),
         format!("signal-to-noise ratio against the float model, on {} of them", report.compared_samples),

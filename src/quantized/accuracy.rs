@@ -57,6 +57,11 @@ pub fn tolerated_steps(target: Quantization) -> f64 {
 pub fn require_tolerable(error: f64, target: Quantization) -> Result<()> {
     ensure!(
         kind = Unsupported,
+        error < 1e300,
+        "in integers, nothing bounds the error of the ops before this; their results need scales of their own"
+    );
+    ensure!(
+        kind = Unsupported,
         error <= tolerated_steps(target) * target.scale(),
         "in integers, the ops before this can be off by {error:.1e}, which is too much for a scale of {:.1e}; \
          their results need scales of their own",

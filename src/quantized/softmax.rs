@@ -17,14 +17,6 @@ const MOST_ROOM: i8 = 11;
 /// This far below the maximum, an exponential is nothing beside a 16-bit result.
 const REACH: f64 = 20.0;
 
-/// The elements that a softmax passes over.
-pub struct Mask<'c> {
-    /// Bools, which broadcast.
-    pub is_hidden: Tensor<'c>,
-    /// Whether a row that is all hidden gives zeros. Otherwise it gives equal shares.
-    pub allows_empty_rows: bool,
-}
-
 impl<'c> Quantized<'c> {
     /// Scales the exponentials of `beta` times the values to a sum of 1 along `axis`.
     ///
@@ -34,8 +26,9 @@ impl<'c> Quantized<'c> {
         self.masked_softmax(axis, beta, None)
     }
 
+    /// Elements for which `mask` is true get no share, even if that leaves a row of zeros.
     #[track_caller]
-    pub(super) fn masked_softmax(&self, axis: i64, beta: f64, mask: Option<&Mask<'c>>) -> Result<Self> {
+    pub(super) fn masked_softmax(&self, axis: i64, beta: f64, mask: Option<&Tensor<'c>>) -> Result<Self> {
         self.call("softmax", &[], || {
             const LONGEST: i64 = 1 << 16;
             ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
@@ -96,9 +89,9 @@ impl<'c> Quantized<'c> {
     }
 
     /// `exp((x - max) / 2)`. Squared, its 15 bits keep small terms that a table of `exp` would lose.
-    fn roots_of_exponentials(&self, axis: i64, beta: f64, mask: Option<&Mask<'c>>) -> Result<Tensor<'c>> {
+    fn roots_of_exponentials(&self, axis: i64, beta: f64, mask: Option<&Tensor<'c>>) -> Result<Tensor<'c>> {
         let below = match mask {
-            Some(mask) => mask.distances_to_peak(&self.widened(1.0)?, axis)?,
+            Some(mask) => distances_to_peak(&self.widened(1.0)?, mask, axis)?,
             None => {
                 let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
                 self.widened(1.0)?.sub(peaks.widened(1.0)?)?
@@ -118,12 +111,9 @@ impl<'c> Quantized<'c> {
     }
 }
 
-impl<'c> Mask<'c> {
-    fn distances_to_peak(&self, values: &Tensor<'c>, axis: i64) -> Result<Tensor<'c>> {
-        const HIDDEN: i32 = -1 << 30;
-        const BELOW_ALL_OTHERS: i32 = -1 << 16;
-        let values = self.is_hidden.select(&values.graph().constant(&[], &[HIDDEN])?, values)?;
-        let peaks = values.reduce_max().axes(&[axis]).call()?;
-        values.sub(if self.allows_empty_rows { peaks.maximum(BELOW_ALL_OTHERS)? } else { peaks })
-    }
+fn distances_to_peak<'c>(values: &Tensor<'c>, is_hidden: &Tensor<'c>, axis: i64) -> Result<Tensor<'c>> {
+    const HIDDEN: i32 = -1 << 30;
+    const BELOW_ALL_OTHERS: i32 = -1 << 16;
+    let values = is_hidden.select(&values.graph().constant(&[], &[HIDDEN])?, values)?;
+    values.sub(values.reduce_max().axes(&[axis]).call()?.maximum(BELOW_ALL_OTHERS)?)
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use melior::ir::Module;
+
 use super::histogram::Histogram;
 use super::network::Id;
 use super::plan::{Form, Plan, View};
@@ -10,7 +12,7 @@ use super::{QuantizedModule, Quantizer};
 use crate::error::{ensure, error};
 use crate::jit::{Array, Executable};
 use crate::tensor::core::size::product;
-use crate::{Constant, ElementType, Result, sizes};
+use crate::{Constant, ElementType, Port, Result, sizes};
 
 /// The samples on which the integer module is tried. All others leave only statistics.
 const MOST_KEPT: usize = 8;
@@ -27,14 +29,17 @@ pub struct Calibration<'c, 'm> {
     /// Every so many samples, so that they are spread over all.
     pub(super) kept: Vec<Sample>,
     pub(super) count: usize,
-    /// It gives the model's outputs, and then one for each probe.
+    module: &'m Module<'c>,
+    /// It gives the network's outputs, and then one for each probe.
     executable: Executable,
     probes: Vec<Probe>,
 }
 
 pub struct Sample {
     position: usize,
+    /// With `F32` for all floats.
     pub inputs: Vec<Array>,
+    /// Those of the caller's own module, so that a wrong simplification shows. `finish` fills them in.
     pub outputs: Vec<Array>,
 }
 
@@ -44,20 +49,16 @@ enum Probe {
 }
 
 impl<'c, 'm> Calibration<'c, 'm> {
-    pub(super) fn new(options: Quantizer, plan: Plan<'c, 'm>, sites: Sites) -> Result<Self> {
+    pub(super) fn new(
+        options: Quantizer,
+        module: &'m Module<'c>,
+        plan: Plan<'c, 'm>,
+        sites: Sites,
+    ) -> Result<Self> {
         let network = &plan.network;
         let tensor = |id: Id| network[id].tensor.clone();
         let mut histograms: Vec<_> = sites.all.iter().map(|_| Histogram::new()).collect();
-        let ports = network.outputs.iter().zip(network.signature.outputs());
-        let mut outputs: Vec<_> = ports
-            .map(|(&id, port)| {
-                if network[id].is_float() {
-                    tensor(id)
-                } else {
-                    tensor(id).retyped(port.tensor_type().element_type())
-                }
-            })
-            .collect();
+        let mut outputs: Vec<_> = network.outputs.iter().copied().map(tensor).collect();
         let mut probes = Vec::new();
         for (id, step) in plan.steps() {
             match (sites.at(id), network[id].tensor.as_constant()) {
@@ -91,6 +92,7 @@ impl<'c, 'm> Calibration<'c, 'm> {
             channel_sums,
             kept: Vec::new(),
             count: 0,
+            module,
             executable,
             probes,
         })
@@ -110,7 +112,20 @@ impl<'c, 'm> Calibration<'c, 'm> {
         for (index, output) in outputs.iter().enumerate() {
             let is_finite =
                 output.as_slice::<f32>().unwrap_or_default().iter().all(|value| value.is_finite());
-            ensure!(is_finite, "the float model's output {index} is not finite");
+            let is_infinite = |input: &Array| {
+                input.as_slice::<f32>().is_ok_and(|all| all.iter().any(|value| value.is_infinite()))
+            };
+            let cause = || {
+                inputs
+                    .iter()
+                    .position(is_infinite)
+                    .map(|input| format!("input {input} holds an infinity, and "))
+            };
+            ensure!(
+                is_finite,
+                "{}the float model's output {index} is not finite",
+                cause().unwrap_or_default()
+            );
         }
         for (probe, array) in self.probes.iter().zip(probed) {
             let values = array.as_slice::<f32>()?;
@@ -123,7 +138,7 @@ impl<'c, 'm> Calibration<'c, 'm> {
                 }
             }
         }
-        self.kept.push(Sample { position: self.count, inputs, outputs });
+        self.kept.push(Sample { position: self.count, inputs, outputs: Vec::new() });
         self.count += 1;
         let spacing = self.count.div_ceil(MOST_KEPT).next_power_of_two();
         self.kept.retain(|sample| sample.position % spacing == 0);
@@ -131,13 +146,29 @@ impl<'c, 'm> Calibration<'c, 'm> {
     }
 
     /// Chooses the scales and widths, and makes the integer module.
-    pub fn finish(self) -> Result<QuantizedModule<'c>> {
+    pub fn finish(mut self) -> Result<QuantizedModule<'c>> {
         ensure!(self.count > 0, "there are no samples");
+        self.run_original()?;
         let (options, result) = (&self.options, super::widths::choose(&self)?);
         match result.report.shortfall(options.least_snr) {
             Some(message) => Err(error!(Unsupported, "{message}")),
             None => Ok(result),
         }
+    }
+
+    fn run_original(&mut self) -> Result<()> {
+        let (executable, signature) = (self.options.compile(self.module)?, &self.plan.network.signature);
+        let as_taken = |(array, port): (&Array, &Port)| match port.tensor_type().element_type() {
+            own if own.is_float() && own != ElementType::F32 => {
+                Constant::from(array.clone()).converted(own)?.try_into()
+            }
+            _ => Ok(array.clone()),
+        };
+        for sample in &mut self.kept {
+            let inputs = sample.inputs.iter().zip(signature.inputs()).map(as_taken);
+            sample.outputs = executable.run(signature.name(), &inputs.collect::<Result<Vec<_>>>()?)?;
+        }
+        Ok(())
     }
 
     /// Of each input channel of one of the plan's weights.

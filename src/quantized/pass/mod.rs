@@ -147,7 +147,7 @@ impl Quantizer {
         let plan = Plan::of(Network::of(module)?)?;
         emit::refuse_unknown_ops(&plan)?;
         let sites = Sites::of(&plan)?;
-        Calibration::new(self.clone(), plan, sites)
+        Calibration::new(self.clone(), module, plan, sites)
     }
 
     fn compile(&self, module: &Module) -> Result<Executable> {

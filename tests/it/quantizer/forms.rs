@@ -111,6 +111,19 @@ fn no_mask_sets_a_scale() -> Result<()> {
         ("a whole row", [28.0, 65.0], |g, x| {
             x.add(g.constant(&[6, 1], &[0.0, 0.0, f32::MIN, 0.0, 0.0, 0.0])?)?.softmax(-1)
         }),
+        ("a whole row, with a mask too weak to absorb it", [28.0, 55.0], |g, x| {
+            x.add(g.constant(&[6, 1], &[0.0f32, 0.0, -1e4, 0.0, -65504.0, 0.0])?)?.softmax(-1)
+        }),
+        ("a strong mask and a weak one", [28.0, 55.0], |g, x| {
+            let rows =
+                x.narrow(3, 0, 1)?.mul(0.0)?.add(g.constant(&[6, 1], &[1.0f32, 0.0, 1.0, 0.0, 0.0, 0.0])?)?;
+            let weak = rows.greater(0.5)?.cast(ElementType::F32)?.mul(-1e4)?;
+            x.add(is_hidden(g)?.cast(ElementType::F32)?.mul(-1e9)?)?.add(weak)?.softmax(-1)
+        }),
+        ("a sum with a ceiling", [28.0, 60.0], |_, x| {
+            let powers = x.sub(x.reduce_max().axes(&[3]).call()?)?.exp()?;
+            powers.div(powers.reduce_sum().axes(&[3]).call()?.clamp(1e-9, 2.0)?)
+        }),
         ("attention", [25.0, 60.0], |_, x| Ok(x.attention().key(x).value(x).is_causal(true).call()?.output)),
         ("before a maximum", [32.0, 70.0], |g, x| {
             is_hidden(g)?.select(&g.constant(&[], &[-1e9f32])?, x)?.reduce_max().axes(&[3]).call()
@@ -180,6 +193,35 @@ fn tokens_are_looked_up_and_masked_by_an_input() -> Result<()> {
     require_integer(&integer)?;
     assert!(snr(&integer, &float, &sample(13))? > 30.0);
     Ok(())
+}
+
+#[test]
+fn a_mask_is_not_taken_for_more_than_it_is() -> Result<()> {
+    let context = melior_tosa::context();
+    let quantized = |element, masks: [f32; 4]| {
+        let graph = Graph::new(&context, "main");
+        let (x, mask) = (graph.input("x", ElementType::F32, &[4])?, graph.input("mask", element, &[4])?);
+        let float = graph.to_module(&[&x.add(mask.cast(ElementType::F32)?.mul(-1e4)?)?.softmax(-1)?])?;
+        let mask = match element {
+            ElementType::F32 => Array::new(&[4], masks.to_vec())?,
+            _ => Array::new(&[4], masks.map(|mask| mask as i32).to_vec())?,
+        };
+        let inputs = [sample(0, &[4]).remove(0), mask];
+        snr(&Quantizer::new().quantize(&float, [&inputs])?.module, &float, &inputs)
+    };
+    assert!(quantized(ElementType::I32, [3.0, 2.0, 2.0, 4.0])? > 30.0);
+    assert!(quantized(ElementType::F32, [1.0, 0.0, 0.0, 1.0])? > 30.0);
+    let fractions = quantized(ElementType::F32, [0.1, 0.2, 0.3, 0.4]).unwrap_err();
+    assert!(fractions.message().contains("signal-to-noise"), "{fractions}");
+    Ok(())
+}
+
+#[test]
+fn a_root_mean_square_of_another_tensor_is_no_norm() -> Result<()> {
+    check(&[("without its axis", [25.0, 60.0], |_, x| {
+        let square = x.narrow(3, 0, 6)?.reshape(&[8, 6, 6])?.narrow(0, 0, 1)?.reshape(&[6, 6])?;
+        square.div(square.mul(&square)?.reduce_mean().axes(&[1]).keepdims(false).call()?.add(1e-3)?.sqrt()?)
+    })])
 }
 
 #[test]

@@ -127,7 +127,10 @@ fn a_refusal_goes_on_after_the_next_stated_scale() -> Result<()> {
             0.05,
         )?;
     }
-    assert_fails(to_integers(&graph.to_module(&[&x])?), "\"one\", \"two\": its weight is not quantized");
+    assert_fails(
+        to_integers(&graph.to_module(&[&x])?),
+        "\"one\", \"two\": its weight has no 8-bit scale for each output channel, or for all",
+    );
     Ok(())
 }
 

@@ -4,8 +4,7 @@ use super::{Emitter, Value};
 use crate::error::{ensure, error};
 use crate::quantized::Quantized;
 use crate::quantized::choices::Relation;
-use crate::quantized::pass::network::{Id, Move, Op, Pointwise, Reduction};
-use crate::quantized::softmax::Mask;
+use crate::quantized::pass::network::{Id, MASK_UNIT, Move, Op, Pointwise, Reduction};
 use crate::{Result, Size, Tensor};
 
 impl<'c> Emitter<'c, '_, '_> {
@@ -87,10 +86,15 @@ impl<'c> Emitter<'c, '_, '_> {
                 let largest = count * real(0)?.magnitude()? * real(1)?.magnitude()?;
                 Ok([-largest, largest])
             }),
-            Op::Softmax { axis, allows_empty_rows } => {
+            Op::Softmax(axis) => {
                 let is_hidden = inputs.get(1).map(|&mask| self.plain(mask)).transpose()?;
-                let mask = is_hidden.map(|is_hidden| Mask { is_hidden, allows_empty_rows });
-                real(0)?.masked_softmax(axis, 1.0, mask.as_ref())
+                // With samples, the report shows what such scores do.
+                ensure!(
+                    kind = Unsupported,
+                    is_hidden.is_none() || self.has_samples() || real(0)?.magnitude()? < MASK_UNIT / 2.0,
+                    "its scores can be as large as its mask"
+                );
+                real(0)?.masked_softmax(axis, 1.0, is_hidden.as_ref())
             }
             Op::Normalize { axes, factor, epsilon } => {
                 real(0)?.normalized(&axes, known(network.count_along(inputs[0], &axes))?, factor, epsilon)

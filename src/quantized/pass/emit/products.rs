@@ -56,6 +56,11 @@ fn convolved<'c>(image: &Quantized<'c>, own: &Product, filters: &Filters) -> Res
         filters.has_one_zero_point() || own.kind != Convolution::Transposed,
         "the weight must have one zero point"
     );
+    ensure!(
+        kind = Unsupported,
+        filters.has_one_zero_point() || image.quantization()?.element_type() != ElementType::I16,
+        "its input has 16 bits, so its weight must have one zero point"
+    );
     let weight =
         Weight::new(&graph.constant_from(filters.integers.clone())?, &filters.scales, &filters.zero_points)?;
     let bias = graph.constant(&[filters.bias.len() as i64], &filters.bias)?;
@@ -71,7 +76,11 @@ fn in_16_bits<'c>(image: &Quantized<'c>, own: &Product, weights: &Weights) -> Re
     let is_matrix = own.kind == Convolution::Dense
         && own.window == Window::pixel()
         && weights.filters.shape()[1..3] == [1, 1];
-    ensure!(kind = Unsupported, is_matrix, "its weight is not quantized");
+    ensure!(
+        kind = Unsupported,
+        is_matrix,
+        "its weight has no 8-bit scale for each output channel, or for all"
+    );
     let graph = image.graph();
     let vector = |values: &[f64]| graph.constant(&[values.len() as i64], values)?.cast(ElementType::F32);
     let matrix = graph.constant_from(weights.filters.clone())?.squeeze(&[1, 2])?.transposed(&[1, 0])?;

@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::rc::Rc;
 
+pub use masks::UNIT as MASK_UNIT;
 pub use op::{Move, Op, Reduction};
 pub use pointwise::{Pointwise, Unary};
 pub use windows::{Convolution, Window};

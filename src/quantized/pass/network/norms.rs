@@ -17,7 +17,9 @@ impl Network<'_, '_> {
         let Some([exponents]) = self.operands(powers, Pointwise::Unary(Unary::Exp)) else { return Ok(None) };
         let reduced = |id: Id, reduction: Reduction, most_floor: f64| {
             let id = match self[id].op {
-                Op::Pointwise(Pointwise::Clamp(floor, _)) if floor <= most_floor => self[id].inputs[0],
+                Op::Pointwise(Pointwise::Clamp(floor, f64::INFINITY)) if floor <= most_floor => {
+                    self[id].inputs[0]
+                }
                 _ => id,
             };
             match &self[id].op {
@@ -41,11 +43,8 @@ impl Network<'_, '_> {
             _ if has_floor => return Ok(None),
             _ => exponents,
         };
-        let (inputs, allows_empty_rows) = match self.without_mask(scores)? {
-            Some((visible, mask)) => (vec![visible, mask.is_hidden], mask.is_infinite),
-            None => (vec![scores], false),
-        };
-        self.add(Op::Softmax { axis, allows_empty_rows }, &inputs).map(Some)
+        let inputs = self.without_masks(scores, axis)?.map_or(vec![scores], Vec::from);
+        self.add(Op::Softmax(axis), &inputs).map(Some)
     }
 
     /// `values * rsqrt(mean(values * values) + epsilon)`. The mean may be over groups of channels, and
@@ -65,10 +64,12 @@ impl Network<'_, '_> {
         let summed = self.before_reshape(squares.node);
         let mut axes = self.take_reduction(&mut squares).unwrap_or_default();
         let sizes = self[values].sizes();
+        if self[squares.node].sizes() != sizes {
+            return Ok(None);
+        }
         let kept = axes.iter().fold(sizes.clone(), |kept, &axis| with_size(&kept, axis as usize, 1));
         let is_norm = self.operands(self.before_reshape(squares.node), Pointwise::Mul)
             == Some([values, values])
-            && self[squares.node].sizes() == sizes
             && self[inverse].sizes() == kept
             && self[summed].tensor.count() == self[inverse].tensor.count()
             && (group.is_some() || !axes.is_empty())

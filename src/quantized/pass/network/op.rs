@@ -29,11 +29,8 @@ pub enum Op<'c, 'm> {
     /// Of an image, a weight and a bias.
     Convolve(Convolution, Window),
     MatMul,
-    /// A second input says which elements are hidden.
-    Softmax {
-        axis: i64,
-        allows_empty_rows: bool,
-    },
+    /// Along an axis. A second input says which elements get no share.
+    Softmax(i64),
     /// `x / sqrt(factor * sum(x * x) + epsilon)`.
     Normalize {
         axes: Vec<i64>,
@@ -100,12 +97,11 @@ impl<'c> Op<'c, '_> {
                 kind.sums(window, &inputs[0], &filters, Some(&bias), (0, &[0]))?.channels_last()
             }
             Self::MatMul => inputs[0].matmul(&inputs[1]),
-            Self::Softmax { axis, allows_empty_rows } => {
+            Self::Softmax(axis) => {
                 let Some(is_hidden) = inputs.get(1) else { return inputs[0].softmax(*axis) };
                 let hidden_as =
                     |value: f32, others| is_hidden.select(&graph.constant(&[], &[value])?, others);
-                let shares = hidden_as(f32::MIN, inputs[0].clone())?.softmax(*axis)?;
-                if *allows_empty_rows { hidden_as(0.0, shares) } else { Ok(shares) }
+                hidden_as(0.0, hidden_as(f32::MIN, inputs[0].clone())?.softmax(*axis)?)
             }
             Self::Normalize { axes, factor, epsilon } => {
                 let sums = inputs[0].mul(&inputs[0])?.reduce_sum().axes(axes).call()?;

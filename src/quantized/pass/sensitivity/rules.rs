@@ -48,7 +48,7 @@ pub fn for_input<'c>(
         // This way round, a weight stays in its layout.
         (Op::MatMul, 0) => gradient.matmul(&swapped(&inputs[1].shared())?)?,
         (Op::MatMul, _) => swapped(&inputs[0])?.matmul(gradient)?,
-        (Op::Softmax { axis, .. }, 0) => gradient.mul(result)?.sub(along_result(&[*axis])?)?,
+        (Op::Softmax(axis), 0) => gradient.mul(result)?.sub(along_result(&[*axis])?)?,
         (Op::Normalize { axes, factor, epsilon }, _) => {
             let inverse =
                 input.mul(input)?.reduce_sum().axes(axes).call()?.mul(*factor)?.add(*epsilon)?.rsqrt()?;
