@@ -116,8 +116,14 @@ impl<'c> Quantized<'c> {
         Ok((in_units(self)?, in_units(other)?, unit))
     }
 
-    /// Divides, with broadcasting. A divisor of 0 counts as one step. The quotients have no useful bound.
-    pub(super) fn div(&self, other: &Self) -> Result<Self> {
+    /// Divides, with broadcasting. A divisor of 0 counts as one step. The quotients have no useful bound,
+    /// so [`requantize`](Self::requantize) must follow.
+    #[track_caller]
+    pub fn div(&self, other: &Self) -> Result<Self> {
+        self.call("div", &[other], || self.quotients(other))
+    }
+
+    fn quotients(&self, other: &Self) -> Result<Self> {
         let (left, right) = (self.operand()?, other.operand()?);
         let finer = f64::from(if left.levels.element_type() == ElementType::I8 { 1 << 22 } else { 1 << 15 });
         let divisors = right.widened(1.0)?;

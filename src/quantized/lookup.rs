@@ -27,6 +27,8 @@ enum Form {
     /// The result for each integer of the source.
     Listed(Vec<i64>),
     Lines(Lines),
+    /// The slopes below and above 0, as of a leaky ReLU. An NPU takes several times as long over a table.
+    Bent([f64; 2]),
 }
 
 impl Lookup {
@@ -34,6 +36,9 @@ impl Lookup {
     pub fn new(values: &[f64], target: Quantization) -> Self {
         let defined = || values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
         let steps = || defined().map(|value| value / target.scale()).collect::<Vec<_>>();
+        if let Some(slopes) = (values.len() > 256).then(|| slopes_of(&steps())).flatten() {
+            return Self { target, form: Form::Bent(slopes) };
+        }
         let lines = (values.len() > 256).then(|| Lines::fit(&steps(), target)).flatten();
         let listed = || Form::Listed(defined().map(|value| target.level(value) as i64).collect());
         Self { target, form: lines.map_or_else(listed, Form::Lines) }
@@ -42,6 +47,18 @@ impl Lookup {
     pub fn apply<'c>(&self, source: &Tensor<'c>) -> Result<Tensor<'c>> {
         let target = self.target;
         match (&self.form, source.element_type(), target.element_type()) {
+            (&Form::Bent([below, above]), ..) => {
+                let line = |slope: f64| {
+                    source
+                        .rescale()
+                        .scale(&[slope])
+                        .rounding_mode(target.rounding())
+                        .output_type(ElementType::I32)
+                        .call()
+                };
+                let choose = if below < above { Tensor::maximum } else { Tensor::minimum };
+                rescaled(&choose(&line(below)?, line(above)?)?, 0, &[target.scale()], 0, target)
+            }
             (Form::Lines(lines), ..) => {
                 rescaled(&lines.emit(source)?, 0, &[lines.unit * target.scale() / SEGMENT], 0, target)
             }
@@ -57,6 +74,17 @@ impl Lookup {
             (Form::Listed(results), _, element) => exactly(source, results)?.cast(element),
         }
     }
+}
+
+/// None unless a function of 16 bits is two rising lines through 0.
+fn slopes_of(steps: &[f64]) -> Option<[f64; 2]> {
+    const TOLERANCE: f64 = 0.05;
+    let slopes = [steps[0] / -32768.0, steps[steps.len() - 1] / 32767.0];
+    let is_on_line = |(input, step): (i32, &f64)| {
+        (step - slopes[usize::from(input > 0)] * f64::from(input)).abs() <= TOLERANCE
+    };
+    (slopes.iter().all(|slope| (1e-6..256.0).contains(slope)) && (-32768..).zip(steps).all(is_on_line))
+        .then_some(slopes)
 }
 
 /// `results` has one for each level of `source`, and they are of its type.

@@ -23,6 +23,16 @@ struct Squares<'c> {
 }
 
 impl<'c> Quantized<'c> {
+    /// Divides by `sqrt(mean(x * x) + epsilon)` along `axis`, whose size must be known.
+    #[track_caller]
+    pub fn rms_norm(&self, axis: i64, epsilon: f64) -> Result<Self> {
+        self.call("rms_norm", &[], || {
+            ensure!(epsilon >= 0.0 && epsilon.is_finite(), "epsilon is {epsilon}, and must not be negative");
+            let count = self.levels.known_size(self.levels.axis(axis)?)?.max(1);
+            self.normalized(&[axis], count, (count as f64).recip(), epsilon)
+        })
+    }
+
     /// `x / sqrt(factor * sum(x * x) + epsilon)`, where the sum over `axes` has `count` terms.
     pub(super) fn normalized(&self, axes: &[i64], count: i64, factor: f64, epsilon: f64) -> Result<Self> {
         ensure!(

@@ -14,6 +14,8 @@ const TABLE_BITS: i8 = 22;
 /// The most low bits of a square that may be dropped to make room for the sum.
 const MOST_ROOM: i8 = 11;
 
+const LONGEST: i64 = 1 << 16;
+
 /// This far below the maximum, an exponential is nothing beside a 16-bit result.
 const REACH: f64 = 20.0;
 
@@ -26,11 +28,47 @@ impl<'c> Quantized<'c> {
         self.masked_softmax(axis, beta, None)
     }
 
+    /// The logarithm of [`softmax`](Self::softmax), with a `beta` of 1. The size of `axis` must be known.
+    #[track_caller]
+    pub fn log_softmax(&self, axis: i64) -> Result<Self> {
+        self.call("log_softmax", &[], || {
+            const UNIT: f64 = 1.0 / 2048.0;
+            let own = self.operand()?;
+            let length = self.levels.known_size(self.levels.axis(axis)?)?;
+            ensure!(kind = Limit, length <= LONGEST, "an axis of {length} is beyond the limit of {LONGEST}");
+            // Each term is at most 1, which is `2^(30 - room)`.
+            let room = (length as u64).next_power_of_two().ilog2() as i8;
+            let roots = own.roots_of_exponentials(axis, 1.0, None)?;
+            let sums = shifted_product(&roots, &roots, 2 * TABLE_BITS - 30 + room)?
+                .reduce_sum()
+                .axes(&[axis])
+                .call()?;
+            let shift = leading_zeros(&sums)?.sub(1)?;
+            let of_mantissas = interpolated(
+                &mantissas(&sums, &shift)?,
+                entry_levels().map(|level| (1.5 + level / 65536.0).ln() * 32768.0),
+            )?;
+            // The table gives 2^22 times its logarithm, and so does this for the exponent.
+            let of_exponents =
+                shift.neg()?.add(i32::from(room))?.mul((2f64.ln() * 32768.0 * SEGMENT).round() as i32)?;
+            let step = Quantization::new(ElementType::I16, UNIT, 0)?;
+            let logarithms =
+                rescaled(&of_mantissas.add(of_exponents)?, 0, &[1.0 / (32768.0 * SEGMENT)], 0, step)?;
+            let peaks = Self::exact(maxima(&own.levels, &[axis])?, own.quantization);
+            let unit = UNIT.max(own.magnitude()? / f64::from(1 << 28));
+            let in_units = |value: &Self| value.widened(value.quantization.scale() / unit);
+            let results =
+                in_units(&own)?.sub(in_units(&peaks)?.add(in_units(&Self::exact(logarithms, step))?)?)?;
+            let [least, greatest] = own.range()?;
+            let accuracy = own.accuracy.scaled(2.0, 1.0).plus_error(2.0 * unit);
+            self.of_sums(results, unit, Some([least - greatest - (length as f64).ln(), 0.0]), accuracy)
+        })
+    }
+
     /// Elements for which `mask` is true get no share, even if that leaves a row of zeros.
     #[track_caller]
     pub(super) fn masked_softmax(&self, axis: i64, beta: f64, mask: Option<&Tensor<'c>>) -> Result<Self> {
         self.call("softmax", &[], || {
-            const LONGEST: i64 = 1 << 16;
             ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
             let own = self.operand()?;
             let length = self.levels.size(axis)?;
@@ -61,12 +99,7 @@ impl<'c> Quantized<'c> {
             // Moves each sum to between 2^30 and 2^31, where a table has its reciprocal.
             let shift = leading_zeros(&sums)?.sub(1)?;
             let raised = |value: &Tensor<'c>| shifted_left(value, &shift);
-            let mantissas = raised(&sums)?
-                .sub(3 << 29)?
-                .rescale()
-                .scale(&[0.5f64.powi(14)])
-                .output_type(ElementType::I16)
-                .call()?;
+            let mantissas = mantissas(&sums, &shift)?;
             let reciprocals =
                 interpolated(&mantissas, entry_levels().map(|level| 32767.0 / (1.5 + level / 65536.0)))?;
             let terms = match whole {
@@ -116,4 +149,14 @@ fn distances_to_peak<'c>(values: &Tensor<'c>, is_hidden: &Tensor<'c>, axis: i64)
     const BELOW_ALL_OTHERS: i32 = -1 << 16;
     let values = is_hidden.select(&values.graph().constant(&[], &[HIDDEN])?, values)?;
     values.sub(values.reduce_max().axes(&[axis]).call()?.maximum(BELOW_ALL_OTHERS)?)
+}
+
+/// Sums that `shift` moves to between 2^30 and 2^31, as the input of a 16-bit table.
+fn mantissas<'c>(sums: &Tensor<'c>, shift: &Tensor<'c>) -> Result<Tensor<'c>> {
+    shifted_left(sums, shift)?
+        .sub(3 << 29)?
+        .rescale()
+        .scale(&[0.5f64.powi(14)])
+        .output_type(ElementType::I16)
+        .call()
 }
