@@ -43,8 +43,12 @@ pub use check::target::Target;
 pub use check::verify::verify;
 pub use constant::{AlignedBytes, Constant};
 pub use error::{Error, ErrorKind, Result};
-pub use files::{read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text};
+pub use files::{
+    read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text, write_text_with,
+};
 pub use mlir::context::{context, load_dialect};
+pub use mlir::ir::layer_name;
+pub use mlir::serial::TextOptions;
 pub use passes::specialize::specialize;
 pub use tensor::{AutoPad, Graph, Output, Size, Tensor};
 pub use types::signature::{Port, Signature};

@@ -13,6 +13,7 @@ mod order;
 mod outline;
 mod pipeline;
 mod placement;
+mod ports;
 mod rewrite;
 
 use std::cell::RefCell;
@@ -29,6 +30,7 @@ use self::order::Order;
 pub use self::rewrite::Rewrite;
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
+pub use crate::mlir::function::Side;
 use crate::mlir::ownership::{self, Owned};
 use crate::mlir::{copying, edit, function, ir};
 use crate::ops::{CustomOperation, TosaOperationRef, VariableWriteOperation};

@@ -10,6 +10,7 @@ use melior::ir::Module;
 
 use crate::error::ensure;
 use crate::mlir::cache::Cache;
+use crate::mlir::serial::TextOptions;
 use crate::mlir::{bytecode, serial};
 use crate::{Error, ErrorKind, MLIR_VERSION, Result, check};
 
@@ -58,12 +59,17 @@ pub fn write_bytecode(module: &Module, mut out: impl Write) -> Result<()> {
 
 /// Streams a module as text. Unlike melior's `Display`, it refuses IR that would crash the printer.
 pub fn write_text(module: &Module, out: impl Write) -> Result<()> {
-    print(module, false, &mut std::io::BufWriter::new(out))
+    write_text_with(module, TextOptions::default(), out)
 }
 
 /// Like [`write_text`], in MLIR's generic form, which changes less from one version to the next.
 pub fn write_generic_text(module: &Module, out: impl Write) -> Result<()> {
-    print(module, true, &mut std::io::BufWriter::new(out))
+    write_text_with(module, TextOptions { generic: true, ..TextOptions::default() }, out)
+}
+
+/// Like [`write_text`], in the form that `options` asks for.
+pub fn write_text_with(module: &Module, options: TextOptions, out: impl Write) -> Result<()> {
+    print(module, options, &mut std::io::BufWriter::new(out))
 }
 
 /// Writes a module as a TOSA flatbuffer, the `.tosa` file that Arm's Vela and reference model read.
@@ -71,15 +77,16 @@ pub fn write_generic_text(module: &Module, out: impl Write) -> Result<()> {
 /// The module has one public function with static sizes; see [`specialize`](crate::specialize()).
 /// The file is stamped TOSA 1.0 unless it needs more, and holds up to
 /// [`MAX_FLATBUFFER_BYTES`](crate::limits::MAX_FLATBUFFER_BYTES) bytes. Inputs and outputs keep their names, as
-/// far as those differ, and are otherwise `TosaInput_0`, `TosaOutput_0` and so on.
+/// far as those differ, and are otherwise `TosaInput_0`, `TosaOutput_0` and so on. Other tensors are
+/// named after their op's [layer](crate::layer_name).
 pub fn write_flatbuffer(module: &Module, out: impl Write) -> Result<()> {
     flatbuffer::write(module, &mut std::io::BufWriter::new(out))
 }
 
-fn print(module: &Module, is_generic: bool, out: &mut dyn Write) -> Result<()> {
+fn print(module: &Module, options: TextOptions, out: &mut dyn Write) -> Result<()> {
     let operation = module.as_operation();
     check::check_contents(&Cache::of_operation(operation), operation)?;
-    serial::write_text(operation, is_generic, out)
+    serial::write_text(operation, options, out)
 }
 
 /// Later versions print an attribute as `name(value)`.

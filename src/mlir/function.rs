@@ -16,6 +16,9 @@ use crate::error::ensure;
 /// The name of an input or output, as Arm's tools write it.
 const NAME: &str = "tosa.tensor_name";
 
+/// A second name, such as that of the tensor where the first is a signature's.
+const ALIAS: &str = "tosa.alias";
+
 /// TOSA 1.0 has only signless integers. This marks those that stand for unsigned ones.
 const UNSIGNED: &str = "tosa.unsigned";
 
@@ -29,9 +32,13 @@ const ZERO_POINT: &str = "tosa.zero_point";
 /// The model had the floats there that the levels stand for.
 const STANDS_FOR_FLOATS: &str = "tosa.stands_for_floats";
 
-#[derive(Clone, Copy)]
+/// Which ports of a function are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Side {
+    /// Its arguments.
     Inputs,
+    /// Its results.
     Outputs,
 }
 
@@ -48,6 +55,7 @@ impl Side {
 #[derive(Clone, Debug, Default)]
 pub struct Marks {
     pub name: Option<String>,
+    pub alias: Option<String>,
     pub unsigned: bool,
     pub size_names: Vec<Option<String>>,
     /// The scale and the zero point.
@@ -189,6 +197,26 @@ pub fn set_port_attributes<'c>(
     creation::set_attribute(function, side.attribute(), ArrayAttribute::new(context, ports).into());
 }
 
+/// Changes the marks of one port. Its other attributes stay.
+pub fn change_marks<'c>(
+    context: &'c Context,
+    function: OperationRef<'c, '_>,
+    (side, index): (Side, usize),
+    change: impl FnOnce(&mut Marks),
+) {
+    let (mut ports, mut own) = (port_attributes(context, function, side), marks(function, side, index));
+    let earlier = own.attributes(context);
+    change(&mut own);
+    let all = DictionaryAttribute::try_from(ports[index]).ok();
+    let entries = all.iter().flat_map(|all| (0..all.len()).filter_map(|entry| all.element(entry).ok()));
+    let others = entries.filter(|(name, _)| earlier.iter().all(|(mark, _)| mark != name));
+    let mut entries = own.attributes(context);
+    entries
+        .extend(others.filter(|(name, _)| entries.iter().all(|(mark, _)| mark != name)).collect::<Vec<_>>());
+    ports[index] = DictionaryAttribute::new(context, &entries).into();
+    set_port_attributes(context, function, side, &ports);
+}
+
 impl Marks {
     pub fn named(name: &str) -> Self {
         Self { name: Some(name.to_owned()), ..Self::default() }
@@ -207,6 +235,7 @@ impl Marks {
         };
         let all = [
             (NAME, self.name.as_deref().map(text)),
+            (ALIAS, self.alias.as_deref().map(text)),
             (UNSIGNED, self.unsigned.then(|| Attribute::unit(context))),
             (SIZE_NAMES, self.size_names.iter().any(Option::is_some).then(size_names)),
             (
@@ -237,6 +266,7 @@ pub fn marks(function: OperationRef, side: Side, index: usize) -> Marks {
         |axis| String::from_attribute(size_names?.element(axis).ok()?).filter(|name| !name.is_empty());
     Marks {
         name: mark(NAME).and_then(String::from_attribute),
+        alias: mark(ALIAS).and_then(String::from_attribute),
         unsigned: mark(UNSIGNED).is_some(),
         levels: scale
             .zip(mark(ZERO_POINT).and_then(i64::from_attribute).and_then(|zero| zero.try_into().ok())),

@@ -42,11 +42,26 @@ pub fn write_bytecode(operation: OperationRef, out: &mut dyn Write) -> Result<()
     write(out, |sink, data| unsafe { mlirOperationWriteBytecode(operation.to_raw(), sink, data) })
 }
 
-pub fn write_text(operation: OperationRef, is_generic: bool, out: &mut dyn Write) -> Result<()> {
+/// How text is printed.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct TextOptions {
+    /// MLIR's generic form, which changes less from one version to the next.
+    pub generic: bool,
+    /// Each op's location, which in a converted model is the name of its layer.
+    pub locations: bool,
+}
+
+pub fn write_text(operation: OperationRef, options: TextOptions, out: &mut dyn Write) -> Result<()> {
     // SAFETY: prints a live op, and destroys the flags after their last use.
     write(out, |sink, data| unsafe {
         let flags = mlirOpPrintingFlagsCreate();
-        if is_generic {
+        if options.locations {
+            mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+            // Each location then stands beside its op.
+            mlirOpPrintingFlagsUseLocalScope(flags);
+        }
+        if options.generic {
             mlirOpPrintingFlagsPrintGenericOpForm(flags);
         }
         mlirOperationPrintWithFlags(operation.to_raw(), flags, sink, data);

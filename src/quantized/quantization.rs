@@ -33,6 +33,25 @@ impl Quantization {
         Ok(Self { element: element_type, scale, zero_point, rounding: RoundingMode::SingleRound })
     }
 
+    /// Also takes `I32`, and `I16` with any zero point. TOSA has no arithmetic on those, so only an input
+    /// or an output [can have them](crate::edit::Editor::set_port_quantization).
+    pub fn of_port(element_type: ElementType, scale: f64, zero_point: i32) -> Result<Self> {
+        if !matches!(element_type, ElementType::I16 | ElementType::I32) {
+            return Self::new(element_type, scale, zero_point);
+        }
+        let (least, greatest) = element_type.range();
+        ensure!(
+            (least..=greatest).contains(&zero_point.into()),
+            "the zero point {zero_point} is no {element_type}"
+        );
+        Ok(Self { element: element_type, zero_point, ..Self::new(ElementType::I16, scale, 0)? })
+    }
+
+    /// Refuses one that only a port can have.
+    pub(crate) fn require_computable(self) -> Result<()> {
+        Self::new(self.element, self.scale, self.zero_point).map(drop)
+    }
+
     /// Chooses how values are rounded to these levels. The default rounds once, and halves upwards.
     /// `DoubleRound` is that of TensorFlow Lite, and needs TOSA's `doubleround` extension.
     #[must_use]

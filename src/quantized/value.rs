@@ -55,6 +55,7 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn new(levels: &Tensor<'c>, quantization: Quantization) -> Result<Self> {
         levels.call("quantized", &[], || {
+            quantization.require_computable()?;
             let element = quantization.element_type();
             ensure!(
                 levels.element_type() == element,
@@ -94,6 +95,7 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn requantize(&self, quantization: Quantization) -> Result<Self> {
         self.call("requantize", &[], || {
+            quantization.require_computable()?;
             require_tolerable(self.error_within(quantization.range()), quantization)?;
             Ok(Self::exact(self.settled(quantization.signed())?, quantization))
         })
@@ -103,6 +105,7 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn reinterpret(&self, quantization: Quantization) -> Result<Self> {
         self.call("reinterpret", &[], || {
+            quantization.require_computable()?;
             let own = self.fine_enough()?;
             ensure!(
                 own.element_type() == quantization.element_type(),

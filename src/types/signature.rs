@@ -61,7 +61,7 @@ impl Signature {
             let plain = TensorType::try_from(r#type)?;
             let element = if marks.unsigned { plain.element_type().unsigned() } else { plain.element_type() };
             let quantization =
-                marks.levels.map(|(scale, zero)| Quantization::new(element, scale, zero)).transpose()?;
+                marks.levels.map(|(scale, zero)| Quantization::of_port(element, scale, zero)).transpose()?;
             Ok(Port { r#type: plain.with_element_type(element), marks, quantization })
         };
         let ports = |side, word: &str| -> Result<Vec<_>> {
@@ -136,6 +136,16 @@ impl Port {
     /// Returns the name, if the module records one.
     pub fn name(&self) -> Option<&str> {
         self.marks.name.as_deref()
+    }
+
+    /// Returns the name that it had before it was [renamed](crate::edit::Editor::rename_port).
+    pub fn alias(&self) -> Option<&str> {
+        self.marks.alias.as_deref()
+    }
+
+    /// Returns whether that is its name or its alias.
+    pub fn has_name(&self, name: &str) -> bool {
+        [self.name(), self.alias()].contains(&Some(name))
     }
 
     /// Returns the name of the size along `axis`, if the module records one.

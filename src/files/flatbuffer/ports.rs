@@ -1,7 +1,8 @@
 //! What a module records about its inputs and outputs, and the format has no field for.
 //!
 //! It is kept in the location of the first operator, which is free text, as lines such as
-//! `port input 0 unsigned levels=0.25,128 floats`. Other tools pass over them.
+//! `port input 0 unsigned levels=0.25,128 floats`. Other tools pass over them. An `alias=` has the
+//! bytes of a second name, in hexadecimal.
 
 use crate::mlir::function::Marks;
 
@@ -11,6 +12,7 @@ pub fn describe(side: &str, ports: &[Marks]) -> String {
             port.unsigned.then(|| " unsigned".to_owned()),
             port.levels.map(|(scale, zero_point)| format!(" levels={scale:?},{zero_point}")),
             port.stands_for_floats.then(|| " floats".to_owned()),
+            port.alias.as_ref().map(|alias| format!(" alias={}", hexadecimal(alias))),
         ];
         let words: String = words.into_iter().flatten().collect();
         (!words.is_empty()).then(|| format!("port {side} {index}{words}\n"))
@@ -31,6 +33,9 @@ pub fn apply(text: &str, side: &str, ports: &mut [Marks]) {
         for word in words {
             port.unsigned |= word == "unsigned";
             port.stands_for_floats |= word == "floats";
+            if let Some(digits) = word.strip_prefix("alias=") {
+                port.alias = from_hexadecimal(digits);
+            }
             if let Some((scale, zero_point)) =
                 word.strip_prefix("levels=").and_then(|both| both.split_once(','))
             {
@@ -38,4 +43,13 @@ pub fn apply(text: &str, side: &str, ports: &mut [Marks]) {
             }
         }
     }
+}
+
+fn hexadecimal(text: &str) -> String {
+    text.bytes().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn from_hexadecimal(digits: &str) -> Option<String> {
+    let byte = |start: usize| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+    String::from_utf8((0..digits.len()).step_by(2).map(byte).collect::<Option<_>>()?).ok()
 }

@@ -21,7 +21,7 @@ use super::symbols::{Origin, Symbols};
 use crate::error::{ensure, error};
 use crate::mlir::diagnostics::source_location;
 use crate::mlir::ownership::Owned;
-use crate::mlir::{diagnostics, edit, ir};
+use crate::mlir::{diagnostics, edit, function, ir};
 use crate::ops::YieldOperation;
 use crate::passes::int64::Narrowing;
 use crate::types::sizes::{self, Sizes};
@@ -52,6 +52,7 @@ pub(crate) struct Shared<'c> {
     label: RefCell<Option<String>>,
     pub callees: RefCell<Vec<crate::build::Function<'c>>>,
     pub has_int64: Cell<bool>,
+    omits_source_lines: Cell<bool>,
     pub narrowing: Cell<Option<Narrowing>>,
 }
 
@@ -126,6 +127,7 @@ impl<'c> Graph<'c> {
             label: RefCell::default(),
             callees: RefCell::default(),
             has_int64: Cell::default(),
+            omits_source_lines: Cell::default(),
             narrowing: Cell::default(),
         }))
     }
@@ -159,9 +161,20 @@ impl<'c> Graph<'c> {
     pub fn location(&self) -> Location<'c> {
         let caller = panic::Location::caller();
         self.0.call.get().unwrap_or_else(|| {
-            let line = source_location(self.context(), caller);
+            let line = match self.0.omits_source_lines.get() {
+                true => Location::unknown(self.context()),
+                false => source_location(self.context(), caller),
+            };
             self.0.label.borrow().as_ref().map_or(line, |label| Location::name(self.context(), label, line))
         })
+    }
+
+    /// Leaves only the [labels](Self::with_label) in locations, for a frontend whose users never see its source.
+    pub fn omit_source_lines(&self) {
+        self.0.omits_source_lines.set(true);
+        for operation in function::all(self.module()).chain([self.module()]) {
+            edit::set_location(operation, Location::unknown(self.context()));
+        }
     }
 
     /// Puts `label`, such as the name of a model's layer, into the location of what `build` adds.

@@ -3,6 +3,7 @@
 mod attributes;
 mod buffer;
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
@@ -18,7 +19,7 @@ use crate::error::{ensure, error};
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
 use crate::mlir::function::{self, Marks, Side};
-use crate::mlir::{ir, string};
+use crate::mlir::{copying, ir};
 use crate::ops::VariableOperationRef;
 use crate::types::{ShapeType, TensorType, sizes};
 use crate::{ElementType, Port, Result, Signature, Target};
@@ -134,6 +135,20 @@ impl<'c> Writer<'c, '_> {
         ports.iter().enumerate().map(name).collect()
     }
 
+    /// A layer's last op gets its very name, and the others a number too. Constants need none.
+    fn name_after_layers(&mut self, operations: &[OperationRef], named: &mut HashMap<usize, Offset>) {
+        for &operation in operations.iter().rev().filter(|&&own| !copying::is_constant_or_shape(own)) {
+            let Some(layer) = ir::layer_name(operation) else { continue };
+            for result in ir::results(operation).map(Value::from) {
+                if let Entry::Vacant(entry) = named.entry(ir::id(result)) {
+                    let is_free = self.taken.insert(layer.clone());
+                    let name = if is_free { layer.clone() } else { self.unique(&layer, self.taken.len()) };
+                    entry.insert(self.buffer.text(&name));
+                }
+            }
+        }
+    }
+
     fn region(
         &mut self,
         name: &str,
@@ -163,6 +178,7 @@ impl<'c> Writer<'c, '_> {
                 named.insert(ir::id(value), name);
             }
         }
+        self.name_after_layers(&operations, &mut named);
         for operation in operations {
             self.operation(&mut parts, operation, &named)
                 .map_err(|error| ir::blame_once(operation, error))?;
@@ -304,9 +320,8 @@ impl<'c> Writer<'c, '_> {
             .map(|(number, name)| Ok((number, self.attribute(operation, name)?)))
             .collect::<Result<_>>()?;
         // The first location is the ports'. The others keep the name of the model's layer.
-        let place = ir::location(operation);
-        if !parts.operators.is_empty() && place.is_name() {
-            parts.note = string::of_identifier(place.name_value()).to_owned();
+        if !parts.operators.is_empty() {
+            parts.note = ir::layer_name(operation).unwrap_or_default();
         }
         self.operator(parts, layout, fields, [&inputs, &outputs]);
         Ok(())

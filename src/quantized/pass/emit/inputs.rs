@@ -29,7 +29,12 @@ impl<'c> Emitter<'c, '_, '_> {
         };
         if let Some(input) = self.graph.0.inputs.borrow_mut().last_mut() {
             let kept = if element.is_float() { input.marks.clone() } else { own.clone() };
-            input.marks = Marks { name: own.name.clone(), unsigned: input.marks.unsigned, ..kept };
+            input.marks = Marks {
+                name: own.name.clone(),
+                alias: own.alias.clone(),
+                unsigned: input.marks.unsigned,
+                ..kept
+            };
         }
         Ok(value)
     }
@@ -40,7 +45,8 @@ impl<'c> Emitter<'c, '_, '_> {
         let element = port.tensor_type().element_type();
         let quantized = |value: &Quantized<'c>, origin| {
             let output = Output::quantized("", value, origin)?;
-            Ok(Some(Output { marks: Marks { name: port.marks().name.clone(), ..output.marks }, ..output }))
+            let Marks { name, alias, .. } = port.marks().clone();
+            Ok(Some(Output { marks: Marks { name, alias, ..output.marks }, ..output }))
         };
         match &self.values[id] {
             None => Ok(None),

@@ -63,6 +63,7 @@ struct Emitter<'c, 'm, 'a> {
 pub fn emit<'c>(plan: &Plan<'c, '_>, scales: &Scales) -> Result<Module<'c>> {
     let network = &plan.network;
     let graph = Graph::new(network.graph.context(), network.signature.name());
+    graph.omit_source_lines();
     if plan.steps().any(|(id, _)| network[id].tensor.element_type() == ElementType::I64) {
         graph.allow_int64();
     }
@@ -91,7 +92,8 @@ pub fn emit<'c>(plan: &Plan<'c, '_>, scales: &Scales) -> Result<Module<'c>> {
         }
     }
     refusals.into_result()?;
-    graph.to_module_of(&outputs)
+    let module = graph.to_module_of(&outputs)?;
+    Ok(module)
 }
 
 impl<'c, 'm> Emitter<'c, 'm, '_> {

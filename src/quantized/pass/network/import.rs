@@ -10,7 +10,7 @@ use crate::error::{ensure, error};
 use crate::limits::{MAX_CALL_DEPTH, MAX_UNROLLED_OPERATIONS};
 use crate::mlir::cache::Cache;
 use crate::mlir::creation::Handle;
-use crate::mlir::{copying, diagnostics, function, ir, string, symbols};
+use crate::mlir::{copying, diagnostics, function, ir, symbols};
 use crate::passes::exact::{self, Corrected};
 use crate::tensor::core::size::Shape;
 use crate::types::DYNAMIC;
@@ -189,10 +189,7 @@ impl<'c, 'm> Importer<'c, 'm> {
 }
 
 fn source_of(operation: OperationRef) -> Source {
-    let location = ir::location(operation);
-    let name = location.is_name().then(|| string::of_identifier(location.name_value()));
-    let layer =
-        name.filter(|name| !name.is_empty()).map(str::to_owned).or_else(|| diagnostics::describe(location));
+    let layer = ir::layer_name(operation).or_else(|| diagnostics::describe(ir::location(operation)));
     Source {
         layer: layer.as_deref().unwrap_or(ir::name_of(operation)).into(),
         identity: operation.to_raw().ptr.addr(),
