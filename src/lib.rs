@@ -49,6 +49,7 @@ pub use files::{
 pub use mlir::context::{context, load_dialect};
 pub use mlir::ir::layer_name;
 pub use mlir::serial::TextOptions;
+pub use passes::clean_up::{clean_up, replace_bilinear};
 pub use passes::specialize::specialize;
 pub use tensor::{AutoPad, Graph, Output, Size, Tensor};
 pub use types::signature::{Port, Signature};

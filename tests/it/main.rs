@@ -4,6 +4,7 @@ mod bodies;
 mod builders;
 mod calls;
 mod cases;
+mod clean_up;
 mod conformance;
 mod constants;
 mod decided;

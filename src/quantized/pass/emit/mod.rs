@@ -92,7 +92,8 @@ pub fn emit<'c>(plan: &Plan<'c, '_>, scales: &Scales) -> Result<Module<'c>> {
         }
     }
     refusals.into_result()?;
-    let module = graph.to_module_of(&outputs)?;
+    let mut module = graph.to_module_of(&outputs)?;
+    crate::clean_up(&mut module)?;
     Ok(module)
 }
 
