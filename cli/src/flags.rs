@@ -12,6 +12,18 @@ pub struct Flags {
     /// Makes an input of one element a constant, and drops the branches that it rules out.
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = value)]
     values: Vec<(String, f64)>,
+    /// Cuts the model at these tensors, which become its inputs.
+    #[arg(long = "inputs", value_name = "A,B", value_delimiter = ',')]
+    input_tensors: Vec<String>,
+    /// Makes these tensors the outputs, and leaves out all that they do not need.
+    #[arg(long = "outputs", value_name = "A,B", value_delimiter = ',')]
+    output_tensors: Vec<String>,
+    /// Picks a TFLite signature, or a module's function.
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+    /// Makes inputs and outputs of rank 4 NHWC, where the model has NCHW.
+    #[arg(long)]
+    channels_last: bool,
     /// Turns a quantized model into integer ops alone, as an NPU needs.
     #[arg(long)]
     integer: bool,
@@ -29,6 +41,8 @@ impl Flags {
         options.dimensions = self.dimensions.clone();
         options.values = self.values.clone();
         (options.integer, options.int64, options.int32) = (self.integer, self.int64, self.int32);
+        (options.inputs, options.outputs) = (self.input_tensors.clone(), self.output_tensors.clone());
+        (options.signature, options.channels_last) = (self.signature.clone(), self.channels_last);
         options
     }
 }

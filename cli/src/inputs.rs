@@ -36,7 +36,7 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
                 let place = format!("{name:?} in {}", word.display());
                 let by_position =
                     |index: usize| name == format!("input_{index}") || name == format!("arr_{index}");
-                let index = ports.iter().position(|port| port.name() == Some(&name));
+                let index = position_of(&name, ports);
                 let index = index.or_else(|| (0..ports.len()).find(|&index| by_position(index)));
                 let index = index.with_context(|| {
                     format!("{place} is none of the inputs {:?}, nor input_K", names(ports))
@@ -102,12 +102,18 @@ fn named(word: &Path, ports: &[Port]) -> Result<Option<(usize, PathBuf)>> {
     let Some(text) = word.to_str().filter(|text| text.contains('=') && !word.exists()) else {
         return Ok(None);
     };
-    let file_for = |port: &Port| text.strip_prefix(port.name()?)?.strip_prefix('=');
-    let found = ports.iter().enumerate().filter_map(|(index, port)| Some((index, file_for(port)?)));
+    let splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let found = splits.filter_map(|(name, file)| Some((position_of(name, ports)?, file)));
     let (index, file) = found
         .min_by_key(|(_, file)| file.len())
         .with_context(|| format!("{text:?} is no file, and names none of the inputs {:?}", names(ports)))?;
     Ok(Some((index, file.into())))
+}
+
+/// A name counts before an alias.
+fn position_of(name: &str, ports: &[Port]) -> Option<usize> {
+    let by_name = ports.iter().position(|port| port.name() == Some(name));
+    by_name.or_else(|| ports.iter().position(|port| port.has_name(name)))
 }
 
 fn names(ports: &[Port]) -> Vec<&str> {

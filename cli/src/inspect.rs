@@ -9,10 +9,11 @@ use melior_tosa::melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
 use melior_tosa::melior::ir::{Module, ValueLike};
 use melior_tosa::ops::TosaOperationRef;
 use melior_tosa::types::{DYNAMIC, TensorType};
-use melior_tosa::{ErrorKind, Signature};
+use melior_tosa::{ErrorKind, Port, Signature};
+use serde_json::json;
 
 use crate::check::{self, TargetFlags};
-use crate::model::Model;
+use crate::model::{self, Model};
 
 /// Prints a module's inputs, outputs, ops and weights, the target that it needs, and its violations.
 #[derive(clap::Parser)]
@@ -21,6 +22,9 @@ pub struct Inspect {
     model: Model,
     #[command(flatten)]
     target: TargetFlags,
+    /// Prints only the inputs and outputs, as JSON: each one's name, type, shape, scale and zero point.
+    #[arg(long)]
+    json: bool,
 }
 
 impl Inspect {
@@ -28,6 +32,9 @@ impl Inspect {
         let context = melior_tosa::context();
         let module = self.model.load(&context)?;
         let out = &mut io::stdout();
+        if self.json {
+            return Ok(writeln!(out, "{:#}", as_json(&model::entry(&module)?))?);
+        }
         write_signatures(out, &module)?;
         write_contents(out, &module)?;
         if let Ok(needs) = check::needs(&module) {
@@ -47,6 +54,26 @@ impl Inspect {
         }
         Ok(())
     }
+}
+
+fn as_json(signature: &Signature) -> serde_json::Value {
+    let described = |port: &Port| {
+        let (r#type, quantization) = (port.tensor_type(), port.quantization());
+        let size = |(axis, &size): (usize, &i64)| {
+            if size == DYNAMIC { json!(port.size_name(axis)) } else { json!(size) }
+        };
+        json!({
+            "name": port.name(),
+            "alias": port.alias(),
+            "type": r#type.element_type().to_string(),
+            "shape": r#type.shape().map(|shape| shape.iter().enumerate().map(size).collect::<Vec<_>>()),
+            "scale": quantization.map(|own| own.scale()),
+            "zero_point": quantization.map(|own| own.zero_point()),
+        })
+    };
+    let [inputs, outputs] = [signature.inputs(), signature.outputs()]
+        .map(|ports| ports.iter().map(described).collect::<Vec<_>>());
+    json!({"function": signature.name(), "inputs": inputs, "outputs": outputs})
 }
 
 fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
@@ -73,6 +100,9 @@ fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
                 if let Some(quantization) = port.quantization() {
                     let origin = if port.stands_for_floats() { ", for floats" } else { "" };
                     details += &format!("  {quantization}{origin}");
+                }
+                if let Some(alias) = port.alias() {
+                    details += &format!("  also called {alias:?}");
                 }
                 writeln!(out, "{index:>12}  {name}{}{details}", port.tensor_type())?;
             }

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use melior_tosa::Signature;
+use anyhow::{Context as _, Result};
 use melior_tosa::melior::Context;
 use melior_tosa::melior::ir::Module;
-use tosa_frontend::Options;
+pub use tosa_frontend::modules::entry;
+use tosa_frontend::{Options, modules};
 
 use crate::flags::Flags;
 use crate::{crash, progress};
@@ -68,34 +68,13 @@ impl Model {
             tosa_frontend::report::notes(&conversion.notes);
             return Ok(conversion.module);
         }
-        ensure!(!options.int64 && !options.int32, "--int64 and --int32 are for ONNX and TFLite models");
         let read = || -> Result<_> {
             file.read_to_end(&mut bytes)?;
             Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)
         };
-        let mut module = progress::during("reading", read).with_context(unreadable)?;
-        if !options.values.is_empty() {
-            let signature = entry(&module)?;
-            tosa_frontend::values::set_in_module(&mut module, &signature, &options)?;
-        }
-        if !options.dimensions.is_empty() || !options.values.is_empty() {
-            let sizes: Vec<_> =
-                options.dimensions.iter().map(|(name, size)| (name.as_str(), *size)).collect();
-            module = melior_tosa::specialize(&module, &sizes)?;
-        }
-        if options.integer {
-            let converted = progress::during("converting", || tosa_frontend::integer::convert(&module));
-            module = converted.with_context(|| format!("cannot convert {}", self.path.display()))?;
-        }
-        Ok(module)
-    }
-}
-
-/// The function `main`, or the only public one.
-pub fn entry(module: &Module) -> Result<Signature> {
-    match Signature::all(module).as_deref() {
-        Ok([only]) => Ok(only.clone()),
-        _ => Ok(Signature::of(module, "main")?),
+        let module = progress::during("reading", read).with_context(unreadable)?;
+        progress::during("converting", || modules::apply(module, &options))
+            .with_context(|| format!("cannot convert {}", self.path.display()))
     }
 }
 

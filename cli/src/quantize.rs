@@ -38,6 +38,9 @@ pub struct Quantize {
     /// The most threads to use. The default is one for each core.
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
+    /// Turns a bilinear resize by 2, 4 or 8 into ops that Ethos-U55 has.
+    #[arg(long)]
+    replace_bilinear: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -75,7 +78,8 @@ impl Quantize {
             let outcome = inputs::read(slice::from_ref(sample), signature.inputs()).and_then(measure);
             outcome.with_context(|| unusable(sample))?;
         }
-        let quantized = progress::during("choosing scales", || calibration.finish()).with_context(failed)?;
+        let mut quantized =
+            progress::during("choosing scales", || calibration.finish()).with_context(failed)?;
 
         let text =
             if self.json { report::as_json(&quantized.report) } else { report::as_text(&quantized.report) };
@@ -92,6 +96,9 @@ impl Quantize {
                 ""
             }
         );
+        if self.replace_bilinear {
+            melior_tosa::replace_bilinear(&mut quantized.module)?;
+        }
         progress::during("writing", || output::write_module(&quantized.module, &self.output))?;
         Ok(printed?)
     }

@@ -2,6 +2,7 @@
 
 mod files;
 mod manual;
+mod ports;
 mod quantizing;
 mod reports;
 mod running;

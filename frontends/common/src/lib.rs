@@ -4,7 +4,9 @@
 
 mod int64;
 pub mod integer;
+pub mod modules;
 pub mod output;
+pub mod ports;
 pub mod problems;
 pub mod report;
 pub mod sizes;
@@ -23,6 +25,14 @@ pub struct Options {
     pub dimensions: Vec<(String, i64)>,
     /// Makes inputs of one element constants, each by its name. Branches that they rule out are dropped.
     pub values: Vec<(String, f64)>,
+    /// Cuts the model at these tensors, which become its first inputs. What only leads to them is not converted.
+    pub inputs: Vec<String>,
+    /// Makes these tensors the outputs. What they do not need is not converted, nor is it an input.
+    pub outputs: Vec<String>,
+    /// Picks a signature of a TensorFlow Lite model.
+    pub signature: Option<String>,
+    /// Makes the inputs and outputs of rank 4 NHWC, where the model has NCHW.
+    pub channels_last: bool,
     /// Turns a quantized model into integer ops alone.
     pub integer: bool,
     /// Makes the module for a [`Quantizer`](melior_tosa::quantized::Quantizer): operators on quantized tensors
@@ -40,6 +50,7 @@ impl Options {
     #[track_caller]
     pub fn graph<'c>(&self, context: &'c Context) -> anyhow::Result<Graph<'c>> {
         let graph = Graph::new(context, "main");
+        graph.omit_source_lines();
         match (self.int64, self.int32) {
             (true, true) => anyhow::bail!("int64 and int32 exclude each other"),
             (true, false) => graph.allow_int64(),
@@ -47,6 +58,11 @@ impl Options {
             (false, false) => graph.narrow_int64(Narrowing::WhereProven),
         }
         Ok(graph)
+    }
+
+    #[doc(hidden)]
+    pub fn cuts(&self) -> bool {
+        !self.inputs.is_empty() || !self.outputs.is_empty()
     }
 }
 
@@ -61,7 +77,11 @@ pub struct Conversion<'c> {
 
 impl<'c> Conversion<'c> {
     #[doc(hidden)]
-    pub fn new(module: Module<'c>, mut notes: Vec<String>, options: &Options) -> anyhow::Result<Self> {
+    pub fn new(mut module: Module<'c>, mut notes: Vec<String>, options: &Options) -> anyhow::Result<Self> {
+        if options.channels_last {
+            ports::put_channels_last(&mut module, "main")?;
+        }
+        melior_tosa::clean_up(&mut module)?;
         let module = if options.integer { integer::convert(&module)? } else { module };
         Target::validate_for_any(&module)?;
         if !options.int64 {

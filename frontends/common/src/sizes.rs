@@ -1,6 +1,6 @@
 //! The `--dim` flags, as a frontend applies them to a model's inputs.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 pub struct GivenSizes<'a> {
     given: &'a [(String, i64)],
@@ -13,6 +13,8 @@ pub struct GivenSizes<'a> {
 /// One axis of one input.
 pub struct Place<'a> {
     pub input: &'a str,
+    /// The input's other name, if it has two.
+    pub alias: Option<&'a str>,
     pub position: usize,
     pub axis: usize,
 }
@@ -23,8 +25,9 @@ impl<'a> GivenSizes<'a> {
     }
 
     /// The size that is given for a symbolic one, if any is.
-    pub fn find(&mut self, name: Option<&str>, Place { input, position, axis }: Place) -> Option<i64> {
-        let by_place = [format!("{input}:{axis}"), format!("{position}:{axis}")];
+    pub fn find(&mut self, name: Option<&str>, Place { input, alias, position, axis }: Place) -> Option<i64> {
+        let by_place =
+            [input, alias.unwrap_or(input), &position.to_string()].map(|own| format!("{own}:{axis}"));
         let names: Vec<_> = name.map(str::to_owned).into_iter().chain(by_place).collect();
         let size = self.given.iter().rev().find(|(name, _)| names.contains(name)).map(|&(_, size)| size);
         if self.symbols.iter().all(|(own, _)| *own != names[0]) {
@@ -34,14 +37,26 @@ impl<'a> GivenSizes<'a> {
         size
     }
 
+    /// For a size that never stays symbolic.
+    pub fn find_or(&mut self, name: Option<&str>, place: Place, default: i64) -> i64 {
+        let size = self.find(name, place).unwrap_or(default);
+        self.symbols
+            .iter_mut()
+            .filter(|(own, _)| Some(own.as_str()) == name)
+            .for_each(|(_, is_open)| *is_open = false);
+        size
+    }
+
+    /// Takes the name of a size whose input is cut off.
+    pub fn allow(&mut self, name: String) {
+        self.accepted.push(name);
+    }
+
     pub fn refuse_unused(&self) -> Result<()> {
         let symbols: Vec<_> = self.symbols.iter().map(|(name, _)| name).collect();
-        for (name, _) in self.given {
+        if let Some((name, _)) = self.given.iter().find(|(name, _)| !self.accepted.contains(name)) {
             ensure!(!symbols.is_empty(), "--dim {name:?} has no use: the model has no symbolic sizes");
-            ensure!(
-                self.accepted.contains(name),
-                "--dim {name:?} is none of the model's symbolic sizes, {symbols:?}"
-            );
+            bail!("--dim {name:?} is none of the model's symbolic sizes, {symbols:?}");
         }
         Ok(())
     }

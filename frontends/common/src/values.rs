@@ -53,12 +53,12 @@ impl Options {
 /// The same for a TOSA module. `specialize` then drops the branches.
 pub fn set_in_module(module: &mut Module, signature: &Signature, options: &Options) -> Result<()> {
     options.refuse_unknown_values(
-        &signature.inputs().iter().filter_map(|port| port.name()).collect::<Vec<_>>(),
+        &signature.inputs().iter().flat_map(|port| [port.name(), port.alias()]).flatten().collect::<Vec<_>>(),
     )?;
     let mut editor = Editor::new(module)?;
     for (index, port) in signature.inputs().iter().enumerate().rev() {
-        let (name, r#type) = (port.name().unwrap_or_default(), port.tensor_type());
-        if options.values.iter().any(|(own, _)| own == name) {
+        if let Some((name, _)) = options.values.iter().rfind(|(own, _)| port.has_name(own)) {
+            let r#type = port.tensor_type();
             let input = editor.inputs(signature.name())?[index];
             for user in editor.users(input)? {
                 let values = editor.build_before(user, &[], |graph, _| {

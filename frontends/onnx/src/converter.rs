@@ -44,6 +44,8 @@ pub struct Report {
     pub needs_sizes: bool,
     /// Whether one may go away once an input is a constant.
     pub needs_values: bool,
+    /// The computed tensors of the main graph that the failed nodes read.
+    pub last_sound: Vec<String>,
 }
 
 impl<'c, 'm> Converter<'c, 'm> {
@@ -138,6 +140,11 @@ impl<'c, 'm> Converter<'c, 'm> {
             let values =
                 if is_reported { None } else { self.noting(&subject(node), &name, outcome).flatten() };
             node.each_use(&mut |name| {
+                if let (None, 0, Some(Slot::Value(value))) = (&values, self.depth.get(), scope.find(name))
+                    && !value.tensor.is_known()
+                {
+                    self.report.borrow_mut().last_sound.push(name.to_owned());
+                }
                 if let Some(count) = uses.get_mut(name) {
                     *count = count.saturating_sub(1);
                     if *count == 0 {

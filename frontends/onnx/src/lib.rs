@@ -4,6 +4,7 @@
 mod attributes;
 mod constants;
 mod converter;
+mod cut;
 mod doubles;
 mod file;
 mod model;

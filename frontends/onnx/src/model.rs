@@ -8,11 +8,11 @@ use melior_tosa::melior::Context;
 use melior_tosa::types::DYNAMIC;
 use melior_tosa::{Output, Size};
 use tosa_frontend::sizes::{GivenSizes, Place};
-use tosa_frontend::{Conversion, Options};
+use tosa_frontend::{Conversion, Options, ports};
 
 use crate::converter::Converter;
 use crate::scope::{Call, Scope, Slot, Value, uses};
-use crate::{DAMAGED, constants, proto, rewrite};
+use crate::{DAMAGED, constants, cut, proto, rewrite};
 
 const OLDEST_OPSET: i64 = 7;
 const NEWEST_OPSET: i64 = 29;
@@ -26,11 +26,18 @@ pub fn convert<'c>(
     let mut main =
         model.graph.filter(|graph| !graph.outputs.is_empty() && !model.opsets.is_empty()).context(DAMAGED)?;
     let opset = opset(&model.opsets)?.context("the model does not import ONNX's own operators")?;
+    ensure!(options.signature.is_none(), "an ONNX model has no signatures to pick from");
     let is_for_integers = options.integer || options.for_quantizer;
     let is_quantized = !is_for_integers && has_static_quantization(&main.nodes);
     rewrite::hoist_constants(&mut main);
     for nodes in model.functions.iter_mut().map(|function| &mut function.nodes).chain([&mut main.nodes]) {
         rewrite::spell_out_quantized(nodes, is_for_integers);
+    }
+    let mut sizes = GivenSizes::new(&options.dimensions);
+    if options.cuts() {
+        let graph = options.graph(context)?;
+        let trial = Converter::new(&graph, folder, &model.functions);
+        cut::apply(&mut main, options, &trial, opset, &mut sizes)?;
     }
     let graph = options.graph(context)?;
     let converter = Converter::new(&graph, folder, &model.functions);
@@ -48,7 +55,6 @@ pub fn convert<'c>(
 
     let inputs: Vec<_> = main.inputs.iter().filter(|input| !stored.contains(&input.name)).collect();
     options.refuse_unknown_values(&inputs.iter().map(|input| input.name.as_str()).collect::<Vec<_>>())?;
-    let mut sizes = GivenSizes::new(&options.dimensions);
     let mut scalars = Vec::new();
     for (position, input) in inputs.into_iter().enumerate() {
         let value = declare(&converter, options, input, position, &mut sizes);
@@ -81,6 +87,11 @@ pub fn convert<'c>(
         if report.needs_values && !scalars.is_empty() {
             problems.push(format!("An input of one element may decide this. Try {}", scalars.join(" ")));
         }
+        let is_sound = |name: &&str| matches!(scope.find(name), Some(Slot::Value(_)));
+        let last =
+            outputs.iter().copied().filter(is_sound).chain(report.last_sound.iter().map(String::as_str));
+        problems
+            .extend(ports::cut_hint(last.filter(|name| main.inputs.iter().all(|input| input.name != *name))));
         if opset < OLDEST_OPSET {
             // Its operators that have not changed since are converted all the same.
             problems.push(format!(
@@ -119,7 +130,7 @@ pub fn opset(imports: &[proto::Opset]) -> Result<Option<i64>> {
     Ok(highest)
 }
 
-fn declare<'c>(
+pub fn declare<'c>(
     converter: &Converter<'c, '_>,
     options: &Options,
     input: &proto::Declaration,
@@ -140,7 +151,7 @@ fn declare<'c>(
         let known = dimension
             .size
             .filter(|&size| size >= 0)
-            .or_else(|| given.find(name, Place { input: &input.name, position, axis }));
+            .or_else(|| given.find(name, Place { input: &input.name, alias: None, position, axis }));
         known.map_or_else(|| Size::named(name.unwrap_or_default()), Size::from)
     };
     let sizes: Vec<_> = dimensions.iter().enumerate().map(size).collect();

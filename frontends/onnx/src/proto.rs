@@ -53,6 +53,8 @@ pub struct Graph {
     pub inputs: Vec<Declaration>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<Declaration>,
+    #[prost(message, repeated, tag = "13")]
+    pub inner_tensors: Vec<Declaration>,
     #[prost(message, repeated, tag = "15")]
     pub sparse_initializers: Vec<SparseTensor>,
 }

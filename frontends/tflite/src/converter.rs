@@ -122,7 +122,7 @@ impl<'c> Converter<'c, '_> {
             });
         }
         let size = |(axis, &stored): (usize, &i64)| {
-            let place = Place { input: declaration.name, position, axis };
+            let place = Place { input: declaration.name, alias: None, position, axis };
             let is_dynamic = declaration.signature.get(axis) == Some(&-1);
             Size::from(
                 is_dynamic

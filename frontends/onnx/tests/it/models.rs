@@ -190,3 +190,22 @@ fn an_input_that_must_be_known_can_be_set() {
     assert!(set(2.0).unwrap().contains("dense<[4, 5, 4, 5]>"));
     assert_says(set(2.5), &["2.5 does not fit"]);
 }
+
+#[test]
+fn a_model_is_cut_at_any_tensors() {
+    let nodes = vec![node("Neg", &["x"], "a"), node("Mul", &["a", "a"], "b"), node("NonZero", &["b"], "y")];
+    let model = model(value("x", ElementType::I32, &["n"]), Vec::new(), nodes);
+    assert_says(convert(&model, |_| {}), &["NonZero", "pass --outputs b"]);
+    let cut = |inputs: &[&str], output: &str| {
+        convert(&model, |options| {
+            options.inputs = inputs.iter().map(|&name| name.into()).collect();
+            (options.outputs, options.dimensions) = (vec![output.into()], vec![("n".into(), 2)]);
+        })
+    };
+    let input = || Array::new(&[2], vec![2, -3]).unwrap();
+    assert_eq!(run(&cut(&[], "a").unwrap(), input()), [-2, 3]);
+    let middle = cut(&["a"], "b").unwrap();
+    assert!(!middle.contains("negate") && run(&middle, input()) == [4, 9], "{middle}");
+    assert_says(cut(&["b"], "a"), &["leads to no output"]);
+    assert_says(cut(&[], "c"), &["\"c\" is no tensor"]);
+}
