@@ -2,10 +2,15 @@
 //! quantized ones where its tensors are quantized.
 
 mod converter;
+mod main_graph;
 mod model;
 mod names;
 mod node;
 mod operators;
+mod planes;
+mod selection;
+mod sparse;
+mod variables;
 
 use anyhow::Result;
 use melior_tosa::melior::Context;
@@ -16,20 +21,23 @@ pub fn is_tflite(head: &[u8]) -> bool {
     head.get(4..8) == Some(b"TFL3") && head[..4].contains(&0)
 }
 
-/// Converts the first graph of a model.
+/// Converts a model's first signature, or the one that `options` picks.
 ///
-/// A dynamic size is the one that the model stores for it, unless `options` gives another. That of
-/// the first axis is also called `batch`.
+/// A dynamic size stays symbolic, unless `options` gives it. That of the first axis is called `batch`, and
+/// by default is the one that the model stores.
 pub fn convert<'c>(context: &'c Context, bytes: &[u8], options: &Options) -> Result<Conversion<'c>> {
     anyhow::ensure!(is_tflite(bytes), "the file is no TensorFlow Lite model");
     let file = melior_tosa_flatbuffer::File::new(bytes);
-    converter::convert(context, &model::Model::read(file.root()?)?, options)
+    main_graph::convert(context, &model::Model::read(file.root()?)?, options)
 }
 
 /// Returns the operators that convert, in order.
 pub fn operators() -> Vec<String> {
-    let mut names: Vec<_> =
-        names::all().filter(|name| operators::find(name).is_some()).map(str::to_owned).collect();
+    let mut names: Vec<_> = names::all()
+        .chain(operators::CUSTOM)
+        .filter(|name| operators::find(name).is_some())
+        .map(str::to_owned)
+        .collect();
     names.sort();
     names
 }

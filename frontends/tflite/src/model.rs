@@ -1,14 +1,29 @@
 //! The parts of the file that the converter reads. The numbers are those of the schema's fields.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use melior_tosa::attributes::RoundingMode;
 use melior_tosa::quantized::Quantization;
 use melior_tosa::{Constant, ElementType};
 use melior_tosa_flatbuffer::{Damage, Table};
 
-use crate::names;
+use crate::{names, sparse};
 
 pub struct Model<'f> {
+    /// There is at least one.
+    pub subgraphs: Vec<Subgraph<'f>>,
+    pub signatures: Vec<SignatureDef<'f>>,
+}
+
+/// A way to call the model, with the names that its author chose.
+pub struct SignatureDef<'f> {
+    pub name: &'f str,
+    pub subgraph: usize,
+    /// Each name with the index of its tensor.
+    pub inputs: Vec<(&'f str, usize)>,
+    pub outputs: Vec<(&'f str, usize)>,
+}
+
+pub struct Subgraph<'f> {
     pub tensors: Vec<Declaration<'f>>,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
@@ -26,6 +41,7 @@ pub struct Declaration<'f> {
     pub scale_axis: i64,
     element: u8,
     buffer: Option<Table<'f>>,
+    sparsity: Option<Table<'f>>,
     /// Why its values cannot be read.
     obstacle: Option<&'static str>,
 }
@@ -35,7 +51,9 @@ pub struct Operator<'f> {
     pub is_custom: bool,
     pub inputs: Vec<Option<usize>>,
     pub outputs: Vec<usize>,
+    pub intermediates: Vec<usize>,
     pub options: Option<Table<'f>>,
+    pub custom_options: &'f [u8],
 }
 
 impl<'f> Model<'f> {
@@ -45,11 +63,27 @@ impl<'f> Model<'f> {
         let graphs = root.tables(2)?;
         let buffers = root.tables(4)?;
         ensure!(version == 3, "the file has version {version} of the format, and 3 is the one in use");
-        let main = graphs.first().context("the model has no graph")?;
-        let tensors = main
+        ensure!(!graphs.is_empty(), "the model has no graph");
+        let subgraphs = graphs.into_iter().map(|graph| Subgraph::read(graph, &codes, &buffers));
+        let subgraphs = subgraphs.collect::<Result<Vec<_>>>()?;
+        let signature = |table: Table<'f>| -> Result<_> {
+            let subgraph = table.scalar(4, 0u32)? as usize;
+            ensure!(subgraph < subgraphs.len(), Damage::Layout);
+            let port = |port: Table<'f>| Ok((port.text(0)?, port.scalar(1, 0u32)? as usize));
+            let ports = |field| table.tables(field)?.into_iter().map(port).collect::<Result<_>>();
+            Ok(SignatureDef { name: table.text(2)?, subgraph, inputs: ports(0)?, outputs: ports(1)? })
+        };
+        let signatures = root.tables(7)?.into_iter().map(signature).collect::<Result<_>>()?;
+        Ok(Self { subgraphs, signatures })
+    }
+}
+
+impl<'f> Subgraph<'f> {
+    fn read(graph: Table<'f>, codes: &[Table<'f>], buffers: &[Table<'f>]) -> Result<Self> {
+        let tensors = graph
             .tables(0)?
             .into_iter()
-            .map(|tensor| Declaration::read(tensor, &buffers))
+            .map(|tensor| Declaration::read(tensor, buffers))
             .collect::<Result<Vec<_>>>()?;
         let position = |index: i32| {
             usize::try_from(index).ok().filter(|&index| index < tensors.len()).ok_or(Damage::Layout)
@@ -71,14 +105,24 @@ impl<'f> Model<'f> {
                 is_custom: all_names.get(number as usize) == Some(&"CUSTOM"),
                 inputs: table.scalars(1)?.into_iter().map(optional).collect::<Result<_, _>>()?,
                 outputs: positions(table, 2)?,
-                options: table.table(4)?,
+                intermediates: positions(table, 8)?,
+                options: table.table(4)?.or(table.table(12)?),
+                custom_options: table.data(5, 9)?,
             })
         };
-        let operators = main.tables(3)?.into_iter().map(operator).collect::<Result<_>>()?;
-        Ok(Self { inputs: positions(*main, 1)?, outputs: positions(*main, 2)?, operators, tensors })
+        let operators = graph.tables(3)?.into_iter().map(operator).collect::<Result<_>>()?;
+        Ok(Self { inputs: positions(graph, 1)?, outputs: positions(graph, 2)?, operators, tensors })
+    }
+
+    /// A tensor without a name is called by its index, as in `#12`.
+    pub fn name_of(&self, tensor: usize) -> String {
+        Some(self.tensors[tensor].name)
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| format!("#{tensor}"), str::to_owned)
     }
 }
 
+const RESOURCE: u8 = 13;
 const INT4: u8 = 17;
 
 impl<'f> Declaration<'f> {
@@ -93,7 +137,8 @@ impl<'f> Declaration<'f> {
             scale_axis: 0,
             element: table.scalar(1, 0)?,
             buffer: buffers.get(table.scalar(2, 0u32)? as usize).copied(),
-            obstacle: table.table(6)?.map(|_| "sparse tensors are not supported"),
+            sparsity: table.table(6)?,
+            obstacle: None,
         };
         if table.scalar(10, 0u32)? != 0 {
             declaration.obstacle = Some("data in another file is not supported");
@@ -123,7 +168,8 @@ impl<'f> Declaration<'f> {
             16 => U16,
             18 => BF16,
             5 => bail!("strings are not supported"),
-            8 | 11 => bail!("complex numbers are not supported"),
+            8 | 11 => bail!("complex numbers are supported only from RFFT2D to their parts or magnitudes"),
+            RESOURCE => bail!("a variable's handle is no tensor"),
             other => bail!("elements of type {other} are not supported"),
         })
     }
@@ -137,11 +183,24 @@ impl<'f> Declaration<'f> {
             && self.element_type().is_ok_and(ElementType::is_integer)
     }
 
+    pub fn is_resource(&self) -> bool {
+        self.element == RESOURCE
+    }
+
+    /// Whether it is quantized as no TOSA op computes: to 32 bits, or to 16 with a zero point.
+    pub fn is_wide(&self) -> bool {
+        let has_zero_point = self.zero_points.iter().any(|&zero| zero != 0);
+        self.is_quantized()
+            && self
+                .element_type()
+                .is_ok_and(|own| own == ElementType::I32 || own == ElementType::I16 && has_zero_point)
+    }
+
     /// That of a tensor which a run computes, with LiteRT's rounding.
     pub fn quantization(&self) -> Result<Quantization> {
         let [scale] = self.scales[..] else { bail!("{:?} must have one scale", self.name) };
         let zero_point = i32::try_from(self.zero_points.first().copied().unwrap_or(0))?;
-        Ok(Quantization::new(self.element_type()?, scale, zero_point)?
+        Ok(Quantization::of_port(self.element_type()?, scale, zero_point)?
             .with_rounding(RoundingMode::DoubleRound))
     }
 
@@ -151,10 +210,15 @@ impl<'f> Declaration<'f> {
             bail!(obstacle);
         }
         let data = self.buffer.map(|buffer| buffer.data(0, 1)).transpose()?.unwrap_or_default();
-        if data.is_empty() && !self.shape.contains(&0) {
+        if data.is_empty() && self.sparsity.is_none() && !self.shape.contains(&0) {
             return Ok(None);
         }
         let mut bytes = data.to_vec();
+        if let Some(sparsity) = self.sparsity {
+            ensure!(!self.is_int4(), "sparse tensors of 4 bits are not supported");
+            bytes =
+                sparse::dense(sparsity, &self.shape, data, self.element_type()?.bits().div_ceil(8) as usize)?;
+        }
         if self.element == INT4 {
             let count = self.shape.iter().fold(1usize, |count, &size| count.saturating_mul(size as usize));
             bytes = data

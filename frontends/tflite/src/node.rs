@@ -5,18 +5,25 @@ use melior_tosa::quantized::{Quantized, Weight};
 use melior_tosa::{ElementType, Graph, Size, Tensor};
 use melior_tosa_flatbuffer::Scalar;
 
-use crate::converter::{Converter, Value};
+use crate::converter::{Held, Scope};
 use crate::model::{Declaration, Operator};
 
+/// An operand or a result of arithmetic.
+#[derive(Clone)]
+pub enum Value<'c> {
+    Plain(Tensor<'c>),
+    Real(Quantized<'c>),
+}
+
 pub struct Node<'c, 'a> {
-    pub converter: &'a Converter<'c, 'a>,
+    pub scope: &'a Scope<'c, 'a>,
     pub operator: &'a Operator<'a>,
     pub name: &'a str,
 }
 
 impl<'c, 'a> Node<'c, 'a> {
     pub fn graph(&self) -> &'a Graph<'c> {
-        &self.converter.graph
+        &self.scope.converter.graph
     }
 
     pub fn has(&self, input: usize) -> bool {
@@ -33,11 +40,11 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     pub fn declaration(&self, input: usize) -> Result<&'a Declaration<'a>> {
-        Ok(&self.converter.model.tensors[self.index(input)?])
+        Ok(&self.scope.subgraph.tensors[self.index(input)?])
     }
 
     pub fn output(&self) -> &'a Declaration<'a> {
-        &self.converter.model.tensors[self.operator.outputs[0]]
+        &self.scope.subgraph.tensors[self.operator.outputs[0]]
     }
 
     pub fn is_quantized(&self, input: usize) -> Result<bool> {
@@ -45,27 +52,43 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     /// As it is held, which for the floats after a `DEQUANTIZE` may be as levels.
-    pub fn held(&self, input: usize) -> Result<Value<'c>> {
-        self.converter.value(self.index(input)?)
+    pub fn held(&self, input: usize) -> Result<Held<'c>> {
+        self.scope.value(self.index(input)?)
     }
 
     pub fn value(&self, input: usize) -> Result<Value<'c>> {
-        if self.is_quantized(input)? { self.held(input) } else { self.tensor(input).map(Value::Plain) }
+        let declaration = self.declaration(input)?;
+        ensure!(
+            !declaration.is_wide(),
+            "only QUANTIZE, DEQUANTIZE and changes of shape take a quantized int32, or an int16 with a zero point"
+        );
+        match self.held(input)? {
+            Held::Real(real) if declaration.is_quantized() => Ok(Value::Real(real)),
+            _ => self.tensor(input).map(Value::Plain),
+        }
     }
 
     pub fn sizes(&self, input: usize) -> Result<Vec<Size>> {
         Ok(match self.held(input)? {
-            Value::Plain(tensor) => tensor.sizes(),
-            Value::Real(real) => real.sizes(),
+            Held::Real(real) => real.sizes(),
+            Held::Complex([real, _]) => real.sizes(),
+            other => other.plain()?.sizes(),
         })
     }
 
     pub fn tensor(&self, input: usize) -> Result<Tensor<'c>> {
         ensure!(!self.is_quantized(input)?, "it is not supported on quantized tensors");
-        Ok(match self.held(input)? {
-            Value::Plain(tensor) => tensor,
-            Value::Real(real) => real.dequantize()?,
-        })
+        self.raw(input)
+    }
+
+    /// What LiteRT has in memory, so the integers of a quantized tensor.
+    pub fn raw(&self, input: usize) -> Result<Tensor<'c>> {
+        self.scope.in_memory(self.index(input)?)?.plain()
+    }
+
+    /// Each input as a subgraph gets it.
+    pub fn arguments(&self) -> Result<Vec<Held<'c>>> {
+        (0..self.operator.inputs.len()).map(|input| self.scope.in_memory(self.index(input)?)).collect()
     }
 
     pub fn real(&self, input: usize) -> Result<Quantized<'c>> {
@@ -77,7 +100,7 @@ impl<'c, 'a> Node<'c, 'a> {
 
     /// The levels of a constant, if it has one.
     pub fn stored(&self, input: usize) -> Result<Option<Tensor<'c>>> {
-        self.converter.constant(self.index(input)?)
+        self.scope.constant(self.index(input)?)
     }
 
     /// A weight for floats. The sums of one that is stored as levels are more exact than LiteRT's,
@@ -100,7 +123,7 @@ impl<'c, 'a> Node<'c, 'a> {
             return Ok(builder(&levels, (!zero_points.is_empty()).then_some(&zero_point))?);
         }
         let note = "its 8-bit weights become floats, so its input is not rounded to 8 bits as in LiteRT";
-        self.converter.notes.borrow_mut().add(&self.operator.name, self.name, note);
+        self.scope.converter.notes.borrow_mut().add(&self.operator.name, self.name, note);
         // Old converters declare these weights as uint8. LiteRT reads them as int8, with no zero point.
         Ok(builder(&levels.bit_cast(ElementType::I8)?, None)?)
     }
@@ -131,13 +154,24 @@ impl<'c, 'a> Node<'c, 'a> {
         self.stored(input)?.map_or_else(|| self.tensor(input), Ok).map(Some)
     }
 
-    /// The values of an input that TOSA needs to know while the module is built.
-    pub fn integers(&self, input: usize) -> Result<Vec<i64>> {
+    /// None if they are known only in a run.
+    pub fn maybe_size_list(&self, input: usize) -> Result<Option<Vec<Size>>> {
         const MOST_VALUES: i64 = 1 << 16;
         let tensor = self.stored(input)?.map_or_else(|| self.tensor(input), Ok)?;
-        let is_short = tensor.shape().iter().product::<i64>() <= MOST_VALUES;
-        let values = is_short.then(|| tensor.as_sizes()?.into_iter().map(Size::known).collect()).flatten();
-        values.with_context(|| format!("its input {input} must follow from constants and sizes"))
+        let is_short =
+            tensor.shape().iter().fold(1, |count: i64, &size| count.saturating_mul(size)) <= MOST_VALUES;
+        Ok(is_short.then(|| tensor.as_sizes()).flatten())
+    }
+
+    /// The values of an input that TOSA needs to know while the module is built. They may be symbolic.
+    pub fn size_list(&self, input: usize) -> Result<Vec<Size>> {
+        self.maybe_size_list(input)?
+            .with_context(|| format!("its input {input} must follow from constants and sizes"))
+    }
+
+    pub fn integers(&self, input: usize) -> Result<Vec<i64>> {
+        let known = self.size_list(input)?.into_iter().map(Size::known).collect::<Option<_>>();
+        known.with_context(|| format!("its input {input} depends on a symbolic size"))
     }
 
     pub fn integer(&self, input: usize) -> Result<i64> {
@@ -159,6 +193,10 @@ impl<'c, 'a> Node<'c, 'a> {
 
     pub fn flag(&self, field: u16) -> Result<bool> {
         Ok(self.option(field, 0u8)? != 0)
+    }
+
+    pub fn text(&self, field: u16) -> Result<&'a str> {
+        Ok(self.operator.options.map(|options| options.text(field)).transpose()?.unwrap_or_default())
     }
 
     pub fn ints(&self, field: u16) -> Result<Vec<i64>> {

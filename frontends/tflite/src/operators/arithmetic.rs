@@ -1,12 +1,11 @@
 //! Element by element.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use melior_tosa::quantized::{Quantization, Quantized};
 use melior_tosa::{ElementType, Tensor};
 
-use super::{Outputs, plain, real};
-use crate::converter::Value;
-use crate::node::Node;
+use super::{Outputs, one, plain, real};
+use crate::node::{Node, Value};
 
 type Binary<T> = fn(&T, &T) -> melior_tosa::Result<T>;
 
@@ -47,7 +46,7 @@ pub fn clamped(value: Value<'_>, min: f64, max: f64) -> Outputs<'_> {
 pub fn activated<'c>(node: &Node<'c, '_>, field: u16, value: Value<'c>) -> Outputs<'c> {
     let activation = node.option(field, 0u8)?;
     match activation {
-        0 => Ok(vec![value]),
+        0 => one(value),
         1 => clamped(value, 0.0, f64::INFINITY),
         2 => clamped(value, -1.0, 1.0),
         3 => clamped(value, 0.0, 6.0),
@@ -88,18 +87,18 @@ pub fn squared_difference<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn add_all<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let mut others = 1..node.operator.inputs.len();
-    Ok(vec![match node.value(0)? {
+    one(match node.value(0)? {
         Value::Plain(first) => {
             Value::Plain(others.try_fold(first, |sum, input| anyhow::Ok(sum.add(node.tensor(input)?)?))?)
         }
         Value::Real(first) => {
             Value::Real(others.try_fold(first, |sum, input| anyhow::Ok(sum.add(&node.real(input)?)?))?)
         }
-    }])
+    })
 }
 
 pub fn floor_div<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (left, right) = (node.tensor(0)?, node.tensor(1)?);
+    let (left, right) = (node.raw(0)?, node.raw(1)?);
     plain(if left.element_type().is_float() {
         left.div(right)?.floor()
     } else {
@@ -124,39 +123,13 @@ pub fn select<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     if node.operator.name == "SELECT" && condition.rank() == 1 {
         condition = condition.unsqueeze(&(1..rank).collect::<Vec<_>>())?;
     }
-    let bits = |input| -> Result<_> {
-        if node.is_quantized(input)? { Ok(node.real(input)?.levels()?) } else { node.tensor(input) }
-    };
-    plain(condition.select(&bits(1)?, bits(2)?))
+    plain(condition.select(&node.raw(1)?, node.raw(2)?))
 }
 
 pub fn zeros_like<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    plain(node.graph().constant(&[], &[0])?.cast(node.tensor(0)?.element_type())?.expand_to(&node.sizes(0)?))
+    plain(node.graph().constant(&[], &[0])?.cast(node.output().element_type()?)?.expand_to(&node.sizes(0)?))
 }
 
 pub fn cast<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let input = if node.is_quantized(0)? { node.real(0)?.levels()? } else { node.tensor(0)? };
-    plain(input.cast(node.output().element_type()?))
-}
-
-pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let Value::Plain(floats) = node.held(0)? else { return Ok(vec![node.held(0)?]) };
-    ensure!(!node.converter.options.integer || floats.is_known(), "its input is no part of an integer model");
-    let quantization = node.output().quantization()?;
-    let zero_point =
-        node.graph().constant(&[], &[quantization.zero_point()])?.cast(quantization.element_type())?;
-    plain(
-        floats
-            .quantize()
-            .scale(&node.graph().constant(&[], &[quantization.scale() as f32])?)
-            .zero_point(&zero_point)
-            .call(),
-    )
-}
-
-pub fn dequantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    if node.is_quantized(0)? && node.stored(0)?.is_none() {
-        return Ok(vec![node.held(0)?]);
-    }
-    plain(node.floats(0)?.cast(ElementType::F32))
+    plain(node.raw(0)?.cast(node.output().element_type()?))
 }

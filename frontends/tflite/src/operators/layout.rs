@@ -6,9 +6,9 @@ use melior_tosa::tensor::{DepthToSpaceMode, PadMode};
 use melior_tosa::{Size, Tensor};
 use tosa_frontend::problems::library_error;
 
-use super::{Outputs, arithmetic, plain, real};
-use crate::converter::Value;
-use crate::node::Node;
+use super::{Outputs, arithmetic, one, plain, real};
+use crate::converter::Held;
+use crate::node::{Node, Value};
 
 pub const TO_CHANNELS_FIRST: [i64; 4] = [0, 3, 1, 2];
 pub const TO_CHANNELS_LAST: [i64; 4] = [0, 2, 3, 1];
@@ -18,13 +18,20 @@ pub fn rearranged<'c>(
     node: &Node<'c, '_>,
     input: usize,
     work: &dyn Fn(&Tensor<'c>, i32) -> Result<Tensor<'c>>,
-) -> Result<Value<'c>> {
-    let Value::Real(value) = node.value(input)? else {
-        return Ok(Value::Plain(work(&node.tensor(input)?, 0)?));
+) -> Result<Held<'c>> {
+    let value = match node.held(input)? {
+        Held::Real(value) if node.is_quantized(input)? => value,
+        Held::Complex([real, imaginary]) => {
+            return Ok(Held::Complex([work(&real, 0)?, work(&imaginary, 0)?]));
+        }
+        _ => {
+            let zero_point = node.declaration(input)?.zero_points.first().filter(|_| node.output().is_wide());
+            return Ok(Held::Plain(work(&node.raw(input)?, zero_point.map_or(0, |&zero| zero as i32))?));
+        }
     };
     let result = value.rearrange(|levels, zero| work(levels, zero).map_err(library_error))?;
     // LiteRT copies the levels, whatever the output says that they stand for.
-    Ok(Value::Real(if node.operator.outputs.len() == 1 {
+    Ok(Held::Real(if node.operator.outputs.len() == 1 {
         result.reinterpret(node.output().quantization()?)?
     } else {
         result
@@ -45,33 +52,33 @@ fn sizes(values: &[i64]) -> Vec<Size> {
 
 pub fn reshape<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let is_given = node.has(1) && node.sizes(1)?.len() == 1;
-    let mut shape = if is_given { node.integers(1)? } else { node.ints(0)? };
+    let mut shape = if is_given { node.size_list(1)? } else { sizes(&node.ints(0)?) };
     // Old converters write this for a scalar.
     if !is_given && shape == [0] {
         shape.clear();
     }
-    moved(node, 0, &|x| Ok(x.reshape_to(&sizes(&shape))?))
+    moved(node, 0, &|x| Ok(x.reshape_to(&shape)?))
 }
 
-fn joined<'c>(node: &Node<'c, '_>, axis: i64, is_new: bool) -> Outputs<'c> {
+fn joined<'c>(node: &Node<'c, '_>, axis: i64, is_new: bool) -> Result<Value<'c>> {
     let inputs = 0..node.operator.inputs.len();
     let lifted = |tensor: &Tensor<'c>| if is_new { tensor.unsqueeze(&[axis]) } else { Ok(tensor.clone()) };
     if node.is_quantized(0)? {
         let parts = inputs
             .map(|input| Ok(node.real(input)?.rearrange(|levels, _| lifted(levels))?))
             .collect::<Result<Vec<_>>>()?;
-        return real(Quantized::concat(&parts.iter().collect::<Vec<_>>(), axis));
+        return Ok(Value::Real(Quantized::concat(&parts.iter().collect::<Vec<_>>(), axis)?));
     }
     let parts = inputs.map(|input| Ok(lifted(&node.tensor(input)?)?)).collect::<Result<Vec<_>>>()?;
-    plain(Tensor::concat(&parts.iter().collect::<Vec<_>>(), axis))
+    Ok(Value::Plain(Tensor::concat(&parts, axis)?))
 }
 
 pub fn concatenation<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    arithmetic::activated(node, 1, joined(node, node.int(0)?, false)?.remove(0))
+    arithmetic::activated(node, 1, joined(node, node.int(0)?, false)?)
 }
 
 pub fn pack<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    joined(node, node.int(1)?, true)
+    one(joined(node, node.int(1)?, true)?)
 }
 
 /// From a pair for each axis to all that come before, then all that come after.

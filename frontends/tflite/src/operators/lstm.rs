@@ -1,26 +1,31 @@
 //! The LSTM over a sequence, whose state lasts from one run to the next.
 
 use anyhow::{Result, bail, ensure};
-use melior_tosa::tensor::{Activation, Cell, Variable};
-use melior_tosa::{Constant, Tensor};
+use melior_tosa::Tensor;
+use melior_tosa::tensor::{Activation, Cell};
 
+use super::state::variable;
 use super::{Outputs, plain};
 use crate::node::Node;
 
 // Each group of inputs is for the input, forget, cell and output gates.
-const WEIGHTS: usize = 1;
-const RECURRENCES: usize = 5;
-const BIASES: usize = 12;
+pub const WEIGHTS: usize = 1;
+pub const RECURRENCES: usize = 5;
+pub const BIASES: usize = 12;
 // These three are for the input, forget and output gates.
-const PEEPHOLES: usize = 9;
-const PROJECTION: usize = 16;
-const HIDDEN: usize = 18;
-const CELL: usize = 19;
-const FORGET_GATE_NORM: usize = 21;
+pub const PEEPHOLES: usize = 9;
+pub const PROJECTION: usize = 16;
+pub const HIDDEN: usize = 18;
+pub const CELL: usize = 19;
+/// One for each gate.
+pub const NORMS: usize = 20;
 
 pub fn sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    if node.is_quantized(0)? {
+        return super::integer_lstm::sequence(node);
+    }
     ensure!(
-        !node.has(PROJECTION) && !node.has(FORGET_GATE_NORM) && !node.flag(5)?,
+        !node.has(PROJECTION) && !node.has(NORMS + 1) && !node.flag(5)?,
         "a projection, layer norms and diagonal weights are not supported"
     );
     // Without an input gate, it is 1 less the forget gate, and so has the negated weights.
@@ -43,7 +48,7 @@ pub fn sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let input = swapped(node.tensor(0)?)?;
     let recurrence = gates(RECURRENCES)?;
     let shape = [input.size(1)?, recurrence.size(-1)?].map(|size| size.known().unwrap_or(1));
-    let (hidden, cell) = (state(node, HIDDEN, &shape)?, state(node, CELL, &shape)?);
+    let (hidden, cell) = (variable(node, HIDDEN, &shape)?, variable(node, CELL, &shape)?);
     let squash = match node.option(0, 0u8)? {
         0 => |x: &Tensor<'c>| Ok(x.clone()),
         1 => Tensor::relu,
@@ -65,10 +70,4 @@ pub fn sequence<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     hidden.write(&result.hidden)?;
     result.cell.map(|last| cell.write(&last)).transpose()?;
     plain(swapped(result.outputs))
-}
-
-fn state<'c>(node: &Node<'c, '_>, input: usize, shape: &[i64]) -> Result<Variable<'c>> {
-    ensure!(node.declaration(input)?.is_variable, "its input {input} must be a variable");
-    let name = format!("state_{}", node.operator.inputs[input].unwrap_or_default());
-    Ok(node.graph().variable(&name, Constant::splat(shape, 0f32)?)?)
 }

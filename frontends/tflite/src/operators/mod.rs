@@ -2,11 +2,18 @@
 //! option's field.
 
 mod arithmetic;
+mod complex;
+mod control_flow;
+mod integer_lstm;
 mod layout;
 mod lstm;
 mod products;
 mod reductions;
+mod requantize;
+mod run_time_slices;
 mod slices;
+mod state;
+mod svdf;
 mod tables;
 mod windows;
 
@@ -15,18 +22,28 @@ use melior_tosa::Tensor;
 use melior_tosa::quantized::Quantized;
 use melior_tosa::tensor::{Interpolation, Reduction};
 
-use crate::converter::Value;
-use crate::node::Node;
+use crate::converter::Held;
+use crate::node::{Node, Value};
 
-type Outputs<'c> = Result<Vec<Value<'c>>>;
+/// The custom operators that convert.
+pub const CUSTOM: [&str; 1] = ["Convolution2DTransposeBias"];
+
+type Outputs<'c> = Result<Vec<Held<'c>>>;
 type Operator = for<'c> fn(&Node<'c, '_>) -> Outputs<'c>;
 
 fn plain(tensor: melior_tosa::Result<Tensor<'_>>) -> Outputs<'_> {
-    Ok(vec![Value::Plain(tensor?)])
+    Ok(vec![Held::Plain(tensor?)])
 }
 
 fn real(value: melior_tosa::Result<Quantized<'_>>) -> Outputs<'_> {
-    Ok(vec![Value::Real(value?)])
+    Ok(vec![Held::Real(value?)])
+}
+
+fn one(value: Value<'_>) -> Outputs<'_> {
+    match value {
+        Value::Plain(tensor) => plain(Ok(tensor)),
+        Value::Real(value) => real(Ok(value)),
+    }
 }
 
 macro_rules! unary {
@@ -40,8 +57,12 @@ macro_rules! binary {
     ($call:ident) => {
         |node| plain(node.tensor(0)?.$call(&node.tensor(1)?))
     };
+    // LiteRT takes the integers as they are, whatever they stand for.
+    ($call:ident, raw) => {
+        |node| plain(node.raw(0)?.$call(&node.raw(1)?))
+    };
     ($call:ident, quantized) => {
-        |node| Ok(vec![arithmetic::binary(node, |left, right| left.$call(right), Quantized::$call)?])
+        |node| one(arithmetic::binary(node, |left, right| left.$call(right), Quantized::$call)?)
     };
     ($call:ident, quantized, fused) => {
         |node| {
@@ -67,31 +88,37 @@ pub fn find(name: &str) -> Option<Operator> {
         "ADD_N" => arithmetic::add_all,
         "ARG_MAX" => |node| reductions::search(node, true),
         "ARG_MIN" => |node| reductions::search(node, false),
+        "ASSIGN_VARIABLE" => state::assign,
         "AVERAGE_POOL_2D" => windows::average_pool,
         "BATCH_MATMUL" => products::batch_matmul,
         "BATCH_TO_SPACE_ND" => layout::batch_to_space,
-        "BITWISE_XOR" => binary!(xor),
-        "BROADCAST_TO" => |node| layout::moved(node, 0, &|x| Ok(x.expand(&node.integers(1)?)?)),
+        "BITWISE_XOR" => binary!(xor, raw),
+        "BROADCAST_TO" => |node| layout::moved(node, 0, &|x| Ok(x.expand_to(&node.size_list(1)?)?)),
+        "CALL_ONCE" => state::call_once,
         "CAST" => arithmetic::cast,
         "CEIL" => unary!(ceil),
+        "COMPLEX_ABS" => complex::magnitude,
         "CONCATENATION" => layout::concatenation,
+        "Convolution2DTransposeBias" => products::transpose_conv_with_bias,
         "CONV_2D" => products::conv,
         "CONV_3D" => products::conv_3d,
         "COS" => unary!(cos),
         "CUMSUM" => reductions::running_sum,
+        "DENSIFY" => |node| plain(Ok(node.raw(0)?)),
         "DEPTH_TO_SPACE" => |node| layout::blocks(node, Tensor::depth_to_space),
         "DEPTHWISE_CONV_2D" => products::depthwise_conv,
-        "DEQUANTIZE" => arithmetic::dequantize,
-        "DIV" => |node| arithmetic::activated(node, 0, Value::Plain(node.tensor(0)?.div(node.tensor(1)?)?)),
+        "DEQUANTIZE" => requantize::dequantize,
+        "DIV" => binary!(div, quantized, fused),
+        "DYNAMIC_UPDATE_SLICE" => run_time_slices::update,
         "ELU" => |node| arithmetic::unary(node, &|x| x.elu(1.0)),
         "EMBEDDING_LOOKUP" => slices::embedding_lookup,
         "EQUAL" => comparison!(equal),
         "EXP" => |node| tables::tabulated(node, &Tensor::exp, None),
         "EXPAND_DIMS" => |node| layout::moved(node, 0, &|x| Ok(x.unsqueeze(&[node.integer(1)?])?)),
-        "FILL" => |node| layout::moved(node, 1, &|x| Ok(x.expand(&node.integers(0)?)?)),
+        "FILL" => |node| layout::moved(node, 1, &|x| Ok(x.expand_to(&node.size_list(0)?)?)),
         "FLOOR" => unary!(floor),
         "FLOOR_DIV" => arithmetic::floor_div,
-        "FLOOR_MOD" => binary!(modulo),
+        "FLOOR_MOD" => binary!(modulo, raw),
         "FULLY_CONNECTED" => products::fully_connected,
         "GATHER" => slices::gather,
         "GATHER_ND" => |node| layout::moved(node, 0, &|x| Ok(x.gather_nd(&node.tensor(1)?, 0)?)),
@@ -99,12 +126,14 @@ pub fn find(name: &str) -> Option<Operator> {
         "GREATER" => comparison!(greater),
         "GREATER_EQUAL" => comparison!(greater_or_equal),
         "HARD_SWISH" => unary!(hard_swish),
+        "IF" => control_flow::branch,
+        "IMAG" => |node| complex::part(node, 1),
         "L2_NORMALIZATION" => reductions::l2_normalization,
         "LEAKY_RELU" => arithmetic::leaky_relu,
         "LESS" => comparison!(less),
         "LESS_EQUAL" => comparison!(less_or_equal),
         "LOG" => |node| tables::tabulated(node, &Tensor::log, Some(i16::MIN)),
-        "LOG_SOFTMAX" => |node| plain(node.tensor(0)?.log_softmax(-1)),
+        "LOG_SOFTMAX" => reductions::log_softmax,
         "LOGICAL_AND" => binary!(and),
         "LOGICAL_NOT" => |node| plain(node.tensor(0)?.not()),
         "LOGICAL_OR" => binary!(or),
@@ -122,9 +151,11 @@ pub fn find(name: &str) -> Option<Operator> {
         "PAD" | "PADV2" => layout::pad,
         "POW" => binary!(pow),
         "PRELU" => binary!(prelu, quantized),
-        "QUANTIZE" => arithmetic::quantize,
+        "QUANTIZE" => requantize::quantize,
         "RANGE" => slices::range,
         "RANK" => |node| slices::numbers(node, &[], &[node.sizes(0)?.len().into()]),
+        "READ_VARIABLE" => state::read,
+        "REAL" => |node| complex::part(node, 0),
         "REDUCE_ALL" | "REDUCE_MIN" => |node| reductions::reduce(node, Reduction::Min),
         "REDUCE_ANY" | "REDUCE_MAX" => |node| reductions::reduce(node, Reduction::Max),
         "REDUCE_PROD" => |node| reductions::reduce(node, Reduction::Product),
@@ -136,7 +167,8 @@ pub fn find(name: &str) -> Option<Operator> {
         "RESIZE_BILINEAR" => |node| windows::resize(node, Interpolation::Linear, 2),
         "RESIZE_NEAREST_NEIGHBOR" => |node| windows::resize(node, Interpolation::Nearest, 0),
         "REVERSE_V2" => slices::reverse,
-        "RIGHT_SHIFT" => binary!(shift_right),
+        "RFFT2D" => complex::real_transform,
+        "RIGHT_SHIFT" => binary!(shift_right, raw),
         "ROUND" => unary!(round),
         "RSQRT" => |node| tables::tabulated(node, &Tensor::rsqrt, Some(i16::MAX)),
         "SELECT" | "SELECT_V2" => arithmetic::select,
@@ -153,17 +185,26 @@ pub fn find(name: &str) -> Option<Operator> {
         "SQUARE" => |node| arithmetic::unary(node, &|x| x.pow(2)),
         "SQUARED_DIFFERENCE" => arithmetic::squared_difference,
         "SQUEEZE" => |node| layout::moved(node, 0, &|x| Ok(x.squeeze(&node.ints(0)?)?)),
+        "STABLEHLO_COMPOSITE" => control_flow::composite,
         "STRIDED_SLICE" => slices::strided_slice,
         "SUB" => binary!(sub, quantized, fused),
         "SUM" => |node| reductions::reduce(node, Reduction::Sum),
+        "SVDF" => svdf::filter,
         "TANH" => unary!(tanh),
-        "TILE" => |node| layout::moved(node, 0, &|x| Ok(x.tile(&node.integers(1)?)?)),
+        "TILE" => |node| layout::moved(node, 0, &|x| Ok(x.tile_by(&node.size_list(1)?)?)),
         "TOPK_V2" => reductions::top_k,
         "TRANSPOSE" => |node| layout::moved(node, 0, &|x| Ok(x.transpose(&node.integers(1)?)?)),
         "TRANSPOSE_CONV" => products::transpose_conv,
         "UNIDIRECTIONAL_SEQUENCE_LSTM" => lstm::sequence,
         "UNPACK" => slices::unpack,
+        "VAR_HANDLE" => state::handle,
+        "WHILE" => control_flow::repeat,
         "ZEROS_LIKE" => arithmetic::zeros_like,
         _ => return None,
     })
+}
+
+/// Whether it may have no output, as one that only changes a variable has none.
+pub fn is_only_for_effects(name: &str) -> bool {
+    matches!(name, "ASSIGN_VARIABLE" | "CALL_ONCE" | "IF" | "WHILE")
 }

@@ -1,13 +1,12 @@
 //! Convolutions and matrix products.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::{AutoPad, Size};
 
-use super::Outputs;
 use super::arithmetic::activated;
 use super::windows::{channels_first, padding_and_strides};
-use crate::converter::Value;
-use crate::node::Node;
+use super::{Outputs, one, plain};
+use crate::node::{Node, Value};
 
 /// The same call on floats and on quantized values. `$weight` is input 1, with its axes in `$order`.
 macro_rules! product {
@@ -85,8 +84,13 @@ pub fn conv_3d<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let (_, strides) = padding_and_strides(node)?;
     let bias = node.bias(3)?;
-    let shape = node.integers(0)?;
-    let spatial = shape.get(1..3).context("its output shape must have 4 sizes")?;
+    let (shape, sizes) = (node.size_list(0)?, node.sizes(2)?);
+    ensure!(shape.len() == 4 && sizes.len() == 4, "its input and its output shape must have 4 sizes");
+    let spatial = shape[1..3].iter().map(|size| size.known()).collect::<Option<Vec<_>>>();
+    ensure!(
+        spatial.is_some() || (0..2).all(|axis| shape[axis + 1] == sizes[axis + 1] * strides[axis]),
+        "its output shape depends on a symbolic size"
+    );
     // The output's shape says how much is cut, which is nothing for `VALID`.
     let sums = product!(node, 2, 0, [3, 0, 1, 2], |x, weight| channels_first!(x, |image| {
         image
@@ -95,9 +99,30 @@ pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
             .maybe_bias(bias.as_ref())
             .auto_pad(AutoPad::SameUpper)
             .strides(&strides)
-            .output_shape(spatial)
+            .maybe_output_shape(spatial.as_deref())
     }));
     activated(node, 3, sums)
+}
+
+/// MediaPipe's. Its options are three numbers: the padding, and the strides along the width and the height.
+pub fn transpose_conv_with_bias<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
+    let numbers: Vec<_> = node
+        .operator
+        .custom_options
+        .as_chunks()
+        .0
+        .iter()
+        .map(|bytes| i64::from(i32::from_le_bytes(*bytes)))
+        .collect();
+    let (padding, strides) = match numbers[..] {
+        [1, width, height, ..] => (AutoPad::SameUpper, [height, width]),
+        [2, width, height, ..] => (AutoPad::Valid, [height, width]),
+        _ => bail!("its options {numbers:?} are no padding and strides"),
+    };
+    let (weight, bias) = (node.floats(1)?.transpose(&[3, 0, 1, 2])?, node.floats(2)?);
+    plain(Ok(channels_first!(node.tensor(0)?, |image| {
+        image.conv_transpose().weight(&weight).bias(&bias).auto_pad(padding).strides(&strides)
+    })))
 }
 
 pub fn fully_connected<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -128,12 +153,12 @@ pub fn batch_matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         }
         Ok(order)
     };
-    Ok(vec![match node.value(0)? {
+    one(match node.value(0)? {
         Value::Plain(x) => {
             Value::Plain(x.transpose(&order(0)?)?.matmul(&node.floats(1)?.transpose(&order(1)?)?)?)
         }
         Value::Real(x) => {
             Value::Real(x.transpose(&order(0)?)?.matmul(&node.real(1)?.transpose(&order(1)?)?)?)
         }
-    }])
+    })
 }

@@ -1,6 +1,6 @@
 //! Parts of tensors, and positions.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use melior_tosa::{ElementType, Size, Tensor};
 
 use super::layout::{moved, rearranged};
@@ -29,12 +29,29 @@ pub fn one_hot<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let indices = node.tensor(0)?;
     let depth = Size::from(node.integer(1)?);
     let is_hot = indices.greater_or_equal(0)?.select(&indices, depth)?.one_hot(depth, node.int(0)?)?;
-    plain(is_hot.select(&node.tensor(2)?, node.tensor(3)?))
+    plain(is_hot.select(&node.raw(2)?, node.raw(3)?))
 }
 
 pub fn gather<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    ensure!(node.int(1)? == 0, "batch_dims is not supported");
-    moved(node, 0, &|x| Ok(x.gather(&node.tensor(1)?, node.int(0)?)?))
+    let (indices, axis, batches) = (node.tensor(1)?, node.int(0)?, node.int(1)?);
+    let (rank, index_rank) = (node.sizes(0)?.len() as i64, indices.rank() as i64);
+    let [axis, batches] =
+        [(axis, rank), (batches, index_rank)].map(|(own, rank)| if own < 0 { own + rank } else { own });
+    if batches == 0 {
+        return moved(node, 0, &|x| Ok(x.gather(&indices, axis)?));
+    }
+    ensure!(
+        (0..=axis.min(index_rank)).contains(&batches) && axis < rank,
+        "{batches} batch axes do not fit axis {axis}"
+    );
+    // The axes between the batches and `axis` wait behind the picked ones.
+    let there: Vec<_> = (0..batches).chain([axis]).chain(batches..axis).chain(axis + 1..rank).collect();
+    let (waiting, end) = (index_rank..index_rank + axis - batches, rank - 1 + index_rank - batches);
+    let back: Vec<_> =
+        (0..batches).chain(waiting.clone()).chain(batches..index_rank).chain(waiting.end..end).collect();
+    moved(node, 0, &|x| {
+        Ok(x.transpose(&there)?.gather_nd(&indices.unsqueeze(&[-1])?, batches as usize)?.transpose(&back)?)
+    })
 }
 
 pub fn embedding_lookup<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -54,26 +71,24 @@ pub fn reverse<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 pub fn slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (starts, lengths) = (node.integers(1)?, node.integers(2)?);
+    let Some(starts) = node.maybe_size_list(1)? else { return super::run_time_slices::slice(node) };
+    let lengths = node.size_list(2)?;
     ensure!(
-        starts.len() == lengths.len() && starts.iter().all(|&start| start >= 0),
+        starts.len() == lengths.len()
+            && starts.iter().filter_map(|start| start.known()).all(|start| start >= 0),
         "it cannot take {lengths:?} from {starts:?}"
     );
     moved(node, 0, &|x| {
         (0..).zip(starts.iter().zip(&lengths)).try_fold(x.clone(), |part, (axis, (&start, &length))| {
-            Ok(part.narrow(
-                axis,
-                start,
-                if length == -1 { part.size(axis)? - start } else { length.into() },
-            )?)
+            Ok(part.narrow(axis, start, if length == -1 { part.size(axis)? - start } else { length })?)
         })
     })
 }
 
 pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    let (starts, ends, steps) = (node.integers(1)?, node.integers(2)?, node.integers(3)?);
+    let (starts, ends, steps) = (node.maybe_size_list(1)?, node.maybe_size_list(2)?, node.integers(3)?);
     ensure!(
-        starts.len() < 32 && ends.len() == starts.len() && steps.len() == starts.len(),
+        steps.len() < 32 && starts.iter().chain(&ends).all(|list| list.len() == steps.len()),
         "its starts, ends and steps must be equally long"
     );
     let [open_starts, open_ends, ellipses, added, dropped] =
@@ -82,29 +97,40 @@ pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     moved(node, 0, &|x| {
         let mut part = x.clone();
         let mut axis = 0;
-        for (index, (&start, &step)) in starts.iter().zip(&steps).enumerate() {
+        for (index, &step) in steps.iter().enumerate() {
+            let known = |list: &Option<Vec<Size>>| {
+                list.as_ref()
+                    .map(|list| list[index])
+                    .context("its bounds must follow from constants and sizes")
+            };
             let has = |mask: i64, index: usize| mask >> index & 1 == 1;
             if has(ellipses, index) {
                 axis = part.rank() as i64
-                    - (index + 1..starts.len()).filter(|&later| !has(added, later)).count() as i64;
+                    - (index + 1..steps.len()).filter(|&later| !has(added, later)).count() as i64;
             } else if has(added, index) {
                 part = part.unsqueeze(&[axis])?;
                 axis += 1;
+            } else if has(dropped, index) && starts.is_none() && !has(open_starts, index) {
+                part = part.gather(&node.tensor(1)?.narrow(0, index, 1)?.reshape(&[])?, axis)?;
             } else if has(dropped, index) {
-                part = part
-                    .narrow(axis, if has(open_starts, index) { 0 } else { start }, 1)?
-                    .squeeze(&[axis])?;
+                let start = if has(open_starts, index) { 0.into() } else { known(&starts)? };
+                part = part.narrow(axis, start, 1)?.squeeze(&[axis])?;
             } else {
-                let [first, beyond] = if step > 0 { [0, i64::MAX] } else { [-1, i64::MIN] };
-                let start = if has(open_starts, index) { first } else { start };
+                let [first, beyond] = if step > 0 { [0, i64::MAX] } else { [-1, i64::MIN] }.map(Size::from);
+                let start = if has(open_starts, index) { first } else { known(&starts)? };
                 let end = match (has(open_ends, index), are_lengths) {
                     (true, _) => beyond,
-                    (_, true) => end_after(start, ends[index], step, part.size(axis)?)?,
-                    _ => ends[index],
+                    (_, true) => end_after([start, known(&ends)?, part.size(axis)?], step)?.into(),
+                    _ => known(&ends)?,
                 };
                 let range = [start, end];
-                part =
-                    part.slice().starts(&range[..1]).ends(&range[1..]).steps(&[step]).axes(&[axis]).call()?;
+                part = part
+                    .slice_by()
+                    .starts(&range[..1])
+                    .ends(&range[1..])
+                    .steps(&[step])
+                    .axes(&[axis])
+                    .call()?;
                 axis += 1;
             }
         }
@@ -113,8 +139,10 @@ pub fn strided_slice<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 }
 
 /// LiteRT adds a length to the start once that is within the axis, and only then wraps the sum.
-fn end_after(start: i64, length: i64, step: i64, size: Size) -> Result<i64> {
-    let size = size.known().context("its input must have known sizes")?;
+fn end_after(sizes: [Size; 3], step: i64) -> Result<i64> {
+    let [Some(start), Some(length), Some(size)] = sizes.map(Size::known) else {
+        bail!("its sizes must be known")
+    };
     let start = if start < 0 { start + size } else { start };
     let within = if step > 0 { start.clamp(0, size) } else { start.clamp(-1, size - 1) };
     Ok(within.saturating_add(length))

@@ -1,14 +1,14 @@
 //! Pools and resizing. The changes of layout around each cancel, and leave no op.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use melior_tosa::tensor::{CoordinateMode, Interpolation, NearestMode};
 use melior_tosa::{AutoPad, Tensor};
 
 use super::Outputs;
 use super::arithmetic::activated;
 use super::layout::{TO_CHANNELS_FIRST, TO_CHANNELS_LAST, moved, rearranged};
-use crate::converter::Value;
-use crate::node::Node;
+use crate::converter::Held;
+use crate::node::{Node, Value};
 
 /// The first three options of every windowed operator in two dimensions.
 pub fn padding_and_strides(node: &Node) -> Result<(AutoPad, [i64; 2])> {
@@ -35,7 +35,14 @@ pub fn max_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
             .auto_pad(padding)
             .strides(&strides)))
     })?;
-    activated(node, 5, maxima)
+    activated(
+        node,
+        5,
+        match maxima {
+            Held::Real(real) => Value::Real(real),
+            other => Value::Plain(other.plain()?),
+        },
+    )
 }
 
 pub fn average_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -72,11 +79,11 @@ pub fn resize<'c>(node: &Node<'c, '_>, mode: Interpolation, first: u16) -> Outpu
     };
     let rounding = if aligns_corners { NearestMode::RoundPreferCeil } else { NearestMode::Floor };
     moved(node, 0, &|x| {
-        let sizes = node.integers(1)?;
+        let sizes = node.size_list(1)?;
         let resize = |image: &Tensor<'c>| {
             let builder = image
                 .resize()
-                .sizes(&sizes)
+                .symbolic_sizes(&sizes)
                 .axes(&[2, 3])
                 .mode(mode)
                 .coordinate_transformation_mode(coordinates);
@@ -84,18 +91,19 @@ pub fn resize<'c>(node: &Node<'c, '_>, mode: Interpolation, first: u16) -> Outpu
         };
         let image = x.transpose(&TO_CHANNELS_FIRST)?;
         let mut resized = resize(&image)?;
-        if mode == Interpolation::Nearest {
-            let nearest = |axis: usize| Nearest {
-                old: image.shape()[axis + 2],
-                new: sizes[axis],
-                aligns_corners,
-                has_half_pixels,
+        // With a factor that is a power of 2, floats are exact too.
+        let is_doubling =
+            |axis: usize| (0..8).any(|bits| sizes[axis] == image.sizes()[axis + 2] * (1 << bits));
+        if mode == Interpolation::Nearest && (aligns_corners || !(0..2).all(is_doubling)) {
+            let nearest = |axis: usize| {
+                let (old, new) = image.sizes()[axis + 2].known().zip(sizes[axis].known())?;
+                Some(Nearest { old, new, aligns_corners, has_half_pixels })
             };
-            let axes = [nearest(0), nearest(1)];
+            let axes: [_; 2] = nearest(0).zip(nearest(1)).context("its sizes must be known")?.into();
             if !axes.iter().all(Nearest::is_exact) {
                 let pick = |image: Tensor<'c>, axis: usize| {
                     image.gather(
-                        &node.graph().constant(&[sizes[axis]], &axes[axis].positions())?,
+                        &node.graph().constant(&[axes[axis].new], &axes[axis].positions())?,
                         axis as i64 + 2,
                     )
                 };
