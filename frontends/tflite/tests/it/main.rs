@@ -2,6 +2,8 @@
 
 mod damage;
 mod operators;
+mod ports;
+mod programs;
 #[path = "../../../common/tests/table/mod.rs"]
 mod table;
 mod writer;

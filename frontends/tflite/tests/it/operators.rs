@@ -5,8 +5,11 @@ use crate::table::Table;
 pub const TABLE: Table = Table { text: include_str!("operators.txt"), write: crate::writer::write };
 
 #[test]
-fn every_operator_has_a_row() {
-    TABLE.assert_covers(&tflite_to_tosa::operators());
+fn every_operator_has_a_row_or_a_program() {
+    let is_in_a_program = |name: &String| include_str!("programs.rs").contains(&format!(" {name} code="));
+    TABLE.assert_covers(
+        &tflite_to_tosa::operators().into_iter().filter(|name| !is_in_a_program(name)).collect::<Vec<_>>(),
+    );
 }
 
 #[test]
