@@ -58,6 +58,7 @@ pub trait Scalar:
 }
 
 impl Scalar for u8 {}
+impl Scalar for u16 {}
 impl Scalar for i32 {}
 impl Scalar for u32 {}
 impl Scalar for i64 {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import npu
 import onnx_models
+import published
 import quantize
 import trained
 import trips
@@ -33,6 +34,7 @@ def main() -> None:
         "quantize": lambda scratch: quantize.check_models(corpus, floats, exports, scratch),
         "cat": lambda scratch: quantize.check_resnet18(corpus, resnet18, scratch),
         "tflite": lambda scratch: npu.check_tflite(corpus, scratch),
+        "edge": lambda scratch: published.check(corpus, scratch),
         "trips": lambda scratch: trips.check(corpus, scratch),
         "resnet18": lambda scratch: trained.check_resnet18(corpus / "resnet18", resnet18, scratch),
         "minilm": lambda scratch: trained.check_minilm(minilm, scratch),
