@@ -47,6 +47,7 @@ pub use files::{
     read_module, write_bytecode, write_flatbuffer, write_generic_text, write_text, write_text_with,
 };
 pub use mlir::context::{context, load_dialect};
+pub use mlir::everything::register_all_dialects;
 pub use mlir::ir::layer_name;
 pub use mlir::serial::TextOptions;
 pub use passes::clean_up::{clean_up, replace_bilinear};

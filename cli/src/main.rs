@@ -1,8 +1,10 @@
 //! The `tosa` command.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use tosa_cli::check::Check;
 use tosa_cli::convert::Convert;
 use tosa_cli::inspect::Inspect;
@@ -21,6 +23,10 @@ enum Command {
     Run(Run),
     Check(Check),
     Inspect(Inspect),
+    /// Prints the script that completes this command in a shell.
+    Completions {
+        shell: Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -30,5 +36,13 @@ fn main() -> ExitCode {
         Command::Run(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
+        Command::Completions { shell } => print_completions(shell),
     })
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    // The generator would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tosa", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

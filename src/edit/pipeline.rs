@@ -4,7 +4,7 @@ use melior::ir::{TypeLike, Value};
 
 use super::Editor;
 use crate::error::ensure;
-use crate::mlir::{diagnostics, edit, ir, passes};
+use crate::mlir::{diagnostics, edit, everything, ir, passes};
 use crate::{ErrorKind, Result, verify};
 
 impl Editor<'_, '_> {
@@ -24,7 +24,7 @@ impl Editor<'_, '_> {
             "MLIR's TOSA passes and patterns can crash on unranked tensors; \
              `infer_types` or `specialize` gives them ranks"
         );
-        self.cache.offer_all_dialects();
+        everything::register_all_dialects_and_passes(self.context());
         let copy = edit::clone_module(self.module.as_operation());
         passes::run(copy.as_operation(), pipeline)
             .map_err(|errors| diagnostics::to_error(ErrorKind::Verification, &errors))?;

@@ -18,7 +18,10 @@ use crate::{Error, ErrorKind, MLIR_VERSION, Result, check};
 const BEFORE_TOSA_1: [&str; 7] =
     ["fully_connected", "int_div", "new_shape", "min_fp", "double_round", "out_shape", "_quant<"];
 
-/// Reads a module from a TOSA flatbuffer, or from MLIR text or bytecode in any of MLIR's dialects.
+/// Reads a module from a TOSA flatbuffer, or from MLIR text or bytecode.
+///
+/// Beside `tosa`, it knows `func`, `arith`, `quant` and `tensor`. For any other dialect, first call
+/// [`register_all_dialects`](crate::register_all_dialects).
 ///
 /// A flatbuffer is safe to read whatever it holds, and gives a verified module whose function is `main`.
 ///
@@ -121,6 +124,11 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
         error.at(None).with_hint(READABLE_FORMS).with_hint(&hint)
     } else if is_text && has_any(&LATER_SYNTAX) {
         error.with_hint("this looks like the text of a later MLIR").with_hint(READABLE_FORMS)
+    } else if ["unregistered dialect", "not found for custom op", "' is unknown"]
+        .iter()
+        .any(|sign| message.contains(sign))
+    {
+        error.with_hint("a TOSA module has no such dialect; from Rust, `register_all_dialects` reads it")
     } else if is_tosa && is_old() {
         error.with_hint("this looks like TOSA 0.80, and MLIR 22 reads TOSA 1.0 (see docs/versions.md)")
     } else if is_text || error.diagnostics().is_empty() {

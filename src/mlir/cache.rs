@@ -34,7 +34,6 @@ struct Entry {
     context: MlirContext,
     /// A new context can take the address of a destroyed one, so the address is not enough.
     alive: Arc<AtomicBool>,
-    all_dialects: Cell<bool>,
     resources: Cell<u64>,
     identifiers: Slots,
     attributes: Slots,
@@ -143,19 +142,6 @@ impl<'c> Cache<'c> {
         self.0.resources.replace(self.0.resources.get() + 1)
     }
 
-    /// Lets the parser load any of MLIR's dialects when it meets one.
-    pub fn offer_all_dialects(&self) {
-        if !self.0.all_dialects.replace(true) {
-            // SAFETY: the context copies the registry before it is destroyed.
-            unsafe {
-                let registry = mlirDialectRegistryCreate();
-                mlirRegisterAllDialects(registry);
-                mlirContextAppendDialectRegistry(self.raw(), registry);
-                mlirDialectRegistryDestroy(registry);
-            }
-        }
-    }
-
     #[inline]
     pub(super) fn identifier(&self, key: Key) -> MlirIdentifier {
         // SAFETY: MLIR copies the text.
@@ -216,7 +202,6 @@ impl Entry {
         let entry = Rc::new(Self {
             context,
             alive,
-            all_dialects: Cell::new(false),
             resources: Cell::new(0),
             identifiers: Slots::default(),
             attributes: Slots::default(),

@@ -15,6 +15,7 @@ pub mod diagnostics;
 pub mod dialects;
 pub mod edit;
 pub mod elements;
+pub mod everything;
 pub mod function;
 pub mod ir;
 pub mod ownership;

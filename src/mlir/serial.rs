@@ -15,7 +15,7 @@ const ALIGNMENT: usize = 4096;
 
 /// Parses text or bytecode. The module may be malformed in any way that its syntax allows.
 pub fn parse_unverified<'c>(cache: &Cache<'c>, source: &[u8]) -> Result<Module<'c>> {
-    cache.offer_all_dialects();
+    super::dialects::offer_usual_dialects(cache.context());
     let mut buffer = Vec::<u8>::new();
     let source = string::to_raw(if bytecode::is_aligned(source) {
         source

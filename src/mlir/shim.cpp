@@ -2,8 +2,11 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Parser/Parser.h"
+#include "mlir/Transforms/Passes.h"
 
 extern "C" MlirModule meliorTosaParseUnverified(MlirContext context, MlirStringRef source) {
   mlir::ParserConfig config(unwrap(context), /*verifyAfterParse=*/false);
@@ -20,4 +23,18 @@ extern "C" bool meliorTosaResourceBytes(MlirAttribute attribute, MlirStringRef *
 
 extern "C" MlirOperation meliorTosaPreviousInBlock(MlirOperation operation) {
   return wrap(unwrap(operation)->getPrevNode());
+}
+
+extern "C" void meliorTosaRegisterOwnPasses() {
+  mlir::tosa::registerTosaAttachTarget();
+  mlir::tosa::registerTosaValidation();
+  mlir::registerCSE();
+  mlir::registerInliner();
+  mlir::registerSymbolDCE();
+}
+
+extern "C" void meliorTosaAllowInlining(MlirContext context) {
+  mlir::DialectRegistry registry;
+  mlir::func::registerInlinerExtension(registry);
+  unwrap(context)->appendDialectRegistry(registry);
 }

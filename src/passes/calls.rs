@@ -9,9 +9,6 @@ use crate::error::ensure;
 use crate::limits::{MAX_CALL_DEPTH, MAX_INLINED_OPERATIONS};
 use crate::mlir::{function, ir};
 
-/// Without the inliner's canonicalization: some of TOSA's patterns change results.
-pub const INLINING: &str = "inline{default-pipeline=cse}";
-
 /// Whether the module has calls. Those that cannot be inlined within the limits are an error.
 pub fn has_any(module: &Module) -> Result<bool> {
     let top = module.as_operation();

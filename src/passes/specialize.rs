@@ -8,11 +8,11 @@ use crate::check::{constant_attribute, known_values};
 use crate::edit::{Conflict, Cursor, Editor, add};
 use crate::error::{ensure, error};
 use crate::mlir::cache::Cache;
-use crate::mlir::{edit, function, ir, types};
+use crate::mlir::{diagnostics, edit, function, ir, passes, types};
 use crate::ops::{ReshapeOperationRef, SliceOperationRef, TosaOperationRef};
 use crate::types::sizes::{self, Sizes};
 use crate::types::{DYNAMIC, TensorType};
-use crate::{Constant, Port, Result, Signature, verify};
+use crate::{Constant, ErrorKind, Port, Result, Signature, verify};
 
 /// Returns a copy of `module` in which these sizes of its inputs are fixed.
 ///
@@ -38,10 +38,11 @@ use crate::{Constant, Port, Result, Signature, verify};
 pub fn specialize<'c>(module: &Module<'c>, sizes: &[(&str, i64)]) -> Result<Module<'c>> {
     verify(module)?;
     let mut copy = edit::clone_module(module.as_operation());
-    let mut editor = Editor::trusting(&mut copy);
     if calls::has_any(module)? {
-        editor.run_pipeline(&format!("{},symbol-dce", calls::INLINING))?;
+        passes::inline_calls(copy.as_operation())
+            .map_err(|errors| diagnostics::to_error(ErrorKind::Verification, &errors))?;
     }
+    let editor = Editor::trusting(&mut copy);
     unroll::known_branches(&editor)?;
     fix_inputs(&editor, sizes)?;
     editor.infer_and_visit(Conflict::Refuse, &|anchor| simplify(Cursor::before(&editor, anchor)))?;

@@ -38,3 +38,14 @@ fn a_failed_check_ends_with_what_would_help() {
     folder.save("x.npy", &[1.0f32]);
     folder.expect("run m.mlir x.npy x.npy -o .", 0, "");
 }
+
+#[test]
+fn a_shell_can_complete_the_flags() {
+    Folder::with("").expect("completions bash", 0, "--channels-last");
+}
+
+#[test]
+fn a_dialect_that_is_not_linked_is_named() {
+    let folder = Folder::with("func.func @main() { %0 = memref.alloc() : memref<2xf32>\n return }");
+    folder.expect("inspect m.mlir", 1, "a TOSA module has no such dialect");
+}

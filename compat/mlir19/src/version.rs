@@ -5,7 +5,6 @@ use melior::ir::{Location, Type, Value};
 
 use crate::Result;
 use crate::error::error;
-use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
 /// The most attributes that an op has.
@@ -13,7 +12,9 @@ pub const MAX_ATTRIBUTES: usize = 7;
 
 /// This C API has no handle for TOSA, so it comes from the registry of all dialects.
 pub fn load_dialects(context: &Context) {
-    Cache::of(context).offer_all_dialects();
+    let registry = melior::dialect::DialectRegistry::new();
+    melior::utility::register_all_dialects(&registry);
+    context.append_dialect_registry(&registry);
     context.get_or_load_dialect("tosa");
     context.get_or_load_dialect("func");
 }

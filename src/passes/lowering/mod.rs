@@ -13,7 +13,7 @@ use crate::edit::{Cursor, Editor};
 use crate::error::error;
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::cache::Cache;
-use crate::mlir::{creation, diagnostics, edit, ir, passes};
+use crate::mlir::{creation, diagnostics, edit, everything, ir, passes};
 use crate::passes::calls;
 use crate::{ElementType, ErrorKind, Result, ops, verify};
 
@@ -25,7 +25,7 @@ pub fn lower_to_linalg<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     verify(module)?;
     runnable::check(module, &|_, _| false)?;
     let mut copy = edit::clone_module(module.as_operation());
-    Cache::of_operation(copy.as_operation()).offer_all_dialects();
+    everything::register_all_dialects_and_passes(Cache::of_operation(copy.as_operation()).context());
     normalize(&copy)?;
     prepare(&Editor::trusting(&mut copy))?;
     tosa_to_linalg(&copy)?;
@@ -69,7 +69,7 @@ fn normalize(module: &Module) -> Result<()> {
         .flat_map(|&operation| ir::operands(operation).chain(ir::results(operation).map(Value::from)));
     let steps = [
         (has("arith.constant"), "func.func(tosa-arith-const-to-tosa-const)"),
-        (calls::has_any(module)?, calls::INLINING),
+        (calls::has_any(module)?, passes::INLINING),
         (
             values.into_iter().any(|value| element_of(value).is_ok_and(ElementType::is_unsigned)),
             "func.func(tosa-convert-integer-type-to-signless)",
