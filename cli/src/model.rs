@@ -73,6 +73,11 @@ impl Model {
             Ok(crash::as_refusal(bytes.len(), || melior_tosa::read_module(context, &bytes))?)
         };
         let module = progress::during("reading", read).with_context(unreadable)?;
+        if options.cuts() {
+            tosa_frontend::report::tell(
+                "note: a tensor inside a TOSA module has the module's layout, which for an image is NHWC",
+            );
+        }
         progress::during("converting", || modules::apply(module, &options))
             .with_context(|| format!("cannot convert {}", self.path.display()))
     }

@@ -124,7 +124,7 @@ fn explain(error: Error, source: &[u8], is_text: bool) -> Error {
         error.at(None).with_hint(READABLE_FORMS).with_hint(&hint)
     } else if is_text && has_any(&LATER_SYNTAX) {
         error.with_hint("this looks like the text of a later MLIR").with_hint(READABLE_FORMS)
-    } else if ["unregistered dialect", "not found for custom op", "' is unknown"]
+    } else if ["unregistered dialect", "not found for custom op", "is unknown. If this"]
         .iter()
         .any(|sign| message.contains(sign))
     {

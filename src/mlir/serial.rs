@@ -58,8 +58,6 @@ pub fn write_text(operation: OperationRef, options: TextOptions, out: &mut dyn W
         let flags = mlirOpPrintingFlagsCreate();
         if options.locations {
             mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
-            // Each location then stands beside its op.
-            mlirOpPrintingFlagsUseLocalScope(flags);
         }
         if options.generic {
             mlirOpPrintingFlagsPrintGenericOpForm(flags);

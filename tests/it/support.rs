@@ -23,6 +23,7 @@ macro_rules! choose {
 pub(crate) use choose;
 
 pub fn parse<'c>(context: &'c Context, text: &str) -> Module<'c> {
+    melior_tosa::register_all_dialects(context);
     melior_tosa::read_module(context, text.as_bytes()).unwrap()
 }
 

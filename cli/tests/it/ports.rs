@@ -26,6 +26,38 @@ fn layers_keep_their_names_and_can_be_ports() {
 }
 
 #[test]
+fn text_with_names_keeps_its_weights_and_cut_inputs_come_first() {
+    let folder = Folder::with(
+        r#"
+func.func @main(%x: tensor<1xf32>, %z: tensor<1xf32>) -> tensor<1xf32> {
+  %w = "tosa.const"() <{values = dense_resource<w> : tensor<1xf32>}> : () -> tensor<1xf32>
+  %a = tosa.abs %x : (tensor<1xf32>) -> tensor<1xf32> loc("a")
+  %b = tosa.sub %a, %z : (tensor<1xf32>, tensor<1xf32>) -> tensor<1xf32>
+  %y = tosa.add %b, %w : (tensor<1xf32>, tensor<1xf32>) -> tensor<1xf32>
+  return %y : tensor<1xf32>
+}
+{-# dialect_resources: { builtin: { w: "0x040000000000803F" } } #-}"#,
+    );
+    folder.save("a.npy", &[10f32]);
+    folder.save("z.npy", &[3f32]);
+    folder.expect("convert m.mlir --names -o n.mlir", 0, "");
+    folder.expect("run n.mlir a.npy z.npy --inputs a -o .", 0, "NHWC");
+    assert_eq!(folder.load("output_0.npy"), [8.0]);
+}
+
+#[test]
+fn transposes_that_forget_a_size_are_left_alone() {
+    let folder = Folder::with(
+        "func.func @main(%x: tensor<2x3xf32>) -> tensor<?x3xf32> {
+  %a = tosa.transpose %x {perms = array<i32: 1, 0>} : (tensor<2x3xf32>) -> tensor<3x?xf32>
+  %y = tosa.transpose %a {perms = array<i32: 1, 0>} : (tensor<3x?xf32>) -> tensor<?x3xf32>
+  return %y : tensor<?x3xf32>
+}",
+    );
+    folder.expect("convert m.mlir --clean-up -o /dev/stdout --names", 0, "-> tensor<?x3xf32> {");
+}
+
+#[test]
 fn channels_last_removes_the_transposes_around_a_pool() {
     let folder = Folder::with(
         r#"

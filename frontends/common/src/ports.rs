@@ -20,10 +20,10 @@ pub fn cut_hint<'a>(last: impl Iterator<Item = &'a str>) -> Option<String> {
     }
     let list = names.join(",");
     let is_plain = list.chars().all(|letter| letter.is_alphanumeric() || "_:./,-".contains(letter));
+    let joint = if list.starts_with('-') { '=' } else { ' ' };
     let word = if is_plain { list } else { format!("'{}'", list.replace('\'', r"'\''")) };
-    (1..=MOST_HINTED)
-        .contains(&names.len())
-        .then(|| format!("To convert the part before that, pass --outputs {word}"))
+    let is_usable = (1..=MOST_HINTED).contains(&names.len()) && !names.iter().any(|name| name.contains(','));
+    is_usable.then(|| format!("To convert the part before that, pass --outputs{joint}{word}"))
 }
 
 pub fn put_channels_last(module: &mut Module, function: &str) -> Result<()> {
@@ -48,10 +48,10 @@ pub fn cut_module(module: &mut Module, signature: &Signature, options: &Options)
     let (function, mut editor) = (signature.name(), Editor::new(module)?);
     let outputs = options.outputs.iter().map(|name| Ok((name.as_str(), tensor(&editor, signature, name)?)));
     let outputs = outputs.collect::<Result<Vec<_>>>()?;
-    let is_inner = |name: &&String| signature.inputs().iter().all(|port| !port.has_name(name));
-    let inner = options.inputs.iter().filter(is_inner);
-    let inputs =
-        inner.map(|name| Ok((name, tensor(&editor, signature, name)?))).collect::<Result<Vec<_>>>()?;
+    let inputs = options.inputs.iter().map(|name| Ok((name.as_str(), tensor(&editor, signature, name)?)));
+    let (mut inputs, old) = (inputs.collect::<Result<Vec<_>>>()?, editor.inputs(function)?);
+    let others = old.iter().filter(|old| inputs.iter().all(|(_, own)| own != *old)).map(|&old| ("", old));
+    inputs.extend(others.collect::<Vec<_>>());
     if !outputs.is_empty() {
         editor.add_outputs(function, &outputs)?;
         for (index, name) in options.outputs.iter().enumerate() {
@@ -66,12 +66,16 @@ pub fn cut_module(module: &mut Module, signature: &Signature, options: &Options)
         }
         signature.outputs().iter().try_for_each(|_| editor.remove_output(function, 0))?;
     }
-    for (name, value) in inputs {
+    // Every input is made anew, so that the named ones come first.
+    for (index, &(name, value)) in inputs.iter().enumerate() {
         editor
             .replace_uses(value, editor.add_input(function, name, &TensorType::try_from(value.r#type())?)?)?;
+        if let Some(earlier) = old.iter().position(|&own| own == value) {
+            editor.copy_port_attributes(function, Side::Inputs, earlier, old.len() + index)?;
+        }
     }
     editor.remove_dead();
-    for index in (0..signature.inputs().len()).rev() {
+    for index in (0..old.len() + inputs.len()).rev() {
         if editor.users(editor.inputs(function)?[index])?.is_empty() {
             editor.remove_input(function, index)?;
         }

@@ -63,9 +63,8 @@ pub struct Converter<'c, 'm> {
 pub struct Scope<'c, 'm> {
     pub converter: &'m Converter<'c, 'm>,
     pub subgraph: &'m Subgraph<'m>,
-    /// With the index of the subgraph, that makes a name for each tensor's variable.
-    pub index: usize,
-    depth: usize,
+    /// How many subgraphs are around it.
+    pub depth: usize,
     slots: RefCell<Vec<Slot<'c>>>,
     constants: RefCell<Vec<Option<Tensor<'c>>>>,
 }
@@ -81,7 +80,7 @@ impl<'c, 'm> Converter<'c, 'm> {
             self.model.subgraphs.get(index).with_context(|| format!("there is no subgraph {index}"))?;
         let count = subgraph.tensors.len();
         let (slots, constants) = (RefCell::new(vec![Slot::Unset; count]), RefCell::new(vec![None; count]));
-        Ok(Scope { converter: self, subgraph, index, depth: 0, slots, constants })
+        Ok(Scope { converter: self, subgraph, depth: 0, slots, constants })
     }
 
     fn count(&self, operators: usize) -> Result<()> {

@@ -162,7 +162,15 @@ impl<'c, 'm> Main<'c, 'm> {
             .flat_map(|operator| operator.inputs.iter().flatten());
         let is_inner = |&&index: &&usize| scope.is_computed(index) && !selection.inputs.contains(&index);
         let last = selection.outputs.iter().chain(read).filter(is_inner);
-        let names: Vec<_> = last.map(|&index| scope.subgraph.name_of(index)).collect();
+        let usable_name = |&index: &usize| {
+            let own = scope.subgraph.name_of(index);
+            if own.contains(',') || scope.subgraph.all_named(&own).len() > 1 {
+                format!("#{index}")
+            } else {
+                own
+            }
+        };
+        let names: Vec<_> = last.map(usable_name).collect();
         let has_lost_outputs = selection.outputs.iter().any(|&index| scope.has_failed(index));
         ports::cut_hint(names.iter().map(String::as_str)).filter(|_| has_lost_outputs)
     }

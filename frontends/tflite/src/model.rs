@@ -114,6 +114,10 @@ impl<'f> Subgraph<'f> {
         Ok(Self { inputs: positions(graph, 1)?, outputs: positions(graph, 2)?, operators, tensors })
     }
 
+    pub fn all_named(&self, name: &str) -> Vec<usize> {
+        (0..self.tensors.len()).filter(|&index| self.tensors[index].name == name).collect()
+    }
+
     /// A tensor without a name is called by its index, as in `#12`.
     pub fn name_of(&self, tensor: usize) -> String {
         Some(self.tensors[tensor].name)

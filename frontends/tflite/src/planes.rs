@@ -14,6 +14,7 @@ pub struct Planes<'c> {
 
 impl<'c> Planes<'c> {
     pub fn new(name: &str, first: &Tensor<'c>) -> Result<Self> {
+        anyhow::ensure!(first.element_type() != ElementType::I64, "variables of int64 are not supported");
         let bytes = match first.as_constant().filter(|_| first.element_type() == ElementType::I16) {
             // `rescale` is not worked out on constants.
             Some(_) => {

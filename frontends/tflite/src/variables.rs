@@ -9,9 +9,9 @@ use melior_tosa::Tensor;
 use crate::planes::Planes;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Handle {
-    Resource { container: String, name: String },
-    Kept(String),
+pub struct Handle {
+    pub container: String,
+    pub name: String,
 }
 
 #[derive(Default)]
@@ -47,23 +47,13 @@ impl<'c> Variables<'c> {
         self.first_values.borrow().get(handle).cloned().map_or_else(unset, Ok)
     }
 
-    /// For a tensor that an operator keeps. An unrolled loop meets it more than once.
-    pub fn kept(&self, name: &str, unset: Unset<'c, '_>) -> Result<Planes<'c>> {
-        self.named(&Handle::Kept(name.to_owned()), name, unset)
-    }
-
     fn declared(&self, handle: &Handle, unset: Unset<'c, '_>) -> Result<Planes<'c>> {
-        let (Handle::Resource { name, .. } | Handle::Kept(name)) = handle;
-        // The number keeps apart names that only their containers tell apart.
-        let name = format!("{name}:{}", self.declared.borrow().len());
-        self.named(handle, &name, unset)
-    }
-
-    fn named(&self, handle: &Handle, name: &str, unset: Unset<'c, '_>) -> Result<Planes<'c>> {
         if let Some(known) = self.declared.borrow().get(handle) {
             return Ok(known.clone());
         }
-        let planes = Planes::new(name, &self.first_value(handle, unset)?)?;
+        // The number keeps apart names that only their containers tell apart.
+        let name = format!("{}:{}", handle.name, self.declared.borrow().len());
+        let planes = Planes::new(&name, &self.first_value(handle, unset)?)?;
         self.declared.borrow_mut().insert(handle.clone(), planes.clone());
         Ok(planes)
     }

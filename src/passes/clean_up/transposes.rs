@@ -4,7 +4,7 @@ use melior::ir::{OperationRef, Value};
 
 use super::{
     constant, given, integers, known_sizes, made_by, only_user, operand, pointwise_operands, set_shape,
-    shape_of,
+    shape_of, static_shape,
 };
 use crate::Result;
 use crate::edit::{Cursor, add};
@@ -24,9 +24,16 @@ fn permuted<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|&axis| values[axis]).collect()
 }
 
+/// Whether its result knows the same sizes as its input, so that no type changes when it goes.
+fn is_regular(transpose: OperationRef) -> bool {
+    let shapes = shape_of(operand(transpose, 0)).zip(shape_of(ir::first_result(transpose)));
+    shapes.is_some_and(|(input, result)| permuted(&input, &order_of(transpose)) == result)
+}
+
 pub fn cancel(cursor: Cursor) -> Result<Option<()>> {
     let (input, order) = (operand(cursor.anchor, 0), order_of(cursor.anchor));
-    let inner = ir::defining_operation(input).filter(|&inner| ir::name_of(inner) == "tosa.transpose");
+    given!(is_regular(cursor.anchor).then_some(()));
+    let inner = made_by(input, "tosa.transpose").filter(|&inner| is_regular(inner));
     let value = match inner.map(|inner| (operand(inner, 0), permuted(&order_of(inner), &order))) {
         _ if order.is_sorted() => input,
         Some((source, both)) if both.is_sorted() => source,
@@ -63,12 +70,14 @@ fn cancelled(value: Value, order: &[usize], distance: usize) -> Option<usize> {
     let operation = ir::defining_operation(value).filter(|_| distance < FARTHEST)?;
     shape_of(value).filter(|shape| shape.len() == order.len())?;
     match ir::name_of(operation) {
-        "tosa.transpose" => permuted(&order_of(operation), order).is_sorted().then_some(1),
+        "tosa.transpose" => {
+            (is_regular(operation) && permuted(&order_of(operation), order).is_sorted()).then_some(1)
+        }
         "tosa.const" => constant(value).map(|_| 0),
         "tosa.slice" => {
             // A second `slice` is made, so all before it must be as it is for its other users.
             let inner = made_by(operand(operation, 0), "tosa.transpose")?;
-            known_sizes(operation, 1).and(known_sizes(operation, 2))?;
+            known_sizes(operation, 1).and(known_sizes(operation, 2)).and(static_shape(value))?;
             cancelled(ir::first_result(inner), order, distance)
         }
         _ => {

@@ -86,22 +86,28 @@ pub fn transpose_conv<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let bias = node.bias(3)?;
     let (shape, sizes) = (node.size_list(0)?, node.sizes(2)?);
     ensure!(shape.len() == 4 && sizes.len() == 4, "its input and its output shape must have 4 sizes");
-    let spatial = shape[1..3].iter().map(|size| size.known()).collect::<Option<Vec<_>>>();
-    ensure!(
-        spatial.is_some() || (0..2).all(|axis| shape[axis + 1] == sizes[axis + 1] * strides[axis]),
-        "its output shape depends on a symbolic size"
-    );
     // The output's shape says how much is cut, which is nothing for `VALID`.
+    let cut = |axis: usize| -> Result<_> {
+        let whole = (sizes[axis + 1] - 1) * strides[axis] + weight_size(node, axis + 1)?;
+        (whole - shape[axis + 1]).known().context("its output shape depends on a symbolic size")
+    };
+    let (pads, added) = borders([cut(0)?, cut(1)?]);
     let sums = product!(node, 2, 0, [3, 0, 1, 2], |x, weight| channels_first!(x, |image| {
         image
             .conv_transpose()
             .weight(&weight)
             .maybe_bias(bias.as_ref())
-            .auto_pad(AutoPad::SameUpper)
             .strides(&strides)
-            .maybe_output_shape(spatial.as_deref())
+            .pads(&pads)
+            .output_padding(&added)
     }));
     activated(node, 3, sums)
+}
+
+/// The pads of a transposed convolution whose result is this much too long, and what it lacks at the end.
+fn borders(cuts: [i64; 2]) -> ([i64; 4], [usize; 2]) {
+    let [rows, columns] = cuts.map(|cut| cut.max(0));
+    ([rows / 2, columns / 2, rows - rows / 2, columns - columns / 2], cuts.map(|cut| (-cut).max(0) as usize))
 }
 
 /// MediaPipe's. Its options are three numbers: the padding, and the strides along the width and the height.
@@ -114,14 +120,21 @@ pub fn transpose_conv_with_bias<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         .iter()
         .map(|bytes| i64::from(i32::from_le_bytes(*bytes)))
         .collect();
-    let (padding, strides) = match numbers[..] {
-        [1, width, height, ..] => (AutoPad::SameUpper, [height, width]),
-        [2, width, height, ..] => (AutoPad::Valid, [height, width]),
-        _ => bail!("its options {numbers:?} are no padding and strides"),
+    let [padding @ (1 | 2), width, height, ..] = numbers[..] else {
+        bail!("its options {numbers:?} are no padding and strides")
     };
+    let (strides, is_same) = ([height, width], padding == 1);
+    let cuts = [weight_size(node, 1)? - height, weight_size(node, 2)? - width];
+    let (pads, added) = borders(if is_same { cuts } else { [0; 2] });
     let (weight, bias) = (node.floats(1)?.transpose(&[3, 0, 1, 2])?, node.floats(2)?);
     plain(Ok(channels_first!(node.tensor(0)?, |image| {
-        image.conv_transpose().weight(&weight).bias(&bias).auto_pad(padding).strides(&strides)
+        image
+            .conv_transpose()
+            .weight(&weight)
+            .bias(&bias)
+            .strides(&strides)
+            .pads(&pads)
+            .output_padding(&added)
     })))
 }
 

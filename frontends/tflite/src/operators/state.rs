@@ -11,10 +11,7 @@ use crate::planes::Planes;
 use crate::variables::Handle;
 
 pub fn handle<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
-    Ok(vec![Held::Resource(Handle::Resource {
-        container: node.text(0)?.to_owned(),
-        name: node.text(1)?.to_owned(),
-    })])
+    Ok(vec![Held::Resource(Handle { container: node.text(0)?.to_owned(), name: node.text(1)?.to_owned() })])
 }
 
 fn handle_of(node: &Node) -> Result<Handle> {
@@ -50,12 +47,9 @@ pub fn call_once<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 pub fn variable<'c>(node: &Node<'c, '_>, input: usize, shape: &[i64]) -> Result<Planes<'c>> {
     let declaration = node.declaration(input)?;
     ensure!(declaration.is_variable, "its input {input} must be a variable");
-    let tensor = node.operator.inputs[input].unwrap_or_default();
-    let name = match node.scope.index {
-        0 => format!("state_{tensor}"),
-        subgraph => format!("state_{subgraph}_{tensor}"),
-    };
-    node.scope.converter.variables.kept(&name, &|| zeros(node, declaration, shape))
+    ensure!(node.scope.depth == 0, "an operator with a state of its own is not supported in a subgraph");
+    let name = format!("state_{}", node.operator.inputs[input].unwrap_or_default());
+    Planes::new(&name, &zeros(node, declaration, shape)?)
 }
 
 /// A quantized tensor has its zero point.

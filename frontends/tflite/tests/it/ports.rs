@@ -82,3 +82,24 @@ fn a_cut_leaves_out_what_cannot_be_converted() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_cut_keeps_the_writes_to_the_variables_that_it_reads() -> Result<()> {
+    let program = "
+        f32[1] | i32[] type=13 | i32[] type=13 | i32[] type=13 | f32[1]
+        VAR_HANDLE code=142 options=111 name@1=kept: -> 1
+        VAR_HANDLE code=142 options=111 name@1=kept: -> 2
+        VAR_HANDLE code=142 options=111 name@1=other: -> 3
+        READ_VARIABLE code=143: 1 -> 4
+        ASSIGN_VARIABLE code=144: 2 0 ->
+        ASSIGN_VARIABLE code=144: 3 0 ->
+        graph: 0 -> 4";
+    let (context, mut options) = (melior_tosa::context(), Options::default());
+    options.outputs = vec!["#4".into()];
+    let text = tflite_to_tosa::convert(&context, &write_program(program), &options)?
+        .module
+        .as_operation()
+        .to_string();
+    assert!(text.matches("variable_write").count() == 1 && !text.contains("other"), "{text}");
+    Ok(())
+}

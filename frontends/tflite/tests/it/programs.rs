@@ -195,3 +195,19 @@ fn an_integer_lstm_of_16_bits_follows_the_float_one() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_kernel_shorter_than_its_stride_leaves_its_gap_at_the_end() -> Result<()> {
+    let program = "
+        f32[1,1,1,1] signature=1,1,-1,1 | i32[4] | const i32[4] 1 1 2 1 | i32[4] | const f32[1,1,1,1] 1 | f32[1,1,2,1]
+        SHAPE code=77: 0 -> 1
+        MUL code=18: 1 2 -> 3
+        TRANSPOSE_CONV code=67 options=49 stride_w@1=2 stride_h@2=1: 3 4 0 -> 5
+        graph: 0 -> 5";
+    let context = melior_tosa::context();
+    let module = tflite_to_tosa::convert(&context, &write_program(program), &Default::default())?.module;
+    let outputs =
+        Executable::compile(&module)?.run("main", &[Array::new(&[1, 1, 2, 1], vec![5f32, 7.0])?])?;
+    assert_eq!(outputs[0].as_slice::<f32>()?, [5.0, 0.0, 7.0, 0.0]);
+    Ok(())
+}
