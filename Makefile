@@ -2,6 +2,8 @@ CORPUS ?= ../shared
 TOOLS := .tools
 PYTHON := $(TOOLS)/venv/bin/python
 VENV := $(TOOLS)/venv/installed
+MATURIN := $(TOOLS)/maturin/bin/maturin
+ACTIONLINT := $(TOOLS)/actionlint/bin/actionlint
 RESNET := $(TOOLS)/models/resnet18.safetensors
 MINILM := $(TOOLS)/models/minilm.onnx
 OPTIMIZED := $(TOOLS)/models/minilm_O2.onnx
@@ -11,7 +13,7 @@ EXPORTS ?= $(TOOLS)/exports
 FLOATS ?= $(TOOLS)/floats
 PROGRAMS := cargo build --release -p resnet18 -p tosa-cli
 
-.PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install expected-values setup-mlir19 test-mlir19 lint-mlir19
+.PHONY: demo test install test-api setup lint resnet18 llama conformance valgrind bench test-install dist test-dist test-arm reference lint-workflows expected-values setup-mlir19 test-mlir19 lint-mlir19
 
 demo: setup
 	@cargo run -p melior-tosa --example demo
@@ -63,6 +65,21 @@ bench: setup $(VENV) $(RESNET) $(EXPORTS)/made $(FLOATS)/made
 test-install: setup
 	scripts/test_install.sh
 
+dist: setup $(MATURIN)
+	scripts/dist.sh $(dir $(MATURIN))python
+
+test-dist: dist
+	scripts/test_dist.sh
+
+test-arm:
+	scripts/test_arm.sh
+
+reference: setup
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps -p melior-tosa -p onnx-to-tosa -p tflite-to-tosa
+
+lint-workflows: $(ACTIONLINT)
+	$(ACTIONLINT) .github/workflows/*.yml
+
 # The newest ONNX is needed here, which Arm's tools do not take.
 expected-values: setup
 	python3 -m venv $(TOOLS)/peers
@@ -84,6 +101,13 @@ $(VENV): scripts/requirements.txt
 	python3 -m venv $(TOOLS)/venv
 	$(PYTHON) -m pip install --quiet -r $<
 	touch $@
+
+$(MATURIN):
+	python3 -m venv $(TOOLS)/maturin
+	$(@D)/pip install --quiet --disable-pip-version-check maturin==1.17.3
+
+$(ACTIONLINT):
+	micromamba create -q -y -p $(abspath $(TOOLS))/actionlint --override-channels -c conda-forge actionlint
 
 $(EXPORTS)/made: | $(VENV)
 	$(PYTHON) $(CORPUS)/models/make.py $(EXPORTS)

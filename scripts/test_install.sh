@@ -24,17 +24,19 @@ git clone --quiet "$checkout" "$scratch/repository"
 run_with "melior-tosa = { git = \"file://$scratch/repository\" }"
 echo "The README's example runs from a git URL."
 
-cargo package --quiet --allow-dirty --no-verify -p melior-tosa-kernels -p melior-tosa-macros \
-  -p melior-tosa-flatbuffer -p melior-tosa
-for crate in melior-tosa-kernels melior-tosa-macros melior-tosa-flatbuffer melior-tosa; do
+crates=(melior-tosa-{kernels,macros,flatbuffer} melior-tosa tosa-frontend onnx-to-tosa tflite-to-tosa tosa-cli)
+cargo package --quiet --allow-dirty --no-verify "${crates[@]/#/--package=}"
+patches="[patch.crates-io]"
+for crate in "${crates[@]}"; do
   mkdir "$scratch/$crate"
   tar -xzf "$CARGO_TARGET_DIR/package/$crate"-[0-9]*.crate --strip-components=1 -C "$scratch/$crate"
+  cmp LICENSE "$scratch/$crate/LICENSE"
+  patches+=$'\n'"$crate = { path = \"$scratch/$crate\" }"
 done
-run_with "melior-tosa = { path = \"$scratch/melior-tosa\" }
-[patch.crates-io]
-melior-tosa-kernels = { path = \"$scratch/melior-tosa-kernels\" }
-melior-tosa-macros = { path = \"$scratch/melior-tosa-macros\" }
-melior-tosa-flatbuffer = { path = \"$scratch/melior-tosa-flatbuffer\" }"
+# The command's library depends on all the others.
+run_with "melior-tosa = \"*\"
+tosa-cli = \"*\"
+$patches"
 echo "The README's example runs from the packaged crates."
 
 make --silent install PREFIX="$scratch/prefix"
