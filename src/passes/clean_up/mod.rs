@@ -46,7 +46,7 @@ pub fn clean_up(module: &mut Module) -> Result<()> {
             "tosa.conv2d" | "tosa.depthwise_conv2d" => &[windows::take_in_pad, dilation::dilate],
             "tosa.max_pool2d" => &[windows::take_in_pad],
             "tosa.slice" => &[windows::shrink_pad, windows::shrink_padding],
-            "tosa.transpose" => &[transposes::cancel],
+            "tosa.transpose" => &[transposes::cancel, transposes::pad_afterwards],
             "tosa.reshape" => &[moves::skip_reshapes],
             "tosa.rescale" => &[rescales::cancel],
             _ => &[],

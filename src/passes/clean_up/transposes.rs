@@ -50,6 +50,20 @@ pub fn cancel(cursor: Cursor) -> Result<Option<()>> {
     cursor.editor.erase(cursor.anchor).map(Some)
 }
 
+/// Moves a `pad` behind a `transpose`, where a window may take it in.
+pub fn pad_afterwards(cursor: Cursor) -> Result<Option<()>> {
+    let (input, order) = (operand(cursor.anchor, 0), order_of(cursor.anchor));
+    let pad = given!(only_user(input).and(made_by(input, "tosa.pad")));
+    let amounts = given!(known_sizes(pad, 1).filter(|_| is_regular(cursor.anchor)));
+    given!(only_user(cursor.result()).and_then(super::windows::reach));
+    let perms: Vec<_> = order.iter().map(|&axis| axis as i32).collect();
+    let moved = add!(cursor, TransposeOperation.input_1(operand(pad, 0)).with_perms(&perms[..]))?;
+    let padding = cursor.shape(permuted(amounts.as_chunks::<2>().0, &order).as_flattened())?;
+    cursor
+        .replace(add!(cursor, PadOperation.input_1(moved).padding(padding).pad_const(operand(pad, 2)))?)
+        .map(Some)
+}
+
 /// Whether the value can be computed in this order with fewer `transpose`s than it has now.
 pub fn is_free(value: Value, order: &[usize]) -> bool {
     cancelled(value, order, 0).is_some_and(|count| count > 0)

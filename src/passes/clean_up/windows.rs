@@ -11,7 +11,7 @@ use crate::edit::{Cursor, add};
 use crate::mlir::{edit, ir};
 
 /// The rows and the columns that one window covers.
-fn reach(window: OperationRef) -> Option<[i64; 2]> {
+pub fn reach(window: OperationRef) -> Option<[i64; 2]> {
     let (taps, dilation) = match ir::name_of(window) {
         "tosa.conv2d" => (shape_of(operand(window, 1))?[1..3].to_vec(), integers(window, "dilation")),
         "tosa.depthwise_conv2d" => {
