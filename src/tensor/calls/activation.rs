@@ -35,7 +35,10 @@ impl<'c> Tensor<'c> {
 
     /// Scales negative values by `alpha`.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.leaky_relu(0.1)?), [-0.1, 0.5, 2.0]);"
+    }]
     #[track_caller]
     pub fn leaky_relu(&self, alpha: f32) -> Result<Self> {
         self.unary("leaky_relu", None, &|input| input.prelu(&input.filled(&[], alpha.into())?))
@@ -43,7 +46,10 @@ impl<'c> Tensor<'c> {
 
     /// Scales negative values by `slope`, which broadcasts.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2], &[-2.0, -2.0]);"
+        "assert_eq!(values(&x.prelu(&graph.constant(&[2], &[0.5f32, 0.25])?)?), [-1.0, -0.5]);"
+    }]
     #[track_caller]
     pub fn prelu(&self, slope: &Self) -> Result<Self> {
         self.call("prelu", &[Some(slope)], || self.is_below(0.0)?.select(&self.mul(slope)?, self))
@@ -51,7 +57,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the exact GELU.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.gelu()?), [-0.159, 0.346, 1.954]);"
+    }]
     #[track_caller]
     pub fn gelu(&self) -> Result<Self> {
         self.unary("gelu", None, &|input| {
@@ -67,7 +76,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes GELU's `tanh` approximation.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 3.0]);"
+        "assert_eq!(values(&x.gelu_tanh()?), [-0.159, 0.346, 2.996]);"
+    }]
     #[track_caller]
     pub fn gelu_tanh(&self) -> Result<Self> {
         self.unary("gelu_tanh", None, &|input| {
@@ -80,7 +92,10 @@ impl<'c> Tensor<'c> {
 
     /// Clamps `alpha * x + beta` to `0..=1`.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-3.0, 0.5, 3.0]);"
+        "assert_eq!(values(&x.hard_sigmoid(0.2, 0.5)?), [0.0, 0.6, 1.0]);"
+    }]
     #[track_caller]
     pub fn hard_sigmoid(&self, alpha: f32, beta: f32) -> Result<Self> {
         self.unary("hard_sigmoid", None, &|input| input.in_f32(&|x| x.mul(alpha)?.add(beta)?.clamp(0, 1)))
@@ -88,7 +103,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `x * hard_sigmoid(x)` with an alpha of 1/6.
     ///
-    /// The example of [`relu`](Self::relu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.hard_swish()?), [-0.333, 0.292, 1.667]);"
+    }]
     #[track_caller]
     pub fn hard_swish(&self) -> Result<Self> {
         self.unary("hard_swish", None, &|input| input.in_f32(&|x| x.hard_sigmoid(1.0 / 6.0, 0.5)?.mul(x)))
@@ -124,7 +142,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `alpha * (exp(x / alpha) - 1)` below 0.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.celu(2.0)?), [-0.787, 0.5, 2.0]);"
+    }]
     #[track_caller]
     pub fn celu(&self, alpha: f32) -> Result<Self> {
         self.unary("celu", None, &|input| {
@@ -134,7 +155,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `log(1 + exp(x))`.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.softplus()?), [0.313, 0.974, 2.127]);"
+    }]
     #[track_caller]
     pub fn softplus(&self) -> Result<Self> {
         self.unary("softplus", None, &|input| {
@@ -144,7 +168,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `x / (1 + |x|)`.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.softsign()?), [-0.5, 0.333, 0.667]);"
+    }]
     #[track_caller]
     pub fn softsign(&self) -> Result<Self> {
         self.unary("softsign", None, &|input| input.in_f32(&|x| x.div(x.abs()?.add(1)?)))
@@ -152,7 +179,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `x * tanh(softplus(x))`.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.mish()?), [-0.303, 0.375, 1.944]);"
+    }]
     #[track_caller]
     pub fn mish(&self) -> Result<Self> {
         self.unary("mish", None, &|input| input.in_f32(&|x| x.softplus()?.tanh()?.mul(x)))
@@ -160,7 +190,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes `x * sigmoid(alpha * x)`, which is SiLU for an alpha of 1.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.swish(1.0)?), [-0.269, 0.311, 1.762]);"
+    }]
     #[track_caller]
     pub fn swish(&self, alpha: f32) -> Result<Self> {
         self.unary("swish", None, &|input| input.in_f32(&|x| x.mul(alpha)?.sigmoid()?.mul(x)))
@@ -168,7 +201,10 @@ impl<'c> Tensor<'c> {
 
     /// Zeroes what is not above `threshold`.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.thresholded_relu(1.0)?), [0.0, 0.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn thresholded_relu(&self, threshold: f32) -> Result<Self> {
         self.unary("thresholded_relu", None, &|input| {
@@ -178,7 +214,10 @@ impl<'c> Tensor<'c> {
 
     /// Zeroes what is within `threshold` of 0, and moves the rest towards it by `bias`.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.shrink(0.75, 0.5)?), [-0.5, 0.0, 1.5]);"
+    }]
     #[track_caller]
     pub fn shrink(&self, threshold: f32, bias: f32) -> Result<Self> {
         self.call("shrink", &[], || {
@@ -190,7 +229,10 @@ impl<'c> Tensor<'c> {
 
     /// Gives 1 for the first maximum along `axis`, and 0 elsewhere.
     ///
-    /// The example of [`elu`](Self::elu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.hardmax(-1)?), [0.0, 0.0, 1.0]);"
+    }]
     #[track_caller]
     pub fn hardmax(&self, axis: i64) -> Result<Self> {
         self.call("hardmax", &[], || {

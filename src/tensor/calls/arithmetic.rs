@@ -47,7 +47,10 @@ impl<'c> Tensor<'c> {
 
     /// Multiplies.
     ///
-    /// The example of [`add`](Self::add) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.mul(3.0)?), [-3.0, 1.5, 6.0]);"
+    }]
     #[track_caller]
     pub fn mul(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -82,7 +85,10 @@ impl<'c> Tensor<'c> {
 
     /// Divides; integers towards zero.
     ///
-    /// The example of [`add`](Self::add) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.div(4.0)?), [-0.25, 0.125, 0.5]);"
+    }]
     ///
     /// TOSA multiplies floats by the reciprocal, so the last bit can differ from a true division.
     /// Where the result reaches a rounding, a cast to integers or a comparison, it is corrected.
@@ -141,7 +147,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the larger of each pair; a NaN wins.
     ///
-    /// The example of [`add`](Self::add) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.maximum(0.0)?), [0.0, 0.5, 2.0]);"
+    }]
     #[track_caller]
     pub fn maximum(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -156,7 +165,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the smaller of each pair; a NaN wins.
     ///
-    /// The example of [`add`](Self::add) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.minimum(1.0)?), [-1.0, 0.5, 1.0]);"
+    }]
     #[track_caller]
     pub fn minimum(&self, other: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -171,7 +183,10 @@ impl<'c> Tensor<'c> {
 
     /// Raises to a power, which may be a tensor of another type.
     ///
-    /// The example of [`add`](Self::add) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.pow(3)?), [-1.0, 0.125, 8.0]);"
+    }]
     ///
     /// The result has the base's type, so a power of integers is cut towards zero.
     #[track_caller]

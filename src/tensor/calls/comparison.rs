@@ -67,19 +67,31 @@ impl<'c> Tensor<'c> {
         equal == |left, right| EqualOperation(left, right), (left - right + 1).min(right - left + 1);
         /// Compares with `>`.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.greater(0.5)?), [0.0, 0.0, 1.0]);"
+        }]
         greater > |left, right| GreaterOperation(left, right), left - right;
         /// Compares with `>=`.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.greater_or_equal(0.5)?), [0.0, 1.0, 1.0]);"
+        }]
         greater_or_equal >= |left, right| GreaterEqualOperation(left, right), left - right + 1;
         /// Compares with `<`.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.less(0.5)?), [1.0, 0.0, 0.0]);"
+        }]
         less < |left, right| GreaterOperation(right, left), right - left;
         /// Compares with `<=`.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.less_or_equal(0.5)?), [1.0, 1.0, 0.0]);"
+        }]
         less_or_equal <= |left, right| GreaterEqualOperation(right, left), right - left + 1;
     }
 
@@ -88,11 +100,17 @@ impl<'c> Tensor<'c> {
         and & LogicalAndOperation BitwiseAndOperation |left, right| Some(left.min(right));
         /// Or, of bools or of the bits of integers.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = i32s(&[2], &[12, 1]);"
+            "assert_eq!(values(&x.or(6)?), [14.0, 7.0]);"
+        }]
         or | LogicalOrOperation BitwiseOrOperation |left, right| Some(left.max(right));
         /// Exclusive or, of bools or of the bits of integers.
         ///
-        /// The example of [`equal`](Self::equal) shows it.
+        #[doc = example! {
+            "let x = i32s(&[2], &[12, 1]);"
+            "assert_eq!(values(&x.xor(6)?), [10.0, 7.0]);"
+        }]
         xor ^ LogicalXorOperation BitwiseXorOperation |left, right| Some((left + right) % 2);
     }
 
@@ -125,7 +143,10 @@ impl<'c> Tensor<'c> {
 
     /// Tells which elements are infinite.
     ///
-    /// The example of [`is_nan`](Self::is_nan) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[1.0, f32::NEG_INFINITY, f32::NAN]);"
+        "assert_eq!(values(&x.is_infinite()?), [0.0, 1.0, 0.0]);"
+    }]
     #[track_caller]
     pub fn is_infinite(&self) -> Result<Self> {
         self.call("is_infinite", &[], || {
@@ -149,7 +170,10 @@ impl<'c> Tensor<'c> {
 
     /// Not, of bools or of the bits of integers.
     ///
-    /// The example of [`equal`](Self::equal) shows it.
+    #[doc = example! {
+        "let x = bools(&[2], &[true, false]);"
+        "assert_eq!(values(&x.not()?), [0.0, 1.0]);"
+    }]
     #[track_caller]
     pub fn not(&self) -> Result<Self> {
         self.call("not", &[], || match self.element_type() {
@@ -162,7 +186,10 @@ impl<'c> Tensor<'c> {
 
     /// ONNX's `Where`: `if_true` where this tensor of bools is true, else `if_false`.
     ///
-    /// The example of [`equal`](Self::equal) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.greater(0.0)?.select(&x, 9.0)?), [9.0, 0.5, 2.0]);"
+    }]
     #[track_caller]
     pub fn select(&self, if_true: &Self, if_false: impl Operand<'c>) -> Result<Self> {
         self.call("select", &[Some(if_true)], || {

@@ -76,7 +76,11 @@ impl<'c> Graph<'c> {
     /// Replaces the state by what `body` makes of it, for as long as `condition` gives true.
     /// The state keeps its types and shapes.
     ///
-    /// The example of [`cond`](Self::cond) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1], &[3.0]);"
+        "let last = graph.while_loop(&[&x], |state| state[0].less(20.0), |state| Ok(vec![state[0].mul(2.0)?]))?;"
+        "assert_eq!(values(&last[0]), [24.0]);"
+    }]
     #[track_caller]
     pub fn while_loop(
         &self,

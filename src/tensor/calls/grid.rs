@@ -82,7 +82,10 @@ impl<'c> Tensor<'c> {
 impl<'c> Tensor<'c> {
     /// Makes a grid of these spatial sizes from affine maps, `[N, axes, axes + 1]`.
     ///
-    /// The example of [`grid_sample`](Self::grid_sample) shows it.
+    #[doc = example! {
+        "let shift = f32s(&[1, 2, 3], &[1.0, 0.0, 0.5, 0.0, 1.0, 0.0]);"
+        "assert_eq!(values(&shift.affine_grid(&sizes![1, 2], false)?), [0.0, 0.0, 1.0, 0.0]);"
+    }]
     #[track_caller]
     pub fn affine_grid(&self, sizes: &[Size], align_corners: bool) -> Result<Self> {
         self.call("affine_grid", &[], || {

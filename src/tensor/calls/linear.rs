@@ -30,7 +30,11 @@ impl<'c> Tensor<'c> {
 
     /// Multiplies 8-bit matrices less their zero points, into `I32`.
     ///
-    /// The example of [`matmul`](Self::matmul) shows it.
+    #[doc = example! {
+        "let a = i8s(&[1, 2], &[3, 5]);"
+        "let b = i8s(&[2, 1], &[10, -1]);"
+        "assert_eq!(values(&a.matmul_integer().b(&b).a_zero_point(1).call()?), [16.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn matmul_integer<'a>(
@@ -73,7 +77,11 @@ impl<'c> Tensor<'c> {
 
     /// Computes `x * transpose(weight) + bias` over the last axis.
     ///
-    /// The example of [`matmul`](Self::matmul) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2], &[1.0, 2.0]);"
+        "let weight = f32s(&[2, 2], &[1.0, 10.0, 3.0, 0.0]);"
+        "assert_eq!(values(&x.fully_connected().weight(&weight).call()?), [21.0, 3.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn fully_connected<'a>(
@@ -115,7 +123,11 @@ impl<'c> Tensor<'c> {
 
     /// Computes `alpha * a * b + beta * c`, where `b` is a matrix.
     ///
-    /// The example of [`matmul`](Self::matmul) shows it.
+    #[doc = example! {
+        "let a = f32s(&[1, 2], &[1.0, 2.0]);"
+        "let b = f32s(&[1, 2], &[3.0, 4.0]);"
+        "assert_eq!(values(&a.gemm().b(&b).trans_b(true).alpha(2.0).call()?), [22.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn gemm<'a>(

@@ -33,41 +33,68 @@ impl<'c> Tensor<'c> {
         exp ExpOperation.input_1 Some(f64::exp);
         /// Takes the natural logarithm.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[0.25, 1.5, 4.0]);"
+            "assert_eq!(values(&x.log()?), [-1.386, 0.405, 1.386]);"
+        }]
         log LogOperation.input_1 Some(f64::ln);
         /// Takes `1 / x`.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[0.25, 1.5, 4.0]);"
+            "assert_eq!(values(&x.reciprocal()?), [4.0, 0.667, 0.25]);"
+        }]
         reciprocal ReciprocalOperation.input_1 Some(f64::recip);
         /// Takes `1 / sqrt(x)`.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[0.25, 1.5, 4.0]);"
+            "assert_eq!(values(&x.rsqrt()?), [2.0, 0.816, 0.5]);"
+        }]
         rsqrt RsqrtOperation.input_1 Some(|value| value.sqrt().recip());
         /// Takes the sine.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.sin()?), [-0.841, 0.479, 0.909]);"
+        }]
         sin SinOperation.input_1 Some(f64::sin);
         /// Takes the cosine.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.cos()?), [0.54, 0.878, -0.416]);"
+        }]
         cos CosOperation.input_1 Some(f64::cos);
         /// Takes the error function.
         ///
-        /// The example of [`exp`](Self::exp) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.erf()?), [-0.843, 0.52, 0.995]);"
+        }]
         erf ErfOperation.input Some(libm::erf);
         /// Takes the logistic function.
         ///
-        /// The example of [`relu`](Self::relu) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.sigmoid()?), [0.269, 0.622, 0.881]);"
+        }]
         sigmoid SigmoidOperation.input Some(|value| 1.0 / (1.0 + (-value).exp()));
         /// Takes the hyperbolic tangent.
         ///
-        /// The example of [`relu`](Self::relu) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.tanh()?), [-0.762, 0.462, 0.964]);"
+        }]
         tanh TanhOperation.input Some(f64::tanh);
     }
 
     /// Takes the square root.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[0.25, 1.5, 4.0]);"
+        "assert_eq!(values(&x.sqrt()?), [0.5, 1.225, 2.0]);"
+    }]
     #[track_caller]
     pub fn sqrt(&self) -> Result<Self> {
         self.unary("sqrt", Some(f64::sqrt), &|input| {
@@ -82,7 +109,10 @@ impl<'c> Tensor<'c> {
 
     /// Rounds up.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.5, 0.5, 2.0]);"
+        "assert_eq!(values(&x.ceil()?), [-1.0, 1.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn ceil(&self) -> Result<Self> {
         self.call("ceil", &[], || {
@@ -99,7 +129,10 @@ impl<'c> Tensor<'c> {
 
     /// Rounds down.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.5, 0.5, 2.0]);"
+        "assert_eq!(values(&x.floor()?), [-2.0, 0.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn floor(&self) -> Result<Self> {
         self.call("floor", &[], || {
@@ -137,7 +170,10 @@ impl<'c> Tensor<'c> {
 
     /// Gives -1, 0 or 1, and keeps a NaN.
     ///
-    /// The example of [`round`](Self::round) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.sign()?), [-1.0, 1.0, 1.0]);"
+    }]
     #[track_caller]
     pub fn sign(&self) -> Result<Self> {
         self.call("sign", &[], || {
@@ -156,7 +192,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the absolute value.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.abs()?), [1.0, 0.5, 2.0]);"
+    }]
     #[track_caller]
     pub fn abs(&self) -> Result<Self> {
         self.call("abs", &[], || match self.element_type() {
@@ -170,7 +209,10 @@ impl<'c> Tensor<'c> {
 
     /// Changes the sign; the least integer wraps.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.neg()?), [1.0, -0.5, -2.0]);"
+    }]
     #[track_caller]
     pub fn neg(&self) -> Result<Self> {
         self.call("neg", &[], || {
@@ -192,7 +234,10 @@ impl<'c> Tensor<'c> {
 
     /// ONNX's `Clip`. An infinite bound is no bound, and `max` wins over a greater `min`.
     ///
-    /// The example of [`exp`](Self::exp) shows it.
+    #[doc = example! {
+        "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+        "assert_eq!(values(&x.clamp(0, 1)?), [0.0, 0.5, 1.0]);"
+    }]
     #[track_caller]
     pub fn clamp(&self, min: impl Into<f64>, max: impl Into<f64>) -> Result<Self> {
         let min = min.into();

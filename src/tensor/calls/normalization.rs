@@ -57,7 +57,10 @@ impl<'c> Tensor<'c> {
 
     /// Normalises each channel of each sample of `[N, C, ...]`.
     ///
-    /// The example of [`batch_norm`](Self::batch_norm) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2, 2], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.instance_norm().call()?), [-1.0, 1.0, -1.0, 1.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn instance_norm<'a>(
@@ -178,7 +181,10 @@ impl<'c> Tensor<'c> {
 
     /// Normalises groups of channels of each sample of `[N, C, ...]`.
     ///
-    /// The example of [`rms_norm`](Self::rms_norm) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 4, 1], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.group_norm(2).call()?), [-1.0, 1.0, -1.0, 1.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn group_norm<'a>(
@@ -209,7 +215,10 @@ impl<'c> Tensor<'c> {
     /// Divides each element of `[N, C, ...]` by `(bias + alpha * mean square)^beta`, over the
     /// channels around it.
     ///
-    /// The example of [`rms_norm`](Self::rms_norm) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2, 1], &[3.0, 4.0]);"
+        "assert_eq!(values(&x.local_response_norm(3).alpha(3.0).beta(0.5).bias(0.0).call()?), [0.6, 0.8]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn local_response_norm(
@@ -244,7 +253,10 @@ impl<'c> Tensor<'c> {
 
     /// Divides by a norm along `axis`, such as [`Reduction::L2`]. Where that is 0, so is the result.
     ///
-    /// The example of [`rms_norm`](Self::rms_norm) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2], &[3.0, -4.0]);"
+        "assert_eq!(values(&x.normalize(0, Reduction::L2)?), [0.6, -0.8]);"
+    }]
     #[track_caller]
     pub fn normalize(&self, axis: i64, norm: Reduction) -> Result<Self> {
         self.call("normalize", &[], || {
@@ -257,7 +269,10 @@ impl<'c> Tensor<'c> {
 
     /// Returns the mean and `1 / sqrt(variance + epsilon)` that `layer_norm` uses, in f32.
     ///
-    /// The example of [`batch_norm`](Self::batch_norm) shows it.
+    #[doc = example! {
+        "let (mean, inverse_deviation) = f32s(&[2], &[1.0, 5.0]).layer_norm_statistics(-1, 0.0)?;"
+        "assert_eq!([values(&mean), values(&inverse_deviation)], [[3.0], [0.5]]);"
+    }]
     #[track_caller]
     pub fn layer_norm_statistics(&self, axis: i64, epsilon: f32) -> Result<(Self, Self)> {
         self.call("layer_norm_statistics", &[], || {

@@ -62,7 +62,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the mean of each window of `[N, C, ...]`.
     ///
-    /// The example of [`max_pool`](Self::max_pool) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 1, 4], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.avg_pool().kernel_shape(&[2]).strides(&[2]).call()?), [2.0, 20.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn avg_pool<'a>(
@@ -151,7 +154,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the maximum over all spatial axes, which stay.
     ///
-    /// The example of [`max_pool`](Self::max_pool) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2, 2], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.global_max_pool()?), [3.0, 30.0]);"
+    }]
     #[track_caller]
     pub fn global_max_pool(&self) -> Result<Self> {
         self.call("global_max_pool", &[], || self.reduce_max().axes(&self.spatial_axes()?).call())
@@ -159,7 +165,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the mean over all spatial axes, which stay.
     ///
-    /// The example of [`max_pool`](Self::max_pool) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2, 2], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.global_avg_pool()?), [2.0, 20.0]);"
+    }]
     #[track_caller]
     pub fn global_avg_pool(&self) -> Result<Self> {
         self.call("global_avg_pool", &[], || self.reduce_mean().axes(&self.spatial_axes()?).call())

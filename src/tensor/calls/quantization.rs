@@ -101,7 +101,10 @@ impl<'c> Tensor<'c> {
 
     /// ONNX's `DequantizeLinear`: `(x - zero_point) * scale`.
     ///
-    /// The example of [`quantize`](Self::quantize) shows it.
+    #[doc = example! {
+        "let x = i8s(&[2], &[-4, 7]);"
+        "assert_eq!(values(&x.dequantize().scale(&graph.constant(&[], &[0.5f32])?).call()?), [-2.0, 3.5]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn dequantize<'a>(

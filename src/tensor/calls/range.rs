@@ -73,7 +73,10 @@ impl<'c> Tensor<'c> {
 
     /// Keeps what is on and below diagonal `k`.
     ///
-    /// The example of [`triu`](Self::triu) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "assert_eq!(values(&x.tril(0)?), [1.0, 0.0, 3.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn tril(&self, k: impl Operand<'c>) -> Result<Self> {
         self.call("tril", &[], || self.diagonals()?.less_or_equal(k)?.select(self, self.filled(&[], 0.0)?))
@@ -82,7 +85,10 @@ impl<'c> Tensor<'c> {
     /// Adds an axis of `depth` bools, of which the one at each index is true. A negative index
     /// counts from the end, and one out of range gives none.
     ///
-    /// The example of [`triu`](Self::triu) shows it.
+    #[doc = example! {
+        "let x = i32s(&[2], &[2, 0]);"
+        "assert_eq!(values(&x.one_hot(3, -1)?), [0.0, 0.0, 1.0, 1.0, 0.0, 0.0]);"
+    }]
     #[track_caller]
     pub fn one_hot(&self, depth: impl Into<Size>, axis: i64) -> Result<Self> {
         self.call("one_hot", &[], || {

@@ -101,19 +101,31 @@ impl<'c> Tensor<'c> {
         reduce_sum Sum;
         /// Averages over some axes.
         ///
-        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+        #[doc = example! {
+            "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+            "assert_eq!(values(&x.reduce_mean().axes(&[1]).call()?), [2.5, 2.5]);"
+        }]
         reduce_mean Mean;
         /// Multiplies over some axes.
         ///
-        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+        #[doc = example! {
+            "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+            "assert_eq!(values(&x.reduce_prod().axes(&[1]).call()?), [4.0, 6.0]);"
+        }]
         reduce_prod Product;
         /// Takes the maximum over some axes.
         ///
-        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+        #[doc = example! {
+            "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+            "assert_eq!(values(&x.reduce_max().axes(&[1]).call()?), [4.0, 3.0]);"
+        }]
         reduce_max Max;
         /// Takes the minimum over some axes.
         ///
-        /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+        #[doc = example! {
+            "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+            "assert_eq!(values(&x.reduce_min().axes(&[1]).call()?), [1.0, 2.0]);"
+        }]
         reduce_min Min;
     }
 
@@ -241,7 +253,10 @@ impl<'c> Tensor<'c> {
 
     /// Finds where the maximum is, as `I32`.
     ///
-    /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "assert_eq!(values(&x.argmax().axis(1).call()?), [1.0, 0.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn argmax(
@@ -283,7 +298,10 @@ impl<'c> Tensor<'c> {
 
     /// Finds where the minimum is, as `I32`.
     ///
-    /// The example of [`reduce_sum`](Self::reduce_sum) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "assert_eq!(values(&x.argmin().axis(1).call()?), [0.0, 1.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn argmin(

@@ -36,7 +36,10 @@ impl<'c> Tensor<'c> {
 
     /// Takes the remainder that has the divisor's sign, as Python's `%` does.
     ///
-    /// The example of [`fmod`](Self::fmod) shows it.
+    #[doc = example! {
+        "let x = i32s(&[2], &[7, -7]);"
+        "assert_eq!(values(&x.modulo(3)?), [1.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn modulo(&self, divisor: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -99,7 +102,10 @@ impl<'c> Tensor<'c> {
 
     /// Moves the bits of integers up. An amount outside their width gives 0.
     ///
-    /// The example of [`fmod`](Self::fmod) shows it.
+    #[doc = example! {
+        "let x = i32s(&[2], &[7, 1]);"
+        "assert_eq!(values(&x.shift_left(2)?), [28.0, 4.0]);"
+    }]
     #[track_caller]
     pub fn shift_left(&self, amount: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {
@@ -123,7 +129,10 @@ impl<'c> Tensor<'c> {
     /// Moves the bits of integers down, and keeps the sign. An amount outside their width leaves
     /// only that.
     ///
-    /// The example of [`fmod`](Self::fmod) shows it.
+    #[doc = example! {
+        "let x = i32s(&[2], &[7, -7]);"
+        "assert_eq!(values(&x.shift_right(1)?), [3.0, -4.0]);"
+    }]
     #[track_caller]
     pub fn shift_right(&self, amount: impl Operand<'c>) -> Result<Self> {
         let fold = Fold {

@@ -42,7 +42,11 @@ impl<'c> Tensor<'c> {
 
     /// Writes each of `updates` where [`gather_nd`](Self::gather_nd) would read.
     ///
-    /// The example of [`scatter_elements`](Self::scatter_elements) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "let (indices, updates) = (i32s(&[1, 2], &[1, 0]), f32s(&[1], &[9.0]));"
+        "assert_eq!(values(&x.scatter_nd().indices(&indices).updates(&updates).call()?), [1.0, 4.0, 9.0, 2.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn scatter_nd<'a>(
@@ -79,7 +83,10 @@ impl<'c> Tensor<'c> {
     /// Picks what each list of coordinates along the last axis of `indices` leads to. The first
     /// `batch_dims` axes are shared by both.
     ///
-    /// The example of [`gather_elements`](Self::gather_elements) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "assert_eq!(values(&x.gather_nd(&i32s(&[2, 2], &[1, 0, 0, 1]), 0)?), [3.0, 4.0]);"
+    }]
     #[track_caller]
     pub fn gather_nd(&self, indices: &Self, batch_dims: usize) -> Result<Self> {
         self.call("gather_nd", &[Some(indices)], || {

@@ -115,7 +115,10 @@ impl<'c> Tensor<'c> {
 
     /// Makes a matrix of the axes before `axis` and the rest.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = graph.input(\"x\", ElementType::F32, &[2, 3, 4])?;"
+        "assert_eq!(x.flatten(1)?.shape(), [2, 12]);"
+    }]
     #[track_caller]
     pub fn flatten(&self, axis: i64) -> Result<Self> {
         self.call("flatten", &[], || {
@@ -130,7 +133,10 @@ impl<'c> Tensor<'c> {
 
     /// Makes axis `perm[i]` axis `i`.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 2], &[1.0, 4.0, 3.0, 2.0]);"
+        "assert_eq!(values(&x.transpose(&[1, 0])?), [1.0, 3.0, 4.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn transpose(&self, perm: &[i64]) -> Result<Self> {
         self.call("transpose", &[], || {
@@ -141,7 +147,10 @@ impl<'c> Tensor<'c> {
 
     /// Removes these axes of size 1, or all such for an empty list.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = graph.input(\"x\", ElementType::F32, &[1, 3, 1])?;"
+        "assert_eq!(x.squeeze(&[-1])?.shape(), [1, 3]);"
+    }]
     #[track_caller]
     pub fn squeeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("squeeze", &[], || {
@@ -163,7 +172,10 @@ impl<'c> Tensor<'c> {
 
     /// Adds axes of size 1 at these places of the result.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = graph.input(\"x\", ElementType::F32, &[3])?;"
+        "assert_eq!(x.unsqueeze(&[0, 2])?.shape(), [1, 3, 1]);"
+    }]
     #[track_caller]
     pub fn unsqueeze(&self, axes: &[i64]) -> Result<Self> {
         self.call("unsqueeze", &[], || {
@@ -177,7 +189,10 @@ impl<'c> Tensor<'c> {
 
     /// Joins tensors along `axis`.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2], &[1.0, 2.0]);"
+        "assert_eq!(values(&Tensor::concat(&[&x, &x.neg()?], 0)?), [1.0, 2.0, -1.0, -2.0]);"
+    }]
     #[track_caller]
     pub fn concat(inputs: &[impl Borrow<Self>], axis: i64) -> Result<Self> {
         Self::concat_references(&inputs.iter().map(Borrow::borrow).collect::<Vec<_>>(), axis)
@@ -235,7 +250,10 @@ impl<'c> Tensor<'c> {
 
     /// Cuts `axis` into parts of these sizes.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[4], &[1.0, 2.0, 3.0, 4.0]);"
+        "assert_eq!(values(&x.split(0, &[1, 3])?[1]), [2.0, 3.0, 4.0]);"
+    }]
     #[track_caller]
     pub fn split(&self, axis: i64, sizes: &[i64]) -> Result<Vec<Self>> {
         self.call("split", &[], || self.split_by(axis, &numbers(sizes)))
@@ -243,7 +261,10 @@ impl<'c> Tensor<'c> {
 
     /// Like [`split`](Self::split), into sizes that may be symbolic.
     ///
-    /// The example of [`reshape_to`](Self::reshape_to) shows it.
+    #[doc = example! {
+        "let x = symbolic_f32s(&sizes![\"length\"], &[3], &[1.0, 2.0, 3.0]);"
+        "assert_eq!(values(&x.split_by(0, &sizes![x.size(0)? - 1, 1])?[0]), [1.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn split_by(&self, axis: i64, sizes: &[Size]) -> Result<Vec<Self>> {
         self.call("split_by", &[], || {
@@ -273,7 +294,10 @@ impl<'c> Tensor<'c> {
 
     /// Cuts `axis` into `count` equal parts; the last may be smaller.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[4], &[1.0, 2.0, 3.0, 4.0]);"
+        "assert_eq!(values(&x.split_evenly(0, 2)?[1]), [3.0, 4.0]);"
+    }]
     #[track_caller]
     pub fn split_evenly(&self, axis: i64, count: usize) -> Result<Vec<Self>> {
         const MOST_SYMBOLIC_PARTS: i64 = 1 << 16;
@@ -289,7 +313,10 @@ impl<'c> Tensor<'c> {
 
     /// Repeats the tensor along each axis.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2], &[1.0, 2.0]);"
+        "assert_eq!(values(&x.tile(&[2])?), [1.0, 2.0, 1.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn tile(&self, repeats: &[i64]) -> Result<Self> {
         self.call("tile", &[], || self.tile_by(&numbers(repeats)))
@@ -297,7 +324,10 @@ impl<'c> Tensor<'c> {
 
     /// Like [`tile`](Self::tile), with counts that may be symbolic.
     ///
-    /// The example of [`reshape_to`](Self::reshape_to) shows it.
+    #[doc = example! {
+        "let x = symbolic_f32s(&sizes![\"length\"], &[3], &[1.0, 2.0, 3.0]);"
+        "assert_eq!(values(&f32s(&[1], &[7.0]).tile_by(&x.sizes())?), [7.0, 7.0, 7.0]);"
+    }]
     #[track_caller]
     pub fn tile_by(&self, repeats: &[Size]) -> Result<Self> {
         self.call("tile_by", &[], || {
@@ -312,7 +342,10 @@ impl<'c> Tensor<'c> {
 
     /// Broadcasts the tensor together with `shape`.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = f32s(&[2, 1], &[1.0, 2.0]);"
+        "assert_eq!(values(&x.expand(&[2, 2])?), [1.0, 1.0, 2.0, 2.0]);"
+    }]
     #[track_caller]
     pub fn expand(&self, shape: &[i64]) -> Result<Self> {
         self.call("expand", &[], || {
@@ -334,7 +367,10 @@ impl<'c> Tensor<'c> {
 
     /// Like [`expand`](Self::expand), with sizes that may be symbolic.
     ///
-    /// The example of [`reshape_to`](Self::reshape_to) shows it.
+    #[doc = example! {
+        "let x = symbolic_f32s(&sizes![\"length\"], &[3], &[1.0, 2.0, 3.0]);"
+        "assert_eq!(values(&x.expand_to(&sizes![2, x.size(0)?])?), [1.0, 2.0, 3.0, 1.0, 2.0, 3.0]);"
+    }]
     #[track_caller]
     pub fn expand_to(&self, sizes: &[Size]) -> Result<Self> {
         self.call("expand_to", &[], || {
@@ -346,7 +382,10 @@ impl<'c> Tensor<'c> {
 
     /// Moves channels of `[N, C, H, W]` into blocks of pixels.
     ///
-    /// The example of [`reshape`](Self::reshape) shows it.
+    #[doc = example! {
+        "let x = graph.input(\"x\", ElementType::F32, &[1, 8, 3, 5])?;"
+        "assert_eq!(x.depth_to_space(2, DepthToSpaceMode::Dcr)?.shape(), [1, 2, 6, 10]);"
+    }]
     #[track_caller]
     pub fn depth_to_space(&self, blocksize: usize, mode: DepthToSpaceMode) -> Result<Self> {
         self.call("depth_to_space", &[], || {

@@ -66,7 +66,10 @@ impl<'c> Tensor<'c> {
 impl Tensor<'_> {
     /// Takes `length` elements of `axis` from `start`, which must all exist.
     ///
-    /// The example of [`slice_by`](Self::slice_by) shows it.
+    #[doc = example! {
+        "let x = f32s(&[4], &[1.0, 2.0, 3.0, 4.0]);"
+        "assert_eq!(values(&x.narrow(0, 1, 2)?), [2.0, 3.0]);"
+    }]
     #[track_caller]
     pub fn narrow(&self, axis: i64, start: impl Into<Size>, length: impl Into<Size>) -> Result<Self> {
         self.call("narrow", &[], || {

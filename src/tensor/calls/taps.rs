@@ -67,7 +67,10 @@ impl<'c> Tensor<'c> {
     /// Adds up blocks, `[N, C * block's elements, blocks]`, where a sliding window would have taken
     /// them from an image.
     ///
-    /// The example of [`max_pool_indices`](Self::max_pool_indices) shows it.
+    #[doc = example! {
+        "let x = f32s(&[1, 2, 2], &[1.0, 3.0, 10.0, 30.0]);"
+        "assert_eq!(values(&x.col2im().image_shape(&sizes![3]).block_shape(&[2]).call()?), [1.0, 13.0, 30.0]);"
+    }]
     #[builder(derive(Debug))]
     #[track_caller]
     pub fn col2im<'a>(

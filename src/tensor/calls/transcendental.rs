@@ -33,19 +33,31 @@ impl Tensor<'_> {
         tan tan |x| x.sin()?.div(x.cos()?);
         /// Takes the inverse of the sine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-0.6, 0.0, 0.25]);"
+            "assert_eq!(values(&x.asin()?), [-0.644, 0.0, 0.253]);"
+        }]
         asin asin |x| x.mul((1.0 - x)?.mul(x.add(1)?)?.rsqrt()?)?.atan();
         /// Takes the inverse of the cosine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-0.6, 0.1, 0.25]);"
+            "assert_eq!(values(&x.acos()?), [2.214, 1.471, 1.318]);"
+        }]
         acos acos |x| (1.0 - x)?.div(x.add(1)?)?.sqrt()?.atan()?.mul(2);
         /// Takes the inverse of the tangent.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.atan()?), [-0.785, 0.464, 1.107]);"
+        }]
         atan atan |x| x.odd(&Self::arctangent);
         /// Takes the hyperbolic sine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.sinh()?), [-1.175, 0.521, 3.627]);"
+        }]
         sinh sinh |x| x.odd(&|x| {
             let [rising, falling] = x.half_exponentials()?;
             let series = x.pow(2)?.polynomial(&[1.0, 1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0])?.mul(x)?;
@@ -53,11 +65,17 @@ impl Tensor<'_> {
         });
         /// Takes the hyperbolic cosine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.cosh()?), [1.543, 1.128, 3.762]);"
+        }]
         cosh cosh |x| x.abs()?.half_exponentials().and_then(|[rising, falling]| rising.add(falling));
         /// Takes the inverse of the hyperbolic sine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.asinh()?), [-0.881, 0.481, 1.444]);"
+        }]
         asinh asinh |x| x.odd(&|x| {
             let square = x.pow(2)?;
             let near = x.add(square.div(square.add(1)?.sqrt()?.add(1)?)?)?.log1p()?;
@@ -65,7 +83,10 @@ impl Tensor<'_> {
         });
         /// Takes the inverse of the hyperbolic cosine.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[1.0, 1.5, 4.0]);"
+            "assert_eq!(values(&x.acosh()?), [0.0, 0.962, 2.063]);"
+        }]
         acosh acosh |x| {
             let excess = x.sub(1)?;
             let near = excess.add(excess.sqrt()?.mul(x.add(1)?.sqrt()?)?)?.log1p()?;
@@ -73,11 +94,17 @@ impl Tensor<'_> {
         };
         /// Takes the inverse of the hyperbolic tangent.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-0.5, 0.0, 0.25]);"
+            "assert_eq!(values(&x.atanh()?), [-0.549, 0.0, 0.255]);"
+        }]
         atanh atanh |x| x.log1p()?.sub(x.neg()?.log1p()?)?.mul(0.5);
         /// Takes `log(1 + x)`, without the loss of a small `x`.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[0.25, 1.5, 4.0]);"
+            "assert_eq!(values(&x.log1p()?), [0.223, 0.916, 1.609]);"
+        }]
         log1p ln_1p |x| {
             // It is twice the inverse hyperbolic tangent of this ratio.
             let ratio = x.div(x.add(2)?)?;
@@ -87,7 +114,10 @@ impl Tensor<'_> {
         };
         /// Takes `exp(x) - 1`, without the loss of a small `x`.
         ///
-        /// The example of [`tan`](Self::tan) shows it.
+        #[doc = example! {
+            "let x = f32s(&[3], &[-1.0, 0.5, 2.0]);"
+            "assert_eq!(values(&x.expm1()?), [-0.632, 0.649, 6.389]);"
+        }]
         expm1 exp_m1 |x| {
             let factorials = [1.0, 2.0, 6.0, 24.0, 120.0, 720.0, 5040.0];
             let series = x.polynomial(&factorials.map(|factorial| 1.0 / factorial))?;
