@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         Err(found) => {
             eprintln!("found:  {found}");
             eprintln!("wanted: MLIR {major} with its headers and TableGen files");
-            eprintln!("mend:   run `{setup}` in a melior-tosa checkout, or set {variable} to an install");
+            eprintln!("to fix: run `{setup}` in a melior-tosa checkout, or set {variable} to an install");
             ExitCode::FAILURE
         }
     }

@@ -26,7 +26,9 @@ def linked_crates() -> list[dict[str, Any]]:
     tree = ["--package=tosa-cli", "--edges=normal,no-proc-macro", "--prefix=none"]
     names = {tuple(line.split()[:2]) for line in printed("cargo", "tree", *tree).splitlines()}
     packages = json.loads(printed("cargo", "metadata", "--format-version=1"))["packages"]
-    return [own for own in packages if own["source"] and (own["name"], "v" + own["version"]) in names]
+    return [
+        own for own in packages if own["source"] and (own["name"], "v" + own["version"]) in names
+    ]
 
 
 def crate_licenses(crate: dict[str, Any]) -> list[str]:
@@ -49,7 +51,9 @@ def main() -> None:
         users[found.read_text()].append(name)
     for name in SHARED:
         users[Path("/usr/share/common-licenses", name).read_text()].append(f"the text of {name}")
-    users["Licence: MIT OR Apache-2.0. Copyright: The Rust Project Developers"].append("Rust's standard library")
+    users["Licence: MIT OR Apache-2.0. Copyright: The Rust Project Developers"].append(
+        "Rust's standard library"
+    )
     for crate in linked_crates():
         for text in crate_licenses(crate):
             users[text.strip()].append(f"{crate['name']} {crate['version']}")

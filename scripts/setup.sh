@@ -40,7 +40,7 @@ fault() {
 }
 
 refuse() {
-  printf 'found:  %s\nwanted: MLIR %s with its headers, libraries and libclang\nmend:   %s\n' "$1" "$major" "$2"
+  printf 'found:  %s\nwanted: MLIR %s with its headers, libraries and libclang\nto fix: %s\n' "$1" "$major" "$2"
   exit 1
 }
 

@@ -60,7 +60,10 @@ pub(crate) fn needs(module: &Module) -> Result<String> {
     let target = progress::during("checking", || Target::smallest_for(module))?;
     let mut lines = format!("needs: {target}");
     if let Err(error) = target.validate(module) {
-        lines += &format!("\nno target mends {} of its violations", error.diagnostics().len());
+        lines += &format!(
+            "\nviolations that remain with every profile and extension enabled: {}",
+            error.diagnostics().len()
+        );
     }
     let open: Vec<_> = Signature::all(module).iter().flatten().flat_map(Signature::dynamic_sizes).collect();
     if !open.is_empty() {

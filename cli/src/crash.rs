@@ -32,7 +32,7 @@ pub fn as_refusal<T>(length: usize, read: impl FnOnce() -> T) -> T {
 extern "C" fn refuse(signal: c_int) {
     let message = match signal {
         libc::SIGALRM => "error: MLIR did not finish reading the file within the time limit for its size\n",
-        _ => "error: a fatal signal ended the work on this file\n",
+        _ => "error: a fatal signal stopped the command; the file is probably damaged\n",
     };
     // SAFETY: both calls are allowed in a signal handler.
     unsafe {

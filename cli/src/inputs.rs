@@ -39,7 +39,7 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
                 let index = position_of(&name, ports);
                 let index = index.or_else(|| (0..ports.len()).find(|&index| by_position(index)));
                 let index = index.with_context(|| {
-                    format!("{place} is none of the inputs {:?}, nor input_K", names(ports))
+                    format!("{place} is not one of the inputs {:?}, nor input_K", names(ports))
                 })?;
                 give(index, Source::Archived(array, place))?;
             }
@@ -70,7 +70,7 @@ pub fn read(words: &[PathBuf], ports: &[Port]) -> Result<Vec<Array>> {
     files.zip(ports).map(|(file, port)| read_one(file, port)).collect()
 }
 
-/// A quantized input takes its levels, or the floats that they stand for.
+/// A quantized input takes its integers, or the floats that they stand for.
 fn read_one(source: Source, port: &Port) -> Result<Array> {
     let (array, file) = match source {
         Source::File(file) => (npy::read_as_stored(&file)?, file.display().to_string()),
@@ -104,9 +104,9 @@ fn named(word: &Path, ports: &[Port]) -> Result<Option<(usize, PathBuf)>> {
     };
     let splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
     let found = splits.filter_map(|(name, file)| Some((position_of(name, ports)?, file)));
-    let (index, file) = found
-        .min_by_key(|(_, file)| file.len())
-        .with_context(|| format!("{text:?} is no file, and names none of the inputs {:?}", names(ports)))?;
+    let (index, file) = found.min_by_key(|(_, file)| file.len()).with_context(|| {
+        format!("{text:?} is not a file, and does not name one of the inputs {:?}", names(ports))
+    })?;
     Ok(Some((index, file.into())))
 }
 

@@ -21,7 +21,7 @@ pub fn fitted(array: Array, wanted: ElementType) -> Result<Array> {
     }
     match (array.element_type(), wanted) {
         (ElementType::I64, ElementType::I32) => convert(&array, |value: i64| i32::try_from(value).ok())
-            .context("the input has 32 bits; --int64 keeps a model's 64"),
+            .context("the module's input is int32; pass --int64 to keep the model's int64"),
         (ElementType::F32, ElementType::BF16) => convert(&array, |value: f32| {
             Some(bf16::from_f32(value)).filter(|narrow| value.is_nan() || narrow.to_f32() == value)
         }),
@@ -46,7 +46,7 @@ pub fn read_as_stored(path: &Path) -> Result<Array> {
 pub fn read_archive(path: &Path) -> Result<Vec<(String, Array)>> {
     let read = || -> Result<_> {
         let mut archive =
-            zip::ZipArchive::new(BufReader::new(File::open(path)?)).context("it is no .npz file")?;
+            zip::ZipArchive::new(BufReader::new(File::open(path)?)).context("it is not a .npz file")?;
         let count = archive.len();
         let entry = |index| {
             let (mut file, mut bytes) = (archive.by_index(index)?, Vec::new());
@@ -62,8 +62,8 @@ pub fn read_archive(path: &Path) -> Result<Vec<(String, Array)>> {
 }
 
 fn parse(bytes: Vec<u8>) -> Result<Array> {
-    ensure!(has_plain_header(&bytes), "it is no .npy file of numbers");
-    decode(NpyFile::new(Cursor::new(bytes)).context("it is no .npy file")?)
+    ensure!(has_plain_header(&bytes), "it is not a .npy file of numbers");
+    decode(NpyFile::new(Cursor::new(bytes)).context("it is not a .npy file")?)
 }
 
 /// The parser reserves whatever length a header states, and takes exponential time over nested

@@ -31,11 +31,9 @@ pub fn as_text(report: &Report) -> String {
     }
     let mut worst: Vec<_> = report.layers.iter().filter(|layer| layer.snr().is_finite()).collect();
     worst.sort_by(|left, right| left.snr().total_cmp(&right.snr()));
-    lines.extend(
-        worst
-            .first()
-            .map(|_| "layers that lose most: the estimated ratio if only that one were rounded".to_owned()),
-    );
+    lines.extend(worst.first().map(|_| {
+        "layers that lose most, with the estimated ratio if only that layer were quantized".to_owned()
+    }));
     for layer in worst.iter().take(WORST_SHOWN) {
         let length = LONGEST_BAR * 10f64.powf((worst[0].snr() - layer.snr()) / 10.0);
         let cause = match layer.weight_snr {

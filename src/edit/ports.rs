@@ -33,7 +33,7 @@ impl<'c> Editor<'c, '_> {
         let (own, given) = (port.tensor_type().element_type(), quantization.element_type());
         ensure!(own == given, "the port holds {own}, and the quantization is for {given}");
         function::change_marks(self.context(), function, (side, index), |marks| {
-            marks.levels = Some((quantization.scale(), quantization.zero_point()));
+            marks.quantization = Some((quantization.scale(), quantization.zero_point()));
         });
         Ok(())
     }
@@ -53,7 +53,7 @@ impl<'c> Editor<'c, '_> {
         let (function, port) = self.port(name, side, index)?;
         let (context, shape) = (self.context(), port.tensor_type().shape().unwrap_or_default());
         let is_order = perm.len() == shape.len() && (0..shape.len()).all(|axis| perm.contains(&axis));
-        ensure!(is_order, "{perm:?} is no order of the axes of {}", port.tensor_type());
+        ensure!(is_order, "{perm:?} is not a permutation of the axes of {}", port.tensor_type());
         let everything = ir::with_descendants(self.module().as_operation());
         let is_called = everything.into_iter().any(|other| function::callee(other).as_deref() == Some(name));
         ensure!(!is_called, "`{name}` is called, so its ports cannot change");

@@ -25,11 +25,11 @@ const UNSIGNED: &str = "tosa.unsigned";
 /// A string for each axis; an empty one where the size has no name.
 const SIZE_NAMES: &str = "tosa.size_names";
 
-/// Level `q` of a quantized input or output stands for `(q - zero_point) * scale`.
+/// The integer `q` of a quantized input or output stands for `(q - zero_point) * scale`.
 const SCALE: &str = "tosa.scale";
 const ZERO_POINT: &str = "tosa.zero_point";
 
-/// The model had the floats there that the levels stand for.
+/// The model had the floats there that the integers stand for.
 const STANDS_FOR_FLOATS: &str = "tosa.stands_for_floats";
 
 /// Which ports of a function are meant.
@@ -59,7 +59,7 @@ pub struct Marks {
     pub unsigned: bool,
     pub size_names: Vec<Option<String>>,
     /// The scale and the zero point.
-    pub levels: Option<(f64, i32)>,
+    pub quantization: Option<(f64, i32)>,
     pub stands_for_floats: bool,
 }
 
@@ -240,12 +240,12 @@ impl Marks {
             (SIZE_NAMES, self.size_names.iter().any(Option::is_some).then(size_names)),
             (
                 SCALE,
-                self.levels
+                self.quantization
                     .map(|(scale, _)| FloatAttribute::new(context, Type::float64(context), scale).into()),
             ),
             (
                 ZERO_POINT,
-                self.levels.map(|(_, zero)| {
+                self.quantization.map(|(_, zero)| {
                     IntegerAttribute::new(IntegerType::new(context, 32).into(), zero.into()).into()
                 }),
             ),
@@ -268,7 +268,7 @@ pub fn marks(function: OperationRef, side: Side, index: usize) -> Marks {
         name: mark(NAME).and_then(String::from_attribute),
         alias: mark(ALIAS).and_then(String::from_attribute),
         unsigned: mark(UNSIGNED).is_some(),
-        levels: scale
+        quantization: scale
             .zip(mark(ZERO_POINT).and_then(i64::from_attribute).and_then(|zero| zero.try_into().ok())),
         stands_for_floats: mark(STANDS_FOR_FLOATS).is_some(),
         size_names: (0..size_names.map_or(0, |names| names.len())).map(size_name).collect(),

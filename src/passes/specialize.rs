@@ -100,7 +100,9 @@ fn fix_inputs(editor: &Editor, sizes: &[(&str, i64)]) -> Result<()> {
         }
     }
     match unused.first() {
-        Some((name, _)) => Err(error!(NotFound, "{name:?} is none of the module's dynamic sizes, {known:?}")),
+        Some((name, _)) => {
+            Err(error!(NotFound, "{name:?} is not one of the module's dynamic sizes, {known:?}"))
+        }
         None => Ok(()),
     }
 }

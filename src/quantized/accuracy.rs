@@ -134,8 +134,8 @@ impl<'c> Quantized<'c> {
     pub(super) fn usual_factor(&self) -> Result<f64> {
         /// A range that holds every value is several times as wide as the usual ones.
         const USUAL_SHARE: f64 = 1.0 / 8.0;
-        let known = self.levels.as_constant().and_then(|levels| levels.floats()).unwrap_or_default();
-        let magnitudes = known.into_iter().map(|level| self.quantization.signed().value(level).abs());
+        let known = self.integers.as_constant().and_then(|integers| integers.floats()).unwrap_or_default();
+        let magnitudes = known.into_iter().map(|integer| self.quantization.signed().value(integer).abs());
         Ok(magnitudes
             .filter(|&value| value > 0.0)
             .reduce(f64::min)

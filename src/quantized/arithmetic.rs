@@ -59,7 +59,7 @@ impl<'c> Quantized<'c> {
         self.call("relu", &[], || self.clamp(0.0, f64::INFINITY))
     }
 
-    /// Keeps the values within real bounds, as a ReLU6 does. It costs no op where the levels that
+    /// Keeps the values within real bounds, as a ReLU6 does. It costs no op where the integers that
     /// follow end there anyway.
     #[track_caller]
     pub fn clamp(&self, min: f64, max: f64) -> Result<Self> {
@@ -71,22 +71,22 @@ impl<'c> Quantized<'c> {
             let inner = self.clone();
             let bounded = |value: f64| value.max(min).min(max);
             let settle = move |target: super::Quantization| {
-                let levels = inner.settled(target)?;
-                let bounds = [min, max].map(|bound| target.level(bound));
-                let is_open = bounds == [f64::NEG_INFINITY, f64::INFINITY].map(|end| target.level(end));
-                if is_open { Ok(levels) } else { levels.clamp(bounds[0], bounds[1]) }
+                let integers = inner.settled(target)?;
+                let bounds = [min, max].map(|bound| target.nearest(bound));
+                let is_open = bounds == [f64::NEG_INFINITY, f64::INFINITY].map(|end| target.nearest(end));
+                if is_open { Ok(integers) } else { integers.clamp(bounds[0], bounds[1]) }
             };
             let Some(range) = self.known_range() else {
                 // Bounds such as a ReLU6's give wide sums a scale, unlike those that stand for none.
                 let range = ((max - min).abs() < 1e3).then_some([min.min(max), max]);
                 return Ok(self.deferred(range, settle)?.picked_from(&[self], false));
             };
-            let keeps_levels = range.map(bounded).iter().all(|&end| self.quantization.holds(end));
+            let keeps_integers = range.map(bounded).iter().all(|&end| self.quantization.holds(end));
             let clamped = match self.is_settled() {
                 true => self.deferred_as(self.quantization, Some(range.map(bounded)), settle)?,
                 false => self.deferred(Some(range.map(bounded)), settle)?,
             };
-            Ok(clamped.picked_from(&[self], keeps_levels))
+            Ok(clamped.picked_from(&[self], keeps_integers))
         })
     }
 
@@ -109,7 +109,11 @@ impl<'c> Quantized<'c> {
     pub(super) fn in_one_unit(&self, other: &Self) -> Result<(Tensor<'c>, Tensor<'c>, f64)> {
         let finest = |operand: &Self| {
             operand.quantization.scale()
-                / f64::from(if operand.levels.element_type() == ElementType::I8 { 1 << 19 } else { 1 << 14 })
+                / f64::from(if operand.integers.element_type() == ElementType::I8 {
+                    1 << 19
+                } else {
+                    1 << 14
+                })
         };
         let unit = finest(self).max(finest(other));
         let in_units = |operand: &Self| operand.widened(operand.quantization.scale() / unit);
@@ -125,7 +129,8 @@ impl<'c> Quantized<'c> {
 
     fn quotients(&self, other: &Self) -> Result<Self> {
         let (left, right) = (self.operand()?, other.operand()?);
-        let finer = f64::from(if left.levels.element_type() == ElementType::I8 { 1 << 22 } else { 1 << 15 });
+        let finer =
+            f64::from(if left.integers.element_type() == ElementType::I8 { 1 << 22 } else { 1 << 15 });
         let divisors = right.widened(1.0)?;
         let divisors = divisors.equal(0)?.select(&self.graph().constant(&[], &[1])?, &divisors)?;
         let unit = left.quantization.scale() / right.quantization.scale() / finer;

@@ -53,7 +53,7 @@ impl<'c> Quantized<'c> {
         range: Option<[f64; 2]>,
         pick: impl Fn(&[Tensor<'c>]) -> Result<Tensor<'c>> + 'c,
     ) -> Result<Self> {
-        let first = parts.iter().find(|part| part.levels.as_constant().is_none()).unwrap_or(&parts[0]);
+        let first = parts.iter().find(|part| part.integers.as_constant().is_none()).unwrap_or(&parts[0]);
         let owned: Vec<_> = parts.iter().copied().cloned().collect();
         let settle =
             move |target| pick(&owned.iter().map(|part| part.settled(target)).collect::<Result<Vec<_>>>()?);
@@ -101,5 +101,5 @@ impl<'c> Quantized<'c> {
 
 fn floats_of(constant: &Tensor) -> Result<Vec<f64>> {
     let values = constant.as_constant().and_then(|known| known.floats());
-    values.ok_or_else(|| error!(Unsupported, "floats that a run computes have no integer form"))
+    values.ok_or_else(|| error!(Unsupported, "only a constant of floats can be turned into integers here"))
 }

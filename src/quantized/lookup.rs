@@ -1,4 +1,4 @@
-//! The `table` ops for a function that is known at every level of its input.
+//! The `table` ops for a function that is known at every integer of its input.
 //!
 //! A 16-bit table has 513 entries, and draws straight lines between them. Where those miss a steep or
 //! bent function, a *correction* adds what is missing: another table, over that stretch alone.
@@ -7,7 +7,7 @@ use super::Quantization;
 use super::value::rescaled;
 use crate::{Constant, ElementType, Result, Tensor};
 
-/// A 16-bit table has an entry for every this many levels, and gives as many times the result.
+/// A 16-bit table has an entry for every this many integers, and gives as many times the result.
 pub const SEGMENT: f64 = 128.0;
 const ENTRIES: usize = 513;
 
@@ -40,7 +40,7 @@ impl Lookup {
             return Self { target, form: Form::Bent(slopes) };
         }
         let lines = (values.len() > 256).then(|| Lines::fit(&steps(), target)).flatten();
-        let listed = || Form::Listed(defined().map(|value| target.level(value) as i64).collect());
+        let listed = || Form::Listed(defined().map(|value| target.nearest(value) as i64).collect());
         Self { target, form: lines.map_or_else(listed, Form::Lines) }
     }
 
@@ -87,7 +87,7 @@ fn slopes_of(steps: &[f64]) -> Option<[f64; 2]> {
         .then_some(slopes)
 }
 
-/// `results` has one for each level of `source`, and they are of its type.
+/// `results` has one for each integer of `source`, and they are of its type.
 pub fn exactly<'c>(source: &Tensor<'c>, results: &[i64]) -> Result<Tensor<'c>> {
     let results =
         source.folded(Constant::from_integers(source.element_type(), &[results.len() as i64], results))?;
@@ -97,8 +97,8 @@ pub fn exactly<'c>(source: &Tensor<'c>, results: &[i64]) -> Result<Tensor<'c>> {
     }
 }
 
-/// The level that each entry of a 16-bit table is for.
-pub fn entry_levels() -> impl Iterator<Item = f64> {
+/// The integer that each entry of a 16-bit table is for.
+pub fn entry_inputs() -> impl Iterator<Item = f64> {
     (0..ENTRIES).map(|index| index as f64 * SEGMENT - 32768.0)
 }
 
@@ -119,11 +119,11 @@ fn storable(entries: impl Iterator<Item = f64>) -> Vec<i16> {
     entries.map(store).collect()
 }
 
-/// One table. Positions count the input's levels from the lowest.
+/// One table. Positions count the input's integers from the lowest.
 struct Stretch {
     /// The position of the middle entry.
     centre: usize,
-    /// The levels from one entry to the next.
+    /// The integers from one entry to the next.
     spacing: usize,
     entries: Vec<i16>,
 }
@@ -137,12 +137,12 @@ impl Stretch {
     }
 }
 
-/// A table over all levels, and its corrections.
+/// A table over all integers, and its corrections.
 struct Lines {
     /// How many steps of the result an entry of 1 is.
     unit: f64,
     tables: Vec<Stretch>,
-    /// For each level, by how many steps the result is still too low.
+    /// For each integer, by how many steps the result is still too low.
     misses: Vec<f64>,
 }
 
@@ -179,7 +179,7 @@ impl Lines {
     }
 
     fn plain(steps: &[f64], bounds: [f64; 2], unit: f64) -> Self {
-        // The last entry is for one level beyond the highest.
+        // The last entry is for one integer beyond the highest.
         let [.., before_last, last] = *steps else { unreachable!("a function has more than two values") };
         let beyond = if (last - before_last).is_finite() { 2.0 * last - before_last } else { last };
         let entries =

@@ -13,16 +13,16 @@ use crate::{AutoPad, ElementType, Result, Size, Tensor, sizes};
 /// The longest side of a pool's window at level 8k.
 const LONGEST_WINDOW: i64 = 8192;
 
-/// The sum of more 16-bit levels could overflow.
+/// The sum of more 16-bit integers could overflow.
 const MOST_POOLED: i64 = 1 << 16;
 
-/// The same for 8-bit levels.
+/// The same for 8-bit integers.
 const MOST_SUMMED: i64 = 1 << 23;
 
 /// The worst case of a longer sum is too far from any usual one to give it a scale.
 const FEW_TERMS: i64 = 16;
 
-/// How many parts of a level a mean has.
+/// How many parts of a step a mean has.
 const FINER: i32 = 256;
 
 #[bon]
@@ -50,7 +50,7 @@ impl<'c> Quantized<'c> {
     ) -> Result<Self> {
         self.call("avg_pool", &[], || {
             let axes = Options { auto_pad, pads, strides, dilations: None }.sliding(
-                &self.levels,
+                &self.integers,
                 &signed(kernel_shape),
                 ceil_mode,
             )?;
@@ -65,8 +65,8 @@ impl<'c> Quantized<'c> {
                 count_include_pad || !axes.iter().any(|axis| axis.pads_by_hand()),
                 "a mean of integers needs known sizes for this padding"
             );
-            self.averaged(taps, move |levels, zero| {
-                levels.window_means(axes.clone(), count_include_pad.then_some(zero.into()))
+            self.averaged(taps, move |integers, zero| {
+                integers.window_means(axes.clone(), count_include_pad.then_some(zero.into()))
             })
         })
     }
@@ -77,11 +77,11 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn reduce_mean(&self, axes: &[i64]) -> Result<Self> {
         self.call("reduce_mean", &[], || {
-            let positions = self.levels.axes(Some(axes))?;
-            let count: Size = positions.iter().map(|&axis| self.levels.dimensions()[axis]).product();
-            if count.greatest() <= MOST_POOLED && window_of(&self.levels, &positions).is_some() {
-                let means = self.averaged(count, move |levels, _| {
-                    pooled(levels, &positions, &|image, kernel| {
+            let positions = self.integers.axes(Some(axes))?;
+            let count: Size = positions.iter().map(|&axis| self.integers.dimensions()[axis]).product();
+            if count.greatest() <= MOST_POOLED && window_of(&self.integers, &positions).is_some() {
+                let means = self.averaged(count, move |integers, _| {
+                    pooled(integers, &positions, &|image, kernel| {
                         image.window_means(Options::plain().sliding(image, &signed(kernel), false)?, None)
                     })
                 })?;
@@ -105,7 +105,7 @@ impl<'c> Quantized<'c> {
             }
             let unit = own.quantization.scale() / FINER as f64;
             // A 16-bit mean is that of the high bytes and that of the low ones, each rounded.
-            let rounding = if own.levels.element_type() == ElementType::I16 {
+            let rounding = if own.integers.element_type() == ElementType::I16 {
                 own.quantization.scale() + unit
             } else {
                 unit
@@ -124,8 +124,12 @@ impl<'c> Quantized<'c> {
     pub fn reduce_sum(&self, axes: &[i64]) -> Result<Self> {
         self.call("reduce_sum", &[], || {
             let own = self.operand()?;
-            let count: Size =
-                self.levels.axes(Some(axes))?.iter().map(|&axis| self.levels.dimensions()[axis]).product();
+            let count: Size = self
+                .integers
+                .axes(Some(axes))?
+                .iter()
+                .map(|&axis| self.integers.dimensions()[axis])
+                .product();
             let (sums, unit, rounding) = own.sums(axes, count)?;
             let accuracy =
                 own.accuracy.plus_error(rounding).scaled(count.greatest().min(MOST_SUMMED) as f64, 1.0);
@@ -138,19 +142,19 @@ impl<'c> Quantized<'c> {
     /// Takes the maximum over `axes`, which stay with size 1.
     #[track_caller]
     pub fn reduce_max(&self, axes: &[i64]) -> Result<Self> {
-        self.call("reduce_max", &[], || self.rearrange(|levels, _| maxima(levels, axes)))
+        self.call("reduce_max", &[], || self.rearrange(|integers, _| maxima(integers, axes)))
     }
 
-    /// The sums of `count` levels each, and their unit, which is coarser where they could overflow.
+    /// The sums of `count` integers each, and their unit, which is coarser where they could overflow.
     /// The last number is how far that moves each term.
     fn sums(&self, axes: &[i64], count: Size) -> Result<(Tensor<'c>, f64, f64)> {
-        let largest = if self.levels.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
+        let largest = if self.integers.element_type() == ElementType::I16 { 32768.0 } else { 256.0 };
         let most = count.known().unwrap_or(MOST_SUMMED) as f64 * largest;
         let coarser = (most / 2f64.powi(31)).log2().ceil().max(0.0).exp2();
         ensure!(
             kind = Limit,
             coarser <= largest / 256.0,
-            "a sum of {count} levels is beyond the limit of {MOST_SUMMED}"
+            "a sum of {count} integers is beyond the limit of {MOST_SUMMED}"
         );
         let mut sums = self.widened(1.0 / coarser)?.reduce_sum().axes(axes).call()?;
         if count.known().is_none() {
@@ -160,24 +164,24 @@ impl<'c> Quantized<'c> {
         Ok((sums, unit, if coarser > 1.0 { unit / 2.0 } else { 0.0 }))
     }
 
-    /// `FINER` times the mean level, for a symbolic count. 16-bit levels are summed byte by byte.
+    /// `FINER` times the mean integer, for a symbolic count. 16-bit integers are summed byte by byte.
     fn fine_means(&self, axes: &[i64], count: Size) -> Result<Tensor<'c>> {
         let count = count * one_unless_too_many(count);
-        let mean = |levels: &Tensor<'c>| {
+        let mean = |integers: &Tensor<'c>| {
             // The whole part comes first, because the scaled sum would overflow.
-            let sums = levels.reduce_sum().axes(axes).call()?;
+            let sums = integers.reduce_sum().axes(axes).call()?;
             let whole = sums.div(count)?;
             whole.mul(FINER)?.add(sums.sub(whole.mul(count)?)?.mul(FINER)?.div(count)?)
         };
-        let levels = self.widened(1.0)?;
-        if self.levels.element_type() == ElementType::I8 {
-            return mean(&levels);
+        let integers = self.widened(1.0)?;
+        if self.integers.element_type() == ElementType::I8 {
+            return mean(&integers);
         }
         let high = self.widened(1.0 / 256.0)?;
-        mean(&high)?.mul(256)?.add(mean(&levels.sub(high.mul(256)?)?)?)
+        mean(&high)?.mul(256)?.add(mean(&integers.sub(high.mul(256)?)?)?)
     }
 
-    /// `pool` rounds to the levels that it gets. For other levels it gets 16 bits.
+    /// `pool` rounds to the integers that it gets. For other integers it gets 16 bits.
     fn averaged(
         &self,
         count: Size,
@@ -190,17 +194,17 @@ impl<'c> Quantized<'c> {
         let input = self.clone();
         let means = self.deferred(self.known_range(), move |target| {
             if own.quantization.matches(target) {
-                return pool(&own.levels, own.zero());
+                return pool(&own.integers, own.zero());
             }
-            let wide = input.fine_levels_for(target)?;
+            let wide = input.fine_quantization_for(target)?;
             rescaled(&pool(&input.settled(wide)?, 0)?, 0, &[wide.scale()], 0, target)
         });
         Ok(means?.with_accuracy(accuracy))
     }
 
-    /// 16-bit levels for a pool on the way to `target`. With an odd number of them in each of the
+    /// 16-bit integers for a pool on the way to `target`. With an odd number of them in each of the
     /// target's, both have the same halfway points, and rounding twice equals rounding once.
-    fn fine_levels_for(&self, target: Quantization) -> Result<Quantization> {
+    fn fine_quantization_for(&self, target: Quantization) -> Result<Quantization> {
         if self.waiting.is_none() && self.element() == ElementType::I16 {
             return Ok(self.quantization);
         }
@@ -221,34 +225,36 @@ fn one_unless_too_many(count: Size) -> Size {
     (Size::from(MOST_SUMMED + 1) - count).max(0).min(1)
 }
 
-pub(super) fn maxima<'c>(levels: &Tensor<'c>, axes: &[i64]) -> Result<Tensor<'c>> {
-    let positions = levels.axes(Some(axes))?;
-    match window_of(levels, &positions) {
-        Some(_) => pooled(levels, &positions, &|image, kernel| image.max_pool().kernel_shape(kernel).call()),
-        None => levels.reduce_max().axes(axes).call(),
+pub(super) fn maxima<'c>(integers: &Tensor<'c>, axes: &[i64]) -> Result<Tensor<'c>> {
+    let positions = integers.axes(Some(axes))?;
+    match window_of(integers, &positions) {
+        Some(_) => {
+            pooled(integers, &positions, &|image, kernel| image.max_pool().kernel_shape(kernel).call())
+        }
+        None => integers.reduce_max().axes(axes).call(),
     }
 }
 
 /// The height and the width of a window over all of `axes`, if a pool can have it.
-fn window_of(levels: &Tensor, axes: &[usize]) -> Option<[usize; 2]> {
+fn window_of(integers: &Tensor, axes: &[usize]) -> Option<[usize; 2]> {
     let (&last, others) = axes.split_last()?;
-    let height: Size = others.iter().map(|&axis| levels.dimensions()[axis]).product();
-    let sides = [height.known()?, levels.dimensions()[last].known()?];
+    let height: Size = others.iter().map(|&axis| integers.dimensions()[axis]).product();
+    let sides = [height.known()?, integers.dimensions()[last].known()?];
     sides.iter().all(|side| (1..=LONGEST_WINDOW).contains(side)).then(|| sides.map(|side| side as usize))
 }
 
 /// Reduces `axes` as one window, in the order in which the tensor is stored where that can be.
 fn pooled<'c>(
-    levels: &Tensor<'c>,
+    integers: &Tensor<'c>,
     axes: &[usize],
     pool: &dyn Fn(&Tensor<'c>, &[usize]) -> Result<Tensor<'c>>,
 ) -> Result<Tensor<'c>> {
-    let kernel = window_of(levels, axes).expect("the caller has found a window");
-    let stored = levels.waiting_order().map_or_else(|| (0..levels.rank()).collect(), inverse);
+    let kernel = window_of(integers, axes).expect("the caller has found a window");
+    let stored = integers.waiting_order().map_or_else(|| (0..integers.rank()).collect(), inverse);
     let first = stored.iter().position(|axis| axes.contains(axis)).unwrap_or_default();
     let (reduced, after): (Vec<_>, Vec<_>) = stored[first..].iter().partition(|axis| axes.contains(axis));
     let order = [&stored[..first], &reduced, &after].concat();
-    let arranged = levels.transposed(&order)?;
+    let arranged = integers.transposed(&order)?;
     let outer = &arranged.dimensions()[..first];
     let inner = &arranged.dimensions()[first + axes.len()..];
     // An NPU takes one op for each image of a batch, so rows are those of one image where they can be.

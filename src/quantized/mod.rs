@@ -3,8 +3,8 @@
 //! A [`Quantizer`] makes such a module of a float one, and so does [`to_integers`] where that states its
 //! scales. A frontend can also compute with [`Quantized`] values itself.
 //!
-//! State the scales and zero points, and the calls work out the multipliers and shifts. The result
-//! of a call waits for [`Quantized::requantize`], so that it is rounded once, at the scale it is for.
+//! State the scales and zero points, and the calls work out the multipliers and shifts. A call
+//! defers its rounding until [`Quantized::requantize`], so that its result is rounded once, to its own scale.
 //!
 //! ```
 //! use melior_tosa::quantized::{Origin, Quantization, Weight};

@@ -4,7 +4,7 @@
 //! beside a row of large ones.
 
 use super::bits::{leading_zeros, shifted_left, shifted_product, shifted_right};
-use super::lookup::{SEGMENT, entry_levels, interpolated};
+use super::lookup::{SEGMENT, entry_inputs, interpolated};
 use super::{Quantization, Quantized};
 use crate::error::ensure;
 use crate::{ElementType, Result, Tensor};
@@ -28,7 +28,7 @@ impl<'c> Quantized<'c> {
     pub fn rms_norm(&self, axis: i64, epsilon: f64) -> Result<Self> {
         self.call("rms_norm", &[], || {
             ensure!(epsilon >= 0.0 && epsilon.is_finite(), "epsilon is {epsilon}, and must not be negative");
-            let count = self.levels.known_size(self.levels.axis(axis)?)?.max(1);
+            let count = self.integers.known_size(self.integers.axis(axis)?)?.max(1);
             self.normalized(&[axis], count, (count as f64).recip(), epsilon)
         })
     }
@@ -56,7 +56,7 @@ impl<'c> Quantized<'c> {
             .output_type(ElementType::I16)
             .call()?;
         let root = |place: f64| 32767.0 / (2.0 + place / 16384.0).max(1.0).sqrt();
-        let roots = interpolated(&places, entry_levels().map(root))?;
+        let roots = interpolated(&places, entry_inputs().map(root))?;
         // No value is above the root of its sum, so this shift fills 31 bits and no more.
         let headroom = 15 - (squares.dropped_bits + 1) / 2;
         // Where epsilon has set the unit, the sums are large enough for finer values too.

@@ -15,7 +15,7 @@ pub enum Origin {
 }
 
 impl<'c> Graph<'c> {
-    /// Adds an input of levels, whose scale and zero point the module records.
+    /// Adds an input of integers, whose scale and zero point the module records.
     #[track_caller]
     pub fn quantized_input(
         &self,
@@ -25,29 +25,29 @@ impl<'c> Graph<'c> {
         origin: Origin,
     ) -> Result<Quantized<'c>> {
         self.call("quantized_input", || {
-            let levels = self.symbolic_input(name, quantization.element_type(), sizes)?;
+            let integers = self.symbolic_input(name, quantization.element_type(), sizes)?;
             if let Some(input) = self.0.inputs.borrow_mut().last_mut() {
                 input.marks = Marks {
-                    levels: Some((quantization.scale(), quantization.zero_point())),
+                    quantization: Some((quantization.scale(), quantization.zero_point())),
                     stands_for_floats: origin == Origin::Floats,
                     ..input.marks.clone()
                 };
             }
-            Quantized::new(&levels, quantization)
+            Quantized::new(&integers, quantization)
         })
     }
 }
 
 impl<'c> Output<'c> {
-    /// An output of levels, whose scale and zero point the module records.
+    /// An output of integers, whose scale and zero point the module records.
     #[track_caller]
     pub fn quantized(name: &str, value: &Quantized<'c>, origin: Origin) -> Result<Self> {
-        let (quantization, levels) =
+        let (quantization, integers) =
             value.call("output", &[], || Ok((value.quantization()?, value.levels()?)))?;
-        let plain = Self::new(name, &levels);
-        let levels = Some((quantization.scale(), quantization.zero_point()));
+        let plain = Self::new(name, &integers);
+        let quantization = Some((quantization.scale(), quantization.zero_point()));
         Ok(Self {
-            marks: Marks { levels, stands_for_floats: origin == Origin::Floats, ..plain.marks },
+            marks: Marks { quantization, stands_for_floats: origin == Origin::Floats, ..plain.marks },
             ..plain
         })
     }

@@ -10,21 +10,21 @@ use crate::{AutoPad, ElementType, Result, Tensor};
 /// More products of two 8-bit differences could overflow their sum.
 const MOST_TERMS: i64 = i32::MAX as i64 / (255 * 255);
 
-/// 8-bit levels with one scale and zero point, or with one for each output channel.
+/// 8-bit integers with one scale and zero point, or with one for each output channel.
 #[derive(Clone, Debug)]
 pub struct Weight<'c> {
-    pub(super) levels: Tensor<'c>,
+    pub(super) integers: Tensor<'c>,
     pub(super) scales: Vec<f64>,
     pub(super) zero_points: Vec<i32>,
 }
 
 impl<'c> Weight<'c> {
-    /// The levels are laid out as the tensor call of the same name takes its weight.
+    /// The integers are laid out as the tensor call of the same name takes its weight.
     #[track_caller]
-    pub fn new(levels: &Tensor<'c>, scales: &[f64], zero_points: &[i32]) -> Result<Self> {
-        levels.call("weight", &[], || {
-            let element = levels.element_type();
-            ensure!(element.is_integer(), "the levels must be integers, not {element}");
+    pub fn new(integers: &Tensor<'c>, scales: &[f64], zero_points: &[i32]) -> Result<Self> {
+        integers.call("weight", &[], || {
+            let element = integers.element_type();
+            ensure!(element.is_integer(), "a quantized weight must be integers, not {element}");
             ensure!(!scales.is_empty() && !zero_points.is_empty(), "a weight needs a scale and a zero point");
             ensure!(
                 scales.iter().all(|scale| *scale >= 0.0 && scale.is_finite()),
@@ -32,7 +32,11 @@ impl<'c> Weight<'c> {
             );
             let is_uniform = zero_points.iter().all(|&zero| zero == zero_points[0]);
             let zero_points = if is_uniform { &zero_points[..1] } else { zero_points };
-            Ok(Self { levels: levels.clone(), scales: scales.to_vec(), zero_points: zero_points.to_vec() })
+            Ok(Self {
+                integers: integers.clone(),
+                scales: scales.to_vec(),
+                zero_points: zero_points.to_vec(),
+            })
         })
     }
 
@@ -40,7 +44,7 @@ impl<'c> Weight<'c> {
     fn of_outputs(&self, first: i64, count: i64) -> Result<Self> {
         let part = |length| if length == 1 { 0..1 } else { first as usize..(first + count) as usize };
         Ok(Self {
-            levels: self.levels.narrowed(0, first, count)?,
+            integers: self.integers.narrowed(0, first, count)?,
             scales: self.scales[part(self.scales.len())].to_vec(),
             zero_points: self.zero_points[part(self.zero_points.len())].to_vec(),
         })
@@ -74,9 +78,9 @@ impl<'c> Quantized<'c> {
         let convolve = |input: &Self, weight: &Weight<'c>, bias: Option<&Tensor<'c>>, group| {
             input.product("conv", weight, Channels::First, bias, |input, weight, bias| {
                 let builder = input
-                    .levels
+                    .integers
                     .conv()
-                    .weight(&weight.levels)
+                    .weight(&weight.integers)
                     .maybe_bias(bias)
                     .group(group)
                     .auto_pad(auto_pad);
@@ -87,14 +91,14 @@ impl<'c> Quantized<'c> {
         self.call("conv", &[], || {
             // This also checks the arguments for the groups.
             let whole = convolve(self, weight, bias, group)?;
-            let shape = weight.levels.shape();
+            let shape = weight.integers.shape();
             let (inputs, outputs) = (shape[1], shape[0] / group as i64);
             if group == 1 || inputs == 1 {
                 return Ok(whole);
             }
             // Each group gets its own `rescale`, since Vela crashes on a `concat` of sums for Ethos-U55.
             let part = |index: i64| {
-                let input = self.rearrange(|levels, _| levels.narrowed(1, index * inputs, inputs))?;
+                let input = self.rearrange(|integers, _| integers.narrowed(1, index * inputs, inputs))?;
                 let bias = bias.map(|bias| match bias.count() == 1 {
                     true => Ok(bias.clone()),
                     false => bias.narrowed(0, index * outputs, outputs),
@@ -144,9 +148,9 @@ impl<'c> Quantized<'c> {
                     "the weight must have one zero point"
                 );
                 let builder = input
-                    .levels
+                    .integers
                     .conv_transpose()
-                    .weight(&weight.levels)
+                    .weight(&weight.integers)
                     .maybe_bias(bias)
                     .group(group)
                     .auto_pad(auto_pad);
@@ -167,8 +171,8 @@ impl<'c> Quantized<'c> {
             let width = sizes.pop().ok_or_else(|| error!(Invalid, "a scalar has no last axis"))?;
             // The reshape comes after the `rescale`, which an NPU then makes part of the convolution.
             let pixels = self.reshape_to(&[sizes.iter().copied().product(), width, 1.into(), 1.into()])?;
-            let filters = Weight { levels: weight.levels.unsqueeze(&[2, 3])?, ..weight.clone() };
-            sizes.push(filters.levels.size(0)?);
+            let filters = Weight { integers: weight.integers.unsqueeze(&[2, 3])?, ..weight.clone() };
+            sizes.push(filters.integers.size(0)?);
             pixels.conv().weight(&filters).maybe_bias(bias).call()?.reshape_to(&sizes)
         })
     }
@@ -178,18 +182,18 @@ impl<'c> Quantized<'c> {
     pub fn matmul(&self, other: &Self) -> Result<Self> {
         self.call("matmul", &[other], || {
             let (mut left, mut right) = (self.operand()?, other.operand()?);
-            if left.levels.element_type() != right.levels.element_type() {
+            if left.integers.element_type() != right.integers.element_type() {
                 (left, right) = (left.in_16_bits()?, right.in_16_bits()?);
             }
             let sums = left
-                .levels
+                .integers
                 .matmul_integer()
-                .b(&right.levels)
+                .b(&right.integers)
                 .a_zero_point(left.zero())
                 .b_zero_point(right.zero())
                 .call()?;
             let unit = left.quantization.scale() * right.quantization.scale();
-            let terms = self.levels.size(-1)?;
+            let terms = self.integers.size(-1)?;
             ensure!(
                 kind = Limit,
                 sums.element_type() == ElementType::I48 || terms.least() <= MOST_TERMS,

@@ -6,7 +6,10 @@ use crate::attributes::RoundingMode;
 use crate::error::ensure;
 use crate::{ElementType, Result};
 
-/// An integer type, in which level `q` stands for `(q - zero_point) * scale`.
+/// An integer type, in which `q` stands for the real value `(q - zero_point) * scale`.
+///
+/// A *step* is the distance between two such values, which is the scale. The calls that have *levels* in
+/// their names mean these integers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantization {
     element: ElementType,
@@ -22,7 +25,7 @@ impl Quantization {
         ensure!(
             kind = Unsupported,
             matches!(element_type, I8 | U8 | I16),
-            "levels are i8, u8 or i16, not {element_type}"
+            "a quantized type is i8, u8 or i16, not {element_type}"
         );
         ensure!(scale > 0.0 && scale.is_finite(), "scale is {scale}, and must be finite and positive");
         let (least, greatest) = if element_type == I16 { (0, 0) } else { element_type.range() };
@@ -52,34 +55,34 @@ impl Quantization {
         Self::new(self.element, self.scale, self.zero_point).map(drop)
     }
 
-    /// Chooses how values are rounded to these levels. The default rounds once, and halves upwards.
+    /// Chooses how values are rounded to these integers. The default rounds once, and halves upwards.
     /// `DoubleRound` is that of TensorFlow Lite, and needs TOSA's `doubleround` extension.
     #[must_use]
     pub fn with_rounding(self, rounding: RoundingMode) -> Self {
         Self { rounding, ..self }
     }
 
-    /// Returns the type of the levels.
+    /// Returns the type of the integers.
     pub fn element_type(self) -> ElementType {
         self.element
     }
 
-    /// Returns the step from one level to the next.
+    /// Returns the step from one integer to the next.
     pub fn scale(self) -> f64 {
         self.scale
     }
 
-    /// Returns the level that stands for 0.
+    /// Returns the integer that stands for 0.
     pub fn zero_point(self) -> i32 {
         self.zero_point
     }
 
-    /// Returns how values are rounded to these levels.
+    /// Returns how values are rounded to these integers.
     pub fn rounding(self) -> RoundingMode {
         self.rounding
     }
 
-    /// The same values in the signed levels that TOSA's ops take.
+    /// The same values in the signed integers that TOSA's ops take.
     pub(crate) fn signed(self) -> Self {
         match self.element {
             ElementType::U8 => Self { element: ElementType::I8, zero_point: self.zero_point - 128, ..self },
@@ -91,30 +94,30 @@ impl Quantization {
         Ok(Self::new(self.element, scale, self.zero_point)?.with_rounding(self.rounding))
     }
 
-    /// Whether signed levels mean the same in both.
+    /// Whether signed integers mean the same in both.
     pub(crate) fn matches(self, other: Self) -> bool {
         self.signed().with_rounding(other.rounding) == other.signed()
     }
 
-    pub(crate) fn value(self, level: f64) -> f64 {
-        (level - f64::from(self.zero_point)) * self.scale
+    pub(crate) fn value(self, integer: f64) -> f64 {
+        (integer - f64::from(self.zero_point)) * self.scale
     }
 
-    pub(crate) fn level(self, value: f64) -> f64 {
+    pub(crate) fn nearest(self, value: f64) -> f64 {
         let (least, greatest) = self.element.range();
         ((value / self.scale).round() + f64::from(self.zero_point)).clamp(least as f64, greatest as f64)
     }
 
-    /// Whether a level stands for this very value.
+    /// Whether an integer stands for this very value.
     pub(crate) fn holds(self, value: f64) -> bool {
-        (self.value(self.level(value)) - value).abs() <= 1e-6 * self.scale
+        (self.value(self.nearest(value)) - value).abs() <= 1e-6 * self.scale
     }
 
     pub(crate) fn range(self) -> [f64; 2] {
-        <[i64; 2]>::from(self.element.range()).map(|level| self.value(level as f64))
+        <[i64; 2]>::from(self.element.range()).map(|integer| self.value(integer as f64))
     }
 
-    /// The finest levels of a signed type that hold 0 and all of `range`.
+    /// The finest integers of a signed type that hold 0 and all of `range`.
     pub(crate) fn covering(element: ElementType, range: [f64; 2]) -> Result<Self> {
         let least = range[0].min(0.0);
         let greatest = range[1].max(0.0);

@@ -11,7 +11,7 @@ impl<'c> Quantized<'c> {
         }
         let quantization = self.quantization.with_scale(self.quantization.scale() * factor)?;
         let scaled = match self.is_settled() {
-            true => Self::exact(self.levels.clone(), quantization),
+            true => Self::exact(self.integers.clone(), quantization),
             false => {
                 let inner = self.clone();
                 let settle =

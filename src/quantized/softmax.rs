@@ -1,7 +1,7 @@
 //! `softmax`, with no division and no `reduce_max`, which not every NPU has.
 
 use super::bits::{leading_zeros, shifted_left, shifted_product};
-use super::lookup::{SEGMENT, entry_levels, interpolated};
+use super::lookup::{SEGMENT, entry_inputs, interpolated};
 use super::means::maxima;
 use super::value::rescaled;
 use super::{Quantization, Quantized};
@@ -34,7 +34,7 @@ impl<'c> Quantized<'c> {
         self.call("log_softmax", &[], || {
             const UNIT: f64 = 1.0 / 2048.0;
             let own = self.operand()?;
-            let length = self.levels.known_size(self.levels.axis(axis)?)?;
+            let length = self.integers.known_size(self.integers.axis(axis)?)?;
             ensure!(kind = Limit, length <= LONGEST, "an axis of {length} is beyond the limit of {LONGEST}");
             // Each term is at most 1, which is `2^(30 - room)`.
             let room = (length as u64).next_power_of_two().ilog2() as i8;
@@ -46,7 +46,7 @@ impl<'c> Quantized<'c> {
             let shift = leading_zeros(&sums)?.sub(1)?;
             let of_mantissas = interpolated(
                 &mantissas(&sums, &shift)?,
-                entry_levels().map(|level| (1.5 + level / 65536.0).ln() * 32768.0),
+                entry_inputs().map(|integer| (1.5 + integer / 65536.0).ln() * 32768.0),
             )?;
             // The table gives 2^22 times its logarithm, and so does this for the exponent.
             let of_exponents =
@@ -54,7 +54,7 @@ impl<'c> Quantized<'c> {
             let step = Quantization::new(ElementType::I16, UNIT, 0)?;
             let logarithms =
                 rescaled(&of_mantissas.add(of_exponents)?, 0, &[1.0 / (32768.0 * SEGMENT)], 0, step)?;
-            let peaks = Self::exact(maxima(&own.levels, &[axis])?, own.quantization);
+            let peaks = Self::exact(maxima(&own.integers, &[axis])?, own.quantization);
             let unit = UNIT.max(own.magnitude()? / f64::from(1 << 28));
             let in_units = |value: &Self| value.widened(value.quantization.scale() / unit);
             let results =
@@ -71,7 +71,7 @@ impl<'c> Quantized<'c> {
         self.call("softmax", &[], || {
             ensure!(beta > 0.0 && beta.is_finite(), "beta is {beta}, and must be positive");
             let own = self.operand()?;
-            let length = self.levels.size(axis)?;
+            let length = self.integers.size(axis)?;
             ensure!(
                 kind = Limit,
                 length.least() <= LONGEST,
@@ -81,7 +81,7 @@ impl<'c> Quantized<'c> {
             let roots = own
                 .roots_of_exponentials(axis, beta, mask)?
                 .narrow(axis, 0, length.min(LONGEST))?
-                .like(&own.levels)?;
+                .like(&own.integers)?;
             // The squares leave room for their sum. On a long axis that would lose the small ones,
             // which are then summed in two parts.
             let room = (length.greatest().clamp(1, LONGEST) as u64).next_power_of_two().ilog2() as i8;
@@ -101,7 +101,7 @@ impl<'c> Quantized<'c> {
             let raised = |value: &Tensor<'c>| shifted_left(value, &shift);
             let mantissas = mantissas(&sums, &shift)?;
             let reciprocals =
-                interpolated(&mantissas, entry_levels().map(|level| 32767.0 / (1.5 + level / 65536.0)))?;
+                interpolated(&mantissas, entry_inputs().map(|integer| 32767.0 / (1.5 + integer / 65536.0)))?;
             let terms = match whole {
                 Some(whole) => whole.mul(2)?.shift_right(shift.neg()?.add(16)?)?,
                 None => raised(&powers)?,
@@ -112,7 +112,7 @@ impl<'c> Quantized<'c> {
             // A share is usually about one over their number.
             let accuracy = own.accuracy.scaled(beta / 2.0, beta / length.greatest().clamp(2, LONGEST) as f64);
             let shares = self.deferred(Some([0.0, 1.0]), settle)?.with_accuracy(accuracy);
-            let position = self.levels.axis(axis)?;
+            let position = self.integers.axis(axis)?;
             Ok(self
                 .ranking(axis)
                 .into_iter()
@@ -126,21 +126,21 @@ impl<'c> Quantized<'c> {
         let below = match mask {
             Some(mask) => distances_to_peak(&self.widened(1.0)?, mask, axis)?,
             None => {
-                let peaks = Self::exact(maxima(&self.levels, &[axis])?, self.quantization);
+                let peaks = Self::exact(maxima(&self.integers, &[axis])?, self.quantization);
                 self.widened(1.0)?.sub(peaks.widened(1.0)?)?
             }
         };
         let step = self.quantization.scale() * beta;
-        // Each 8-bit level has an entry of its own.
+        // Each 8-bit integer has an entry of its own.
         let factor =
-            if self.levels.element_type() == ElementType::I8 { SEGMENT } else { step * 32768.0 / REACH };
+            if self.integers.element_type() == ElementType::I8 { SEGMENT } else { step * 32768.0 / REACH };
         let places = below.rescale().scale(&[factor]).output_type(ElementType::I16).call()?;
         // Every hidden element saturates at the first entry.
         let root = |place: f64| match mask {
             Some(_) if place == -32768.0 => 0.0,
             _ => 32767.0 * (place.min(0.0) / factor * step / 2.0).exp(),
         };
-        interpolated(&places, entry_levels().map(root))
+        interpolated(&places, entry_inputs().map(root))
     }
 }
 

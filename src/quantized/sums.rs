@@ -29,10 +29,10 @@ struct Channel {
     divisor: f64,
 }
 
-/// A weight's constant levels, and the output channel of each.
+/// A weight's constant integers, and the output channel of each.
 struct Filters {
     /// Without their zero points.
-    levels: Vec<i64>,
+    integers: Vec<i64>,
     /// How many neighbours belong to one channel.
     run: usize,
     per_group: usize,
@@ -41,35 +41,36 @@ struct Filters {
 
 impl Filters {
     fn of(weight: &Weight, channels: Channels) -> Option<Self> {
-        let constant = weight.levels.as_constant().filter(|_| weight.levels.rank() >= 2)?;
+        let constant = weight.integers.as_constant().filter(|_| weight.integers.rank() >= 2)?;
         let (axis, groups) = match channels {
             Channels::First => (0, 1),
             Channels::Second { groups } => (1, groups),
         };
         let shape = constant.shape();
         let run = shape[axis + 1..].iter().product::<i64>() as usize;
-        let mut filters = Self { levels: constant.integers()?, run, per_group: shape[axis] as usize, groups };
-        for position in 0..filters.levels.len() / run {
+        let mut filters =
+            Self { integers: constant.integers()?, run, per_group: shape[axis] as usize, groups };
+        for position in 0..filters.integers.len() / run {
             let zero = i64::from(cycled(&weight.zero_points, filters.channel_of_run(position)));
-            filters.levels[position * run..][..run].iter_mut().for_each(|level| *level -= zero);
+            filters.integers[position * run..][..run].iter_mut().for_each(|integer| *integer -= zero);
         }
         Some(filters)
     }
 
     fn channel_of_run(&self, position: usize) -> usize {
-        let runs_per_group = self.levels.len() / self.run / self.groups;
+        let runs_per_group = self.integers.len() / self.run / self.groups;
         position / runs_per_group * self.per_group + position % self.per_group
     }
 
     fn runs(&self) -> impl Iterator<Item = (usize, &[i64])> {
-        self.levels.chunks(self.run).enumerate().map(|(position, run)| (self.channel_of_run(position), run))
+        self.integers.chunks(self.run).enumerate().map(|(position, run)| (self.channel_of_run(position), run))
     }
 
     /// For each channel, the sum of `term` over its weights.
     fn sums(&self, term: impl Fn(usize, f64) -> f64) -> Vec<f64> {
         let mut sums = vec![0.0; self.per_group * self.groups];
         for (channel, run) in self.runs() {
-            sums[channel] += run.iter().map(|&level| term(channel, level as f64)).sum::<f64>();
+            sums[channel] += run.iter().map(|&integer| term(channel, integer as f64)).sum::<f64>();
         }
         sums
     }
@@ -90,9 +91,9 @@ impl<'c> Quantized<'c> {
         bias: Option<&Tensor<'c>>,
         sum: impl Fn(&Self, &Weight<'c>, Option<&Tensor<'c>>) -> Result<Tensor<'c>>,
     ) -> Result<Self> {
-        self.levels.call(name, &[Some(&weight.levels), bias], || {
+        self.integers.call(name, &[Some(&weight.integers), bias], || {
             let input = self.operand()?;
-            let wide = if input.levels.element_type() == ElementType::I16 {
+            let wide = if input.integers.element_type() == ElementType::I16 {
                 ElementType::I48
             } else {
                 ElementType::I32
@@ -117,22 +118,22 @@ impl<'c> Quantized<'c> {
                 channel.divisor = if excess > 1.0 { safe.log2().ceil().exp2() } else { 1.0 };
             }
             let is_divided = channels.iter().any(|channel| channel.divisor > 1.0);
-            let divided = |channel: usize, level: f64| (level / channels[channel].divisor).round();
+            let divided = |channel: usize, integer: f64| (integer / channels[channel].divisor).round();
             let (weight, lost) = match &filters {
                 Some(filters) if is_divided => {
-                    let levels = filters.runs().flat_map(|(channel, run)| {
+                    let integers = filters.runs().flat_map(|(channel, run)| {
                         let zero = i64::from(cycled(&weight.zero_points, channel));
-                        run.iter().map(move |&level| divided(channel, level as f64) as i64 + zero)
+                        run.iter().map(move |&integer| divided(channel, integer as f64) as i64 + zero)
                     });
-                    let levels = Constant::from_integers(
-                        weight.levels.element_type(),
-                        weight.levels.shape(),
-                        &levels.collect::<Vec<_>>(),
+                    let integers = Constant::from_integers(
+                        weight.integers.element_type(),
+                        weight.integers.shape(),
+                        &integers.collect::<Vec<_>>(),
                     );
-                    let lost = filters.sums(|channel, level| {
-                        (level - divided(channel, level) * channels[channel].divisor).abs()
+                    let lost = filters.sums(|channel, integer| {
+                        (integer - divided(channel, integer) * channels[channel].divisor).abs()
                     });
-                    (Weight { levels: weight.levels.folded(levels)?, ..weight.clone() }, lost)
+                    (Weight { integers: weight.integers.folded(integers)?, ..weight.clone() }, lost)
                 }
                 _ => {
                     ensure!(kind = Unsupported, !is_divided, "the sums could pass the range of {wide}");
@@ -206,10 +207,10 @@ impl<'c> Quantized<'c> {
         );
         let given = given.unwrap_or(vec![0.0; count]);
         ensure!(given.len() == count, "the bias has {} values for {count} channels", given.len());
-        // A weight that only a run knows may have the largest level everywhere.
+        // A weight that only a run knows may have the largest integer everywhere.
         let worst =
-            || vec![255.0 * weight.levels.shape().iter().product::<i64>() as f64 / count as f64; count];
-        let weights = filters.map_or_else(worst, |filters| filters.sums(|_, level| level.abs()));
+            || vec![255.0 * weight.integers.shape().iter().product::<i64>() as f64 / count as f64; count];
+        let weights = filters.map_or_else(worst, |filters| filters.sums(|_, integer| integer.abs()));
         let channel = |(index, (given, weights)): (usize, (f64, f64))| {
             let unit = cycled(&weight.scales, index) * input.quantization.scale();
             let bias = if holds_floats && given != 0.0 { given / unit } else { given };

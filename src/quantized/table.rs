@@ -1,4 +1,4 @@
-//! Functions of one tensor's levels, as `table`s.
+//! Functions of one tensor's integers, as `table`s.
 
 use std::rc::Rc;
 
@@ -12,13 +12,13 @@ use crate::{ElementType, Result, Tensor};
 #[derive(Clone)]
 pub struct Table<'c> {
     pub source: Tensor<'c>,
-    /// The result for each level of the source, from the lowest on.
+    /// The result for each integer of the source, from the lowest on.
     values: Rc<[f64]>,
-    /// How many levels the source can be off by.
+    /// How many steps the source can be off by.
     pub doubt: f64,
     /// Where among the values the source stands for 0.
     origin: usize,
-    /// How many levels of the source its resolution is.
+    /// How many steps of the source its resolution is.
     resolution: Option<f64>,
 }
 
@@ -28,7 +28,7 @@ impl<'c> Table<'c> {
         if self.doubt == 0.0 {
             return 0.0;
         }
-        // `max` passes over the NaN of a level where the function is undefined.
+        // `max` passes over the NaN of an integer where the function is undefined.
         let changes = |apart: usize| {
             self.values
                 .iter()
@@ -41,7 +41,7 @@ impl<'c> Table<'c> {
         distances.flat_map(changes).fold(0.0, f64::max) * (self.doubt / reach as f64).min(1.0)
     }
 
-    /// The usual change of the result for one step of the model's, among the quarter of the levels
+    /// The usual change of the result for one step of the model's, among the quarter of the integers
     /// around 0, where most values lie. If the function is flat there, among all.
     fn result_resolution(&self) -> Option<f64> {
         let median_change = |values: &[f64]| {
@@ -73,7 +73,7 @@ impl<'c> Table<'c> {
 pub fn extent(values: &[f64]) -> Result<[f64; 2]> {
     let finite = || values.iter().copied().filter(|value| value.is_finite());
     let ends = finite().reduce(f64::min).zip(finite().reduce(f64::max));
-    Ok(ends.ok_or_else(|| error!(Unsupported, "no level stands for a value that is not finite"))?.into())
+    Ok(ends.ok_or_else(|| error!(Unsupported, "no integer stands for a value that is not finite"))?.into())
 }
 
 impl<'c> Quantized<'c> {
@@ -94,7 +94,7 @@ impl<'c> Quantized<'c> {
     ) -> Result<Self> {
         Tensor::call_on_all(
             "map_all",
-            &inputs.iter().map(|input| &input.levels).collect::<Vec<_>>(),
+            &inputs.iter().map(|input| &input.integers).collect::<Vec<_>>(),
             |first| {
                 ensure!(
                     kind = Unsupported,
@@ -121,10 +121,10 @@ impl<'c> Quantized<'c> {
         )
     }
 
-    /// Returns whether both are functions of the same levels, element by element.
+    /// Returns whether both are functions of the same integers, element by element.
     pub fn shares_source(&self, other: &Self) -> bool {
         let source = |value: &Self| {
-            ir::id(value.table.as_ref().map_or(&value.levels, |table| &table.source).emitted())
+            ir::id(value.table.as_ref().map_or(&value.integers, |table| &table.source).emitted())
         };
         source(self) == source(other)
     }
@@ -133,14 +133,14 @@ impl<'c> Quantized<'c> {
         if let Some(table) = &self.table {
             return Ok(table.clone());
         }
-        // These very levels are the source, by which two tables are known to have the same.
+        // These very integers are the source, by which two tables are known to have the same.
         self.range()?;
-        let Self { levels, quantization, accuracy, .. } = self.rounded(self.quantization)?;
+        let Self { integers, quantization, accuracy, .. } = self.rounded(self.quantization)?;
         let signed = quantization.signed();
         let (lowest, highest) = signed.element_type().range();
         Ok(Table {
-            source: levels,
-            values: (lowest..=highest).map(|level| signed.value(level as f64)).collect(),
+            source: integers,
+            values: (lowest..=highest).map(|integer| signed.value(integer as f64)).collect(),
             doubt: accuracy.error / signed.scale(),
             origin: (i64::from(signed.zero_point()) - lowest) as usize,
             resolution: accuracy.resolution.map(|resolution| resolution / signed.scale()),

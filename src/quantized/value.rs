@@ -19,10 +19,10 @@ use crate::{ElementType, Graph, Result, Size, Tensor};
 #[derive(Clone)]
 pub struct Quantized<'c> {
     /// The signed integers. If rounding is deferred, they are a placeholder that is usually removed as dead code.
-    pub(super) levels: Tensor<'c>,
+    pub(super) integers: Tensor<'c>,
     pub(super) quantization: Quantization,
     pub(super) waiting: Option<Waiting<'c>>,
-    /// Where it is a function of one tensor's levels. That has the error, in place of `accuracy`.
+    /// Where it is a function of one tensor's integers. That has the error, in place of `accuracy`.
     pub(super) table: Option<Table<'c>>,
     pub(super) accuracy: Accuracy,
     pub(super) ranking: Option<Ranking<'c>>,
@@ -30,11 +30,11 @@ pub struct Quantized<'c> {
 
 #[derive(Clone)]
 pub(super) struct Waiting<'c> {
-    /// Gives the signed levels for any signed quantization.
+    /// Gives the signed integers for any signed quantization.
     pub settle: Rc<dyn Fn(Quantization) -> Result<Tensor<'c>> + 'c>,
     /// By how many steps of its target `settle` can miss.
     pub rounding: f64,
-    /// Whether `levels` need no rounding, as after a `relu`.
+    /// Whether `integers` need no rounding, as after a `relu`.
     pub is_exact: bool,
     /// None where the worst case is far from any usual one.
     pub range: Option<[f64; 2]>,
@@ -51,19 +51,19 @@ pub(super) struct Ranking<'c> {
 }
 
 impl<'c> Quantized<'c> {
-    /// Says what the integers in `levels` stand for.
+    /// Says which real values these integers stand for.
     #[track_caller]
-    pub fn new(levels: &Tensor<'c>, quantization: Quantization) -> Result<Self> {
-        levels.call("quantized", &[], || {
+    pub fn new(integers: &Tensor<'c>, quantization: Quantization) -> Result<Self> {
+        integers.call("quantized", &[], || {
             quantization.require_computable()?;
             let element = quantization.element_type();
             ensure!(
-                levels.element_type() == element,
-                "the levels are {}, and their quantization is for {element}",
-                levels.element_type()
+                integers.element_type() == element,
+                "the integers are {}, and their quantization is for {element}",
+                integers.element_type()
             );
             Ok(Self::exact(
-                if element == ElementType::U8 { shifted_by_128(levels)? } else { levels.clone() },
+                if element == ElementType::U8 { shifted_by_128(integers)? } else { integers.clone() },
                 quantization,
             ))
         })
@@ -74,21 +74,25 @@ impl<'c> Quantized<'c> {
     pub fn from_floats(constant: &Tensor<'c>) -> Result<Self> {
         constant.call("from_floats", &[], || {
             let values = constant.as_constant().and_then(|known| known.floats());
-            ensure!(kind = Unsupported, values.is_some(), "floats that a run computes have no integer form");
+            ensure!(
+                kind = Unsupported,
+                values.is_some(),
+                "only a constant of floats can be turned into integers here"
+            );
             let values = values.unwrap_or_default();
             let quantization = Quantization::covering(ElementType::I16, super::table::extent(&values)?)?;
-            let levels: Vec<_> = values.iter().map(|&value| quantization.level(value) as i16).collect();
+            let integers: Vec<_> = values.iter().map(|&value| quantization.nearest(value) as i16).collect();
             // An infinity is meant to saturate.
-            let finite = values.iter().zip(&levels).filter(|(value, _)| value.is_finite());
+            let finite = values.iter().zip(&integers).filter(|(value, _)| value.is_finite());
             let error = finite
-                .map(|(value, &level)| (value - quantization.value(level.into())).abs())
+                .map(|(value, &integer)| (value - quantization.value(integer.into())).abs())
                 .fold(0.0, f64::max);
-            let levels = constant.graph().constant(constant.shape(), &levels)?;
-            Ok(Self::exact(levels, quantization).with_accuracy(Accuracy { error, resolution: None }))
+            let integers = constant.graph().constant(constant.shape(), &integers)?;
+            Ok(Self::exact(integers, quantization).with_accuracy(Accuracy { error, resolution: None }))
         })
     }
 
-    /// Rounds the values to the levels of `quantization`. Those beyond its range saturate.
+    /// Rounds the values to `quantization`. Those beyond its range saturate.
     ///
     /// It is an error if the roundings since the last `requantize` can move a value by more than 2
     /// steps of an 8-bit `quantization`, or 8 steps of a 16-bit one.
@@ -101,7 +105,7 @@ impl<'c> Quantized<'c> {
         })
     }
 
-    /// Takes the same levels to stand for other values.
+    /// Takes the same integers to stand for other values.
     #[track_caller]
     pub fn reinterpret(&self, quantization: Quantization) -> Result<Self> {
         self.call("reinterpret", &[], || {
@@ -109,7 +113,7 @@ impl<'c> Quantized<'c> {
             let own = self.fine_enough()?;
             ensure!(
                 own.element_type() == quantization.element_type(),
-                "the levels are {}, and the quantization is for {}",
+                "the integers are {}, and the quantization is for {}",
                 own.element_type(),
                 quantization.element_type()
             );
@@ -121,8 +125,12 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn levels(&self) -> Result<Tensor<'c>> {
         self.call("levels", &[], || {
-            let Self { levels, quantization, .. } = self.rounded(self.fine_enough()?)?;
-            if quantization.element_type() == ElementType::U8 { shifted_by_128(&levels) } else { Ok(levels) }
+            let Self { integers, quantization, .. } = self.rounded(self.fine_enough()?)?;
+            if quantization.element_type() == ElementType::U8 {
+                shifted_by_128(&integers)
+            } else {
+                Ok(integers)
+            }
         })
     }
 
@@ -141,12 +149,12 @@ impl<'c> Quantized<'c> {
     #[track_caller]
     pub fn ranking(&self, axis: i64) -> Result<Tensor<'c>> {
         self.call("ranking", &[], || {
-            let axis = self.levels.axis(axis)?;
+            let axis = self.integers.axis(axis)?;
             match (&self.ranking, &self.table) {
-                _ if self.is_settled() && self.accuracy.error == 0.0 => Ok(self.levels.clone()),
+                _ if self.is_settled() && self.accuracy.error == 0.0 => Ok(self.integers.clone()),
                 (Some(ranking), _) if ranking.axis.is_none_or(|own| own == axis) => Ok(ranking.integers.clone()),
                 (_, Some(table)) if table.doubt == 0.0 => table.ranks(),
-                _ => Err(error!(Unsupported, "in integers, the ops before this can change the order of the values; their result needs a scale of its own")),
+                _ => Err(error!(Unsupported, "rounding in the preceding ops could change the order of the values; give their result a scale")),
             }
         })
     }
@@ -156,24 +164,27 @@ impl<'c> Quantized<'c> {
     pub fn dequantize(&self) -> Result<Tensor<'c>> {
         self.call("dequantize", &[], || {
             self.fine_enough()?;
-            let Self { levels, quantization, .. } = self.operand()?;
-            levels.cast(ElementType::F32)?.sub(quantization.signed().zero_point())?.mul(quantization.scale())
+            let Self { integers, quantization, .. } = self.operand()?;
+            integers
+                .cast(ElementType::F32)?
+                .sub(quantization.signed().zero_point())?
+                .mul(quantization.scale())
         })
     }
 
     /// Returns the size of each axis.
     pub fn sizes(&self) -> Vec<Size> {
-        self.levels.sizes()
+        self.integers.sizes()
     }
 
     /// Returns the graph that it belongs to.
     pub fn graph(&self) -> &Graph<'c> {
-        self.levels.graph()
+        self.integers.graph()
     }
 
-    pub(super) fn exact(levels: Tensor<'c>, quantization: Quantization) -> Self {
+    pub(super) fn exact(integers: Tensor<'c>, quantization: Quantization) -> Self {
         let accuracy = Accuracy::stated(quantization);
-        Self { levels, quantization, waiting: None, table: None, accuracy, ranking: None }
+        Self { integers, quantization, waiting: None, table: None, accuracy, ranking: None }
     }
 
     pub(super) fn with_accuracy(self, accuracy: Accuracy) -> Self {
@@ -191,9 +202,9 @@ impl<'c> Quantized<'c> {
         self
     }
 
-    /// For a result whose rounding only picks among those of `parts`. If `keeps_levels`, it adds no value between their levels.
-    pub(super) fn picked_from(mut self, parts: &[&Self], keeps_levels: bool) -> Self {
-        let is_exact = keeps_levels
+    /// For a result whose rounding only picks among those of `parts`. If `keeps_integers`, it adds no value between their integers.
+    pub(super) fn picked_from(mut self, parts: &[&Self], keeps_integers: bool) -> Self {
+        let is_exact = keeps_integers
             && parts.iter().all(|part| part.is_settled() && part.quantization.matches(self.quantization));
         self.waiting.iter_mut().for_each(|waiting| waiting.is_exact = is_exact);
         let accuracy =
@@ -206,7 +217,7 @@ impl<'c> Quantized<'c> {
         self.with_accuracy(accuracy).with_rounding(rounding)
     }
 
-    /// Whether `levels` are the values, with no rounding of their own.
+    /// Whether `integers` are the values, with no rounding of their own.
     pub(super) fn is_settled(&self) -> bool {
         self.waiting.as_ref().is_none_or(|waiting| waiting.is_exact)
     }
@@ -241,16 +252,17 @@ impl<'c> Quantized<'c> {
         // Without this memory, a value that is used twice doubles the work of all before it.
         let known = RefCell::new(Vec::<(Quantization, Tensor)>::new());
         let settle = move |target| {
-            let is_usable =
-                |(own, levels): &&(_, Tensor<'c>)| *own == target && levels.graph().admit(levels).is_ok();
-            if let Some((_, levels)) = known.borrow().iter().find(is_usable) {
-                return Ok(levels.clone());
+            let is_usable = |(own, integers): &&(_, Tensor<'c>)| {
+                *own == target && integers.graph().admit(integers).is_ok()
+            };
+            if let Some((_, integers)) = known.borrow().iter().find(is_usable) {
+                return Ok(integers.clone());
             }
-            let levels = settle(target)?;
-            known.borrow_mut().push((target, levels.clone()));
-            Ok(levels)
+            let integers = settle(target)?;
+            known.borrow_mut().push((target, integers.clone()));
+            Ok(integers)
         };
-        let levels = settle(quantization.signed())?;
+        let integers = settle(quantization.signed())?;
         let waiting = Waiting {
             settle: Rc::new(settle),
             rounding: 0.5,
@@ -261,7 +273,7 @@ impl<'c> Quantized<'c> {
         Ok(Self {
             waiting: Some(waiting),
             accuracy: self.whole_accuracy(),
-            ..Self::exact(levels, quantization)
+            ..Self::exact(integers, quantization)
         })
     }
 
@@ -305,27 +317,27 @@ impl<'c> Quantized<'c> {
     pub(super) fn settled(&self, target: Quantization) -> Result<Tensor<'c>> {
         match &self.waiting {
             _ if self.quantization.matches(target) && self.quantization.rounding() == target.rounding() => {
-                Ok(self.levels.clone())
+                Ok(self.integers.clone())
             }
             Some(waiting) => (waiting.settle)(target),
-            None if self.quantization.matches(target) => Ok(self.levels.clone()),
-            None => rescaled(&self.levels, self.zero(), &[self.quantization.scale()], 0, target),
+            None if self.quantization.matches(target) => Ok(self.integers.clone()),
+            None => rescaled(&self.integers, self.zero(), &[self.quantization.scale()], 0, target),
         }
     }
 
-    /// With the finest levels that it has.
+    /// With the finest integers that it has.
     pub(super) fn operand(&self) -> Result<Self> {
         self.rounded(self.finest()?)
     }
 
-    /// The zero point of `levels`.
+    /// The zero point of `integers`.
     pub(super) fn zero(&self) -> i32 {
         self.quantization.signed().zero_point()
     }
 
-    /// The levels less their zero point, times `factor`, as `I32`.
+    /// The integers less their zero point, times `factor`, as `I32`.
     pub(super) fn widened(&self, factor: f64) -> Result<Tensor<'c>> {
-        let builder = self.levels.rescale().input_zero_point(self.zero()).output_type(ElementType::I32);
+        let builder = self.integers.rescale().input_zero_point(self.zero()).output_type(ElementType::I32);
         builder.scale(&[factor]).rounding_mode(self.quantization.rounding()).call()
     }
 
@@ -336,12 +348,12 @@ impl<'c> Quantized<'c> {
         others: &[&Self],
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.levels.call(name, &others.iter().map(|other| Some(&other.levels)).collect::<Vec<_>>(), work)
+        self.integers.call(name, &others.iter().map(|other| Some(&other.integers)).collect::<Vec<_>>(), work)
     }
 }
 
 pub(super) fn rescaled<'c>(
-    levels: &Tensor<'c>,
+    integers: &Tensor<'c>,
     zero: i32,
     scales: &[f64],
     axis: i64,
@@ -349,9 +361,13 @@ pub(super) fn rescaled<'c>(
 ) -> Result<Tensor<'c>> {
     let factors = factors(scales, target);
     // TOSA rounds twice only with the 32-bit multipliers that 48-bit sums cannot have.
-    let rounding =
-        if levels.element_type() == ElementType::I48 { RoundingMode::SingleRound } else { target.rounding() };
-    let builder = levels.rescale().scale(&factors).axis(axis).input_zero_point(zero).rounding_mode(rounding);
+    let rounding = if integers.element_type() == ElementType::I48 {
+        RoundingMode::SingleRound
+    } else {
+        target.rounding()
+    };
+    let builder =
+        integers.rescale().scale(&factors).axis(axis).input_zero_point(zero).rounding_mode(rounding);
     builder.output_type(target.element_type()).output_zero_point(target.zero_point()).call()
 }
 
@@ -363,10 +379,10 @@ pub(super) fn factors(scales: &[f64], target: Quantization) -> Vec<f64> {
 }
 
 /// From `U8` to `I8` or back. Not every NPU has the `xor` that would do the same.
-fn shifted_by_128<'c>(levels: &Tensor<'c>) -> Result<Tensor<'c>> {
-    let builder = levels.rescale().scale(&[1.0]);
-    match levels.element_type() {
-        _ if levels.as_constant().is_some() => levels.flipped(),
+fn shifted_by_128<'c>(integers: &Tensor<'c>) -> Result<Tensor<'c>> {
+    let builder = integers.rescale().scale(&[1.0]);
+    match integers.element_type() {
+        _ if integers.as_constant().is_some() => integers.flipped(),
         ElementType::U8 => builder.input_zero_point(128).output_type(ElementType::I8).call(),
         _ => builder.output_zero_point(128).output_type(ElementType::U8).call(),
     }
@@ -375,11 +391,11 @@ fn shifted_by_128<'c>(levels: &Tensor<'c>) -> Result<Tensor<'c>> {
 impl fmt::Debug for Quantized<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.waiting {
-            Some(_) => write!(formatter, "Quantized({}, waiting for a scale)", self.levels.shown()),
+            Some(_) => write!(formatter, "Quantized({}, not yet requantized)", self.integers.shown()),
             None => write!(
                 formatter,
                 "Quantized({} of {}, {})",
-                self.levels.shown(),
+                self.integers.shown(),
                 self.quantization.element_type(),
                 self.quantization
             ),

@@ -60,8 +60,10 @@ impl Signature {
             let marks = function::marks(operation, side, index);
             let plain = TensorType::try_from(r#type)?;
             let element = if marks.unsigned { plain.element_type().unsigned() } else { plain.element_type() };
-            let quantization =
-                marks.levels.map(|(scale, zero)| Quantization::of_port(element, scale, zero)).transpose()?;
+            let quantization = marks
+                .quantization
+                .map(|(scale, zero)| Quantization::of_port(element, scale, zero))
+                .transpose()?;
             Ok(Port { r#type: plain.with_element_type(element), marks, quantization })
         };
         let ports = |side, word: &str| -> Result<Vec<_>> {

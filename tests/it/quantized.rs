@@ -10,16 +10,16 @@ use crate::support::{assert_fails, numbers};
 
 const SHAPE: [i64; 4] = [1, 2, 4, 4];
 
-/// Each call on levels, and what it stands for.
+/// Each call on integers, and what it stands for.
 fn calls<'c>(
     x: &Quantized<'c>,
     floats: &Tensor<'c>,
 ) -> Result<Vec<(&'static str, Quantized<'c>, Tensor<'c>)>> {
-    let levels: Vec<_> = (0..36).map(|index| (index * 37 % 200 - 100) as i8).collect();
-    let levels = x.graph().constant(&[2, 2, 3, 3], &levels)?;
-    let weight = Weight::new(&levels, &[0.001, 0.003], &[0])?;
+    let integers: Vec<_> = (0..36).map(|index| (index * 37 % 200 - 100) as i8).collect();
+    let integers = x.graph().constant(&[2, 2, 3, 3], &integers)?;
+    let weight = Weight::new(&integers, &[0.001, 0.003], &[0])?;
     let filters =
-        levels.cast(ElementType::F32)?.mul(x.graph().constant(&[2, 1, 1, 1], &[0.001f32, 0.003])?)?;
+        integers.cast(ElementType::F32)?.mul(x.graph().constant(&[2, 1, 1, 1], &[0.001f32, 0.003])?)?;
     let (other, other_floats) = (x.transpose(&[0, 1, 3, 2])?, floats.transpose(&[0, 1, 3, 2])?);
     Ok(vec![
         (
@@ -60,9 +60,12 @@ fn integer_results_are_within_a_level_of_the_real_ones() -> Result<()> {
         let context = melior_tosa::context();
         let graph = Graph::new(&context, "main");
         let x = graph.quantized_input("x", given, &sizes![1, 2, 4, 4], Origin::Levels)?;
-        for (name, levels, floats) in calls(&x, &x.dequantize()?)? {
-            let module =
-                graph.to_module_of(&[Output::quantized("y", &levels.requantize(taken)?, Origin::Levels)?])?;
+        for (name, integers, floats) in calls(&x, &x.dequantize()?)? {
+            let module = graph.to_module_of(&[Output::quantized(
+                "y",
+                &integers.requantize(taken)?,
+                Origin::Levels,
+            )?])?;
             Target::new([Profile::ProInt])
                 .extensions([Extension::Int16, Extension::Doubleround])
                 .validate(&module)?;
@@ -77,10 +80,10 @@ fn integer_results_are_within_a_level_of_the_real_ones() -> Result<()> {
     Ok(())
 }
 
-/// The levels that `compute` gives for these levels of a vector, with the scales before and after.
+/// The integers that `compute` gives for these integers of a vector, with the scales before and after.
 fn levels_after(
     sizes: &[Size],
-    levels: Vec<i8>,
+    integers: Vec<i8>,
     [given, taken]: [f64; 2],
     compute: for<'c> fn(&Quantized<'c>) -> Result<Quantized<'c>>,
 ) -> Result<Vec<f64>> {
@@ -90,7 +93,7 @@ fn levels_after(
         graph.quantized_input("x", Quantization::new(ElementType::I8, given, 0)?, sizes, Origin::Levels)?;
     let y = compute(&x)?.requantize(Quantization::new(ElementType::I8, taken, 0)?)?;
     let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
-    let input = Array::new(&[levels.len() as i64], levels)?;
+    let input = Array::new(&[integers.len() as i64], integers)?;
     Ok(numbers(&Executable::compile(&module)?.run("main", &[input])?[0]))
 }
 
@@ -149,11 +152,11 @@ fn a_value_that_waits_is_rounded_once_for_all_its_users() -> Result<()> {
 fn each_group_is_rescaled_before_the_groups_are_joined() -> Result<()> {
     let context = melior_tosa::context();
     let graph = Graph::new(&context, "main");
-    let levels = Quantization::new(ElementType::I8, 1.0, 0)?;
-    let x = graph.quantized_input("x", levels, &sizes![1, 4, 1, 1], Origin::Levels)?;
+    let integers = Quantization::new(ElementType::I8, 1.0, 0)?;
+    let x = graph.quantized_input("x", integers, &sizes![1, 4, 1, 1], Origin::Levels)?;
     let weight = Weight::new(&graph.constant(&[2, 2, 1, 1], &[1i8, 2, 4, 5])?, &[1.0, 2.0], &[0, 1])?;
     let bias = graph.constant(&[2], &[10.0f32, 20.0])?;
-    let y = x.conv().weight(&weight).bias(&bias).group(2).call()?.requantize(levels)?;
+    let y = x.conv().weight(&weight).bias(&bias).group(2).call()?.requantize(integers)?;
     let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
     let text = module.as_operation().to_string();
     assert!(text.lines().any(|line| line.contains("tosa.concat") && !line.contains("xi32")), "{text}");

@@ -30,8 +30,8 @@ fn computed(
     let module = graph.to_module_of(&[Output::quantized("y", &y, Origin::Levels)?])?;
     Target::new([Profile::ProInt]).extensions([Extension::Int16]).validate(&module)?;
     let input = given.quantize(&Array::new(shape, values.iter().map(|&value| value as f32).collect())?)?;
-    let levels = Executable::compile(&module)?.run("main", &[input])?.remove(0);
-    Ok(numbers(&y.quantization()?.dequantize(&levels)?))
+    let integers = Executable::compile(&module)?.run("main", &[input])?.remove(0);
+    Ok(numbers(&y.quantization()?.dequantize(&integers)?))
 }
 
 #[track_caller]
@@ -100,15 +100,15 @@ fn the_largest_share_is_that_of_the_largest_logit() -> Result<()> {
     for class in Executable::compile(&module)?.run("main", &[Array::new(&[1, 1000], logits)?])? {
         assert_eq!(numbers(&class), [777.0]);
     }
-    assert_fails(shares.ranking(0), "can change the order");
+    assert_fails(shares.ranking(0), "could change the order");
     Ok(())
 }
 
 #[test]
 fn a_linear_resize_rounds_only_to_its_result() -> Result<()> {
     let resized = computed(&[1, 1, 1, 2], &[0.0, 1.0], i8_levels(1.0, 5), |x| {
-        let resized = x.rearrange(|levels, _| {
-            let resize = levels.resize().sizes(&[1, 1, 1, 5]).mode(Interpolation::Linear);
+        let resized = x.rearrange(|integers, _| {
+            let resize = integers.resize().sizes(&[1, 1, 1, 5]).mode(Interpolation::Linear);
             resize.coordinate_transformation_mode(CoordinateMode::AlignCorners).call()
         });
         resized?.requantize(i8_levels(0.01, 0))
@@ -120,9 +120,9 @@ fn a_linear_resize_rounds_only_to_its_result() -> Result<()> {
 #[test]
 fn a_bias_that_fills_the_accumulator_keeps_its_sign() -> Result<()> {
     let sums = computed(&[1, 2], &[127.0, 127.0], i8_levels(1.0, 0), |x| {
-        let levels = x.graph().constant(&[3, 2], &[127i8, 127, -127, -127, 1, 2])?;
+        let integers = x.graph().constant(&[3, 2], &[127i8, 127, -127, -127, 1, 2])?;
         let bias = x.graph().constant(&[3], &[i32::MAX - 5, i32::MIN + 5, 19])?;
-        x.fully_connected(&Weight::new(&levels, &[1.0], &[0])?, Some(&bias))?.requantize(i8_levels(4.0, 0))
+        x.fully_connected(&Weight::new(&integers, &[1.0], &[0])?, Some(&bias))?.requantize(i8_levels(4.0, 0))
     })?;
     assert_eq!(sums, [508.0, -512.0, 400.0]);
 
@@ -148,7 +148,7 @@ fn a_16_bit_table_is_within_a_few_steps_at_every_level() -> Result<()> {
         (|x| x.floor(), f64::floor, 3e-4),
     ];
     let step = 1.0 / 4096.0;
-    let x: Vec<_> = (-32768..32768).map(|level| f64::from(level) * step).collect();
+    let x: Vec<_> = (-32768..32768).map(|integer| f64::from(integer) * step).collect();
     for (call, function, scale) in functions {
         let taken = i16_levels(scale);
         let found = computed(&[1 << 16], &x, i16_levels(step), |x| x.map(call)?.requantize(taken))?;
@@ -161,8 +161,8 @@ fn a_16_bit_table_is_within_a_few_steps_at_every_level() -> Result<()> {
 #[test]
 fn every_16_bit_convolution_conforms() -> Result<()> {
     fn ones<'c>(x: &Quantized<'c>, shape: &[i64]) -> Result<Weight<'c>> {
-        let levels = vec![1i8; shape.iter().product::<i64>() as usize];
-        Weight::new(&x.graph().constant(shape, &levels)?, &[1.0], &[0])
+        let integers = vec![1i8; shape.iter().product::<i64>() as usize];
+        Weight::new(&x.graph().constant(shape, &integers)?, &[1.0], &[0])
     }
     type Call = for<'c> fn(&Quantized<'c>) -> Result<Quantized<'c>>;
     let calls: [(Call, &[f64]); 4] = [

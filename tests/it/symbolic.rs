@@ -294,7 +294,7 @@ fn names_survive_in_files_and_an_empty_cache_is_dropped() -> Result<()> {
         let inputs = [Array::new(&[0, 2], Vec::<f32>::new())?, Array::new(&[1, 2], vec![3f32, 4.0])?];
         assert_eq!(run(&fixed, &inputs)?.as_slice::<f32>()?, [3.0, 4.0]);
     }
-    assert_fails(specialize(&module, &[("past", 1)]), "is none of the module's dynamic sizes");
+    assert_fails(specialize(&module, &[("past", 1)]), "is not one of the module's dynamic sizes");
     assert_fails(specialize(&module, &[("new:0", 2)]), "cannot be both 1 and 2");
     assert_fails(
         specialize(&graph.to_module(&[&cache.abs()?])?, &[("0:0", 0)]),

@@ -95,7 +95,7 @@ fn numpys_usual_floats_and_archives_are_taken() -> anyhow::Result<()> {
     folder.expect("run m.mlir all.npz -o out", 0, "");
     assert_eq!(folder.load("out/output_0.npy"), [4.0, 5.0]);
     archive(&[("c", "wide.npy")])?;
-    folder.expect("run m.mlir all.npz -o out", 1, r#""c" in all.npz is none of the inputs ["a", "b=c"]"#);
+    folder.expect("run m.mlir all.npz -o out", 1, r#""c" in all.npz is not one of the inputs ["a", "b=c"]"#);
     Ok(())
 }
 

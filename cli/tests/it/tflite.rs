@@ -31,16 +31,16 @@ impl Writer {
     }
 
     fn tensor(&mut self, element: i32, (scale, zero_point): (f32, i64)) -> Offset {
-        let levels = [(2, self.list(&[scale])), (3, self.list(&[zero_point]))];
-        let fields = [(0, self.list(&[3])), (4, self.table(&[], &levels))];
+        let integers = [(2, self.list(&[scale])), (3, self.list(&[zero_point]))];
+        let fields = [(0, self.list(&[3])), (4, self.table(&[], &integers))];
         self.table(&[(1, element)], &fields)
     }
 }
 
 /// One operator, which has the input as each of its `operands`. Both tensors have three elements.
-fn model(code: i32, operands: usize, element: i32, levels: [(f32, i64); 2]) -> Vec<u8> {
+fn model(code: i32, operands: usize, element: i32, integers: [(f32, i64); 2]) -> Vec<u8> {
     let mut writer = Writer(FlatBufferBuilder::new());
-    let tensors = levels.map(|levels| writer.tensor(element, levels));
+    let tensors = integers.map(|integers| writer.tensor(element, integers));
     let (input, output) = (writer.list(&[0]), writer.list(&[1]));
     let operands = writer.list(&vec![0; operands]);
     let operator = writer.table(&[], &[(1, operands), (2, output)]);
@@ -53,10 +53,10 @@ fn model(code: i32, operands: usize, element: i32, levels: [(f32, i64); 2]) -> V
     writer.0.finished_data().to_vec()
 }
 
-fn run<T: melior_tosa::Element>(model: &[u8], levels: [T; 3]) -> Vec<f64> {
+fn run<T: melior_tosa::Element>(model: &[u8], integers: [T; 3]) -> Vec<f64> {
     let folder = Folder::with("");
     fs::write(folder.path("m.tflite"), model).unwrap();
-    folder.save("x.npy", &levels);
+    folder.save("x.npy", &integers);
     folder.expect("convert m.tflite -o m.tosa", 0, "");
     folder.expect("check m.tosa --profiles pro_int --extensions int16,doubleround", 0, "");
     folder.expect("run m.tosa x.npy -o .", 0, "");

@@ -14,7 +14,7 @@ pub fn note(module: &Module) -> Result<Option<String>> {
         if is_needed { WalkResult::Interrupt } else { WalkResult::Advance }
     });
     let has_open_sizes = !Signature::of(module, "main")?.dynamic_sizes().is_empty();
-    let by_sizes = if has_open_sizes { "Fixing sizes with --dim may end that, and " } else { "" };
+    let by_sizes = if has_open_sizes { "With sizes fixed by --dim it may not, and " } else { "" };
     Ok(is_needed.then(|| {
         format!(
             "note: some integers may need 64 bits, so the module needs TOSA's int64 extension. \

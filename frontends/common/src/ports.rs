@@ -33,7 +33,7 @@ pub fn put_channels_last(module: &mut Module, function: &str) -> Result<()> {
     let sides = [(Side::Inputs, signature.inputs()), (Side::Outputs, signature.outputs())];
     ensure!(
         sides.iter().any(|(_, ports)| ports.iter().any(is_image)),
-        "--channels-last has no use: no input or output has rank 4"
+        "--channels-last does not apply: no input or output has rank 4"
     );
     for (side, ports) in sides {
         for index in (0..ports.len()).filter(|&index| is_image(&ports[index])) {

@@ -55,8 +55,8 @@ impl<'a> GivenSizes<'a> {
     pub fn refuse_unused(&self) -> Result<()> {
         let symbols: Vec<_> = self.symbols.iter().map(|(name, _)| name).collect();
         if let Some((name, _)) = self.given.iter().find(|(name, _)| !self.accepted.contains(name)) {
-            ensure!(!symbols.is_empty(), "--dim {name:?} has no use: the model has no symbolic sizes");
-            bail!("--dim {name:?} is none of the model's symbolic sizes, {symbols:?}");
+            ensure!(!symbols.is_empty(), "--dim {name:?} does not apply: the model has no symbolic sizes");
+            bail!("--dim {name:?} is not one of the model's symbolic sizes, {symbols:?}");
         }
         Ok(())
     }

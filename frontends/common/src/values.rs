@@ -43,7 +43,7 @@ impl Options {
         for (name, _) in &self.values {
             ensure!(
                 inputs.contains(&name.as_str()),
-                "--set {name:?} is none of the model's inputs, {inputs:?}"
+                "--set {name:?} is not one of the model's inputs, {inputs:?}"
             );
         }
         Ok(())

@@ -26,7 +26,10 @@ pub fn apply(
             {
                 bail!("{flag} takes tensors, and {name:?} is the node that gives {:?}", node.outputs);
             }
-            ensure!(is_computed || is_input, "{flag} {name:?} is no tensor that the model takes or computes");
+            ensure!(
+                is_computed || is_input,
+                "{flag} {name:?} is not a tensor that the model takes or computes"
+            );
             ensure!(!names[..index].contains(name), "{flag} has {name:?} twice");
         }
     }

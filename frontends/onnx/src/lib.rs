@@ -22,7 +22,7 @@ use melior_tosa::melior::Context;
 use prost::Message;
 pub use tosa_frontend::{Conversion, Options};
 
-const DAMAGED: &str = "the file is truncated, or no ONNX model";
+const DAMAGED: &str = "the file is truncated, or is not an ONNX model";
 
 /// Converts the model at `path`. External data is read from inside its folder.
 pub fn convert_file<'c>(context: &'c Context, path: &Path, options: &Options) -> Result<Conversion<'c>> {

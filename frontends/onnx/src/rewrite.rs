@@ -33,7 +33,7 @@ pub fn hoist_constants(graph: &mut proto::Graph) {
     });
 }
 
-/// Spells operators on levels out as `DequantizeLinear`, the plain operator and `QuantizeLinear`.
+/// Spells quantized operators out as `DequantizeLinear`, the plain operator and `QuantizeLinear`.
 /// ONNX's own have an exact form, so they are spelt out only if `all`.
 pub fn spell_out_quantized(nodes: &mut Vec<Node>, all: bool) {
     for mut node in std::mem::take(nodes) {
@@ -84,7 +84,7 @@ impl Speller<'_> {
         output
     }
 
-    /// The levels at input `first`, with the scale and the zero point after them.
+    /// The integers at input `first`, with the scale and the zero point after them.
     fn real(&mut self, first: usize, axis: i64) -> String {
         self.add(
             "DequantizeLinear",

@@ -35,7 +35,7 @@ impl<'c> Held<'c> {
             Self::Plain(tensor) => Ok(tensor),
             Self::Real(real) => Ok(real.levels()?),
             Self::Complex(_) => bail!("it is not supported on complex numbers"),
-            Self::Resource(_) => bail!("a variable's handle is no tensor"),
+            Self::Resource(_) => bail!("a variable's handle is not a tensor"),
         }
     }
 }
@@ -149,7 +149,7 @@ impl<'c, 'm> Scope<'c, 'm> {
     pub fn is_computed(&self, index: usize) -> bool {
         match &self.slots.borrow()[index] {
             Slot::Value(Held::Plain(tensor)) => !tensor.is_known(),
-            Slot::Value(Held::Real(real)) => real.levels().is_ok_and(|levels| !levels.is_known()),
+            Slot::Value(Held::Real(real)) => real.levels().is_ok_and(|integers| !integers.is_known()),
             _ => false,
         }
     }

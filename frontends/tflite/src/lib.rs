@@ -26,7 +26,7 @@ pub fn is_tflite(head: &[u8]) -> bool {
 /// A dynamic size stays symbolic, unless `options` gives it. That of the first axis is called `batch`, and
 /// by default is the one that the model stores.
 pub fn convert<'c>(context: &'c Context, bytes: &[u8], options: &Options) -> Result<Conversion<'c>> {
-    anyhow::ensure!(is_tflite(bytes), "the file is no TensorFlow Lite model");
+    anyhow::ensure!(is_tflite(bytes), "the file is not a TensorFlow Lite model");
     let file = melior_tosa_flatbuffer::File::new(bytes);
     main_graph::convert(context, &model::Model::read(file.root()?)?, options)
 }

@@ -173,7 +173,7 @@ impl<'f> Declaration<'f> {
             18 => BF16,
             5 => bail!("strings are not supported"),
             8 | 11 => bail!("complex numbers are supported only from RFFT2D to their parts or magnitudes"),
-            RESOURCE => bail!("a variable's handle is no tensor"),
+            RESOURCE => bail!("a variable's handle is not a tensor"),
             other => bail!("elements of type {other} are not supported"),
         })
     }
@@ -228,7 +228,7 @@ impl<'f> Declaration<'f> {
             bytes = data
                 .iter()
                 .flat_map(|&byte| [(byte << 4) as i8 >> 4, byte as i8 >> 4])
-                .map(|level| level as u8)
+                .map(|integer| integer as u8)
                 .take(count)
                 .collect();
         }

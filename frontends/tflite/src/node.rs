@@ -51,7 +51,7 @@ impl<'c, 'a> Node<'c, 'a> {
         Ok(self.declaration(input)?.is_quantized())
     }
 
-    /// As it is held, which for the floats after a `DEQUANTIZE` may be as levels.
+    /// As it is held, which for the floats after a `DEQUANTIZE` may be as integers.
     pub fn held(&self, input: usize) -> Result<Held<'c>> {
         self.scope.value(self.index(input)?)
     }
@@ -98,34 +98,34 @@ impl<'c, 'a> Node<'c, 'a> {
         }
     }
 
-    /// The levels of a constant, if it has one.
+    /// The integers of a constant, if it has one.
     pub fn stored(&self, input: usize) -> Result<Option<Tensor<'c>>> {
         self.scope.constant(self.index(input)?)
     }
 
-    /// A weight for floats. The sums of one that is stored as levels are more exact than LiteRT's,
+    /// A weight for floats. The sums of one that is stored as integers are more exact than LiteRT's,
     /// which quantizes the input as it runs.
     pub fn floats(&self, input: usize) -> Result<Tensor<'c>> {
-        let levels = match self.stored(input)? {
-            Some(levels) if self.is_quantized(input)? => levels,
+        let integers = match self.stored(input)? {
+            Some(integers) if self.is_quantized(input)? => integers,
             _ => return self.tensor(input),
         };
         let Declaration { scales, zero_points, scale_axis, .. } = self.declaration(input)?;
         let scale = self.graph().constant(&[scales.len() as i64], scales)?.cast(ElementType::F32)?;
-        let builder = |levels: &Tensor<'c>, zero_point| {
-            levels.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()
+        let builder = |integers: &Tensor<'c>, zero_point| {
+            integers.dequantize().scale(&scale).maybe_zero_point(zero_point).axis(*scale_axis).call()
         };
         if self.operator.name == "DEQUANTIZE" {
             let zero_point = self
                 .graph()
                 .constant(&[zero_points.len() as i64], zero_points)?
-                .cast(levels.element_type())?;
-            return Ok(builder(&levels, (!zero_points.is_empty()).then_some(&zero_point))?);
+                .cast(integers.element_type())?;
+            return Ok(builder(&integers, (!zero_points.is_empty()).then_some(&zero_point))?);
         }
         let note = "its 8-bit weights become floats, so its input is not rounded to 8 bits as in LiteRT";
         self.scope.converter.notes.borrow_mut().add(&self.operator.name, self.name, note);
         // Old converters declare these weights as uint8. LiteRT reads them as int8, with no zero point.
-        Ok(builder(&levels.bit_cast(ElementType::I8)?, None)?)
+        Ok(builder(&integers.bit_cast(ElementType::I8)?, None)?)
     }
 
     /// A quantized weight whose output channels are along `channels`, with its axes in `order`.
@@ -135,12 +135,12 @@ impl<'c, 'a> Node<'c, 'a> {
             scales.len() == 1 || *scale_axis == channels,
             "its weight has scales along axis {scale_axis}, which is not that of the outputs"
         );
-        let levels =
+        let integers =
             self.stored(input)?.map_or_else(|| -> Result<_> { Ok(self.real(input)?.levels()?) }, Ok)?;
         let zero_points =
             zero_points.iter().map(|&zero| i32::try_from(zero)).collect::<Result<Vec<_>, _>>()?;
         Ok(Weight::new(
-            &levels.transpose(order)?,
+            &integers.transpose(order)?,
             scales,
             if zero_points.is_empty() { &[0] } else { &zero_points },
         )?)

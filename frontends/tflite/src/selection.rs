@@ -20,7 +20,7 @@ impl<'m> Selection<'m> {
         let signature = match &options.signature {
             None => model.signatures.iter().find(|signature| signature.subgraph == 0),
             Some(name) => Some(model.signatures.iter().find(|own| own.name == name).with_context(|| {
-                format!("--signature {name:?} is none of the model's, {:?}", signature_names(model))
+                format!("--signature {name:?} is not one of the model's, {:?}", signature_names(model))
             })?),
         };
         let index = signature.map_or(0, |signature| signature.subgraph);

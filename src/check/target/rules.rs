@@ -38,7 +38,7 @@ fn check_kind(operation: OperationRef) -> Result<()> {
         "builtin.module" | "func.return" => {}
         "func.func" if ir::children(operation).next().is_some() => {
             for r#type in ir::arguments(function::body(operation)).map(ir::type_of) {
-                ensure!(melior::ir::TypeLike::is_tensor(&r#type), "takes {type}, which is no tensor");
+                ensure!(melior::ir::TypeLike::is_tensor(&r#type), "takes {type}, which is not a tensor");
             }
         }
         ops::ApplyScaleOperation::NAME => {

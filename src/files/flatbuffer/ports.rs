@@ -10,7 +10,7 @@ pub fn describe(side: &str, ports: &[Marks]) -> String {
     let line = |(index, port): (usize, &Marks)| {
         let words = [
             port.unsigned.then(|| " unsigned".to_owned()),
-            port.levels.map(|(scale, zero_point)| format!(" levels={scale:?},{zero_point}")),
+            port.quantization.map(|(scale, zero_point)| format!(" levels={scale:?},{zero_point}")),
             port.stands_for_floats.then(|| " floats".to_owned()),
             port.alias.as_ref().map(|alias| format!(" alias={}", hexadecimal(alias))),
         ];
@@ -39,7 +39,7 @@ pub fn apply(text: &str, side: &str, ports: &mut [Marks]) {
             if let Some((scale, zero_point)) =
                 word.strip_prefix("levels=").and_then(|both| both.split_once(','))
             {
-                port.levels = scale.parse().ok().zip(zero_point.parse().ok());
+                port.quantization = scale.parse().ok().zip(zero_point.parse().ok());
             }
         }
     }

@@ -128,7 +128,7 @@ impl<'p> Planner<'p> {
     pub fn tensor(&mut self, value: Value) -> Result<View> {
         match self.held(value) {
             Held::Tensor(view) => Ok(view),
-            _ => Err(error!(Unsupported, "there is no lowering for a shape in place of a tensor")),
+            _ => Err(error!(Unsupported, "a shape is not supported in place of a tensor")),
         }
     }
 

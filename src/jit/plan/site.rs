@@ -57,7 +57,7 @@ impl<'p> Site<'p> {
             _ => {
                 return Err(error!(
                     Unsupported,
-                    "the sizes of the result depend on data, and there is no lowering for that"
+                    "the sizes of the result depend on data, which is not supported"
                 ));
             }
         };

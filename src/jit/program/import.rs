@@ -153,7 +153,7 @@ impl<'c, 'a> Importer<'c, 'a> {
                 operands.truncate(1);
             }
             ("tosa.while_loop", _) => {
-                // What a loop hands on unchanged, such as a weight, is no part of its state.
+                // What a loop hands on unchanged, such as a weight, is not part of its state.
                 let yielded = ir::operations(blocks[1]).last().into_iter().flat_map(ir::operands);
                 for (index, (argument, next)) in ir::arguments(blocks[1]).zip(yielded).enumerate() {
                     passed[index] = (ir::id(argument) == ir::id(next)).then_some(operands[index]);

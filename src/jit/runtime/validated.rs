@@ -60,7 +60,7 @@ impl TryFrom<Plan> for Validated {
         ensure!(
             kind = Unsupported,
             plan.threads > 0 && is_aligned && plan.steps.iter().all(is_safe),
-            "the JIT's plan for this module would leave its memory, which is a bug in melior-tosa"
+            "the JIT's plan for this module would reach outside its memory, which is a bug in melior-tosa"
         );
         Ok(Self(plan))
     }

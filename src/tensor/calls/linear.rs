@@ -54,18 +54,18 @@ impl<'c> Tensor<'c> {
     ) -> Result<Self> {
         self.call("matmul_integer", &[Some(b), a_offset, b_offset], || {
             let mut product = self.multiplied(b, [a_zero_point, b_zero_point])?;
-            let levels = |tensor: &Self, zero: i32| tensor.cast(ElementType::I32)?.sub(zero);
+            let integers = |tensor: &Self, zero: i32| tensor.cast(ElementType::I32)?.sub(zero);
             let sums = |tensor: Self, axis: i64| tensor.reduce_sum().axes(&[axis]).call();
             if a_offset.or(b_offset).is_some() {
                 ensure!(self.rank() > 1 && b.rank() > 1, "offsets are for matrices, not vectors");
             }
             let mut rows = None;
             if let Some(offset) = a_offset.map(|offset| offset.cast(ElementType::I32)).transpose()? {
-                product = product.sub(sums(levels(b, b_zero_point)?, -2)?.mul(&offset)?)?;
+                product = product.sub(sums(integers(b, b_zero_point)?, -2)?.mul(&offset)?)?;
                 rows = Some(offset.mul(self.size(-1)?)?);
             }
             if let Some(offset) = b_offset {
-                let own = sums(levels(self, a_zero_point)?, -1)?;
+                let own = sums(integers(self, a_zero_point)?, -1)?;
                 product = product.sub(
                     rows.map_or(Ok(own.clone()), |rows| own.sub(rows))?
                         .mul(offset.cast(ElementType::I32)?)?,

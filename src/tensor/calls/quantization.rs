@@ -65,26 +65,26 @@ impl<'c> Tensor<'c> {
                 steps
             };
             // The first clamp keeps the sum from wrapping.
-            let mut levels =
+            let mut integers =
                 steps.clamp((least - greatest) as f64, (greatest - least) as f64)?.nearest_integers()?;
             if let Some(zero_point) = zero_point {
-                levels = levels.add(self.parameter(
+                integers = integers.add(self.parameter(
                     "zero_point",
                     &zero_point.cast(ElementType::I32)?,
                     axis,
                     block_size,
                 )?)?;
             }
-            levels.clamp(least as f64, greatest as f64)?.cast(element)
+            integers.clamp(least as f64, greatest as f64)?.cast(element)
         })
     }
 
-    /// ONNX's `DynamicQuantizeLinear`: the levels, the scale and the zero point of a `U8` whose range
+    /// ONNX's `DynamicQuantizeLinear`: the integers, the scale and the zero point of a `U8` whose range
     /// just holds 0 and every element.
     ///
     #[doc = example! {
-        "let (levels, scale, zero_point) = f32s(&[2], &[-10.0, 500.0]).quantize_dynamically()?;"
-        "assert_eq!([values(&levels), values(&scale), values(&zero_point)].concat(), [0.0, 255.0, 2.0, 5.0]);"
+        "let (integers, scale, zero_point) = f32s(&[2], &[-10.0, 500.0]).quantize_dynamically()?;"
+        "assert_eq!([values(&integers), values(&scale), values(&zero_point)].concat(), [0.0, 255.0, 2.0, 5.0]);"
     }]
     #[track_caller]
     pub fn quantize_dynamically(&self) -> Result<(Self, Self, Self)> {
@@ -125,10 +125,10 @@ impl<'c> Tensor<'c> {
                 "the input must hold integers, not {}",
                 self.element_type()
             );
-            let mut levels = self.cast(ElementType::I32)?;
+            let mut integers = self.cast(ElementType::I32)?;
             if let Some(zero_point) = zero_point {
                 self.require_like("the zero point", zero_point)?;
-                levels = levels.sub(self.parameter(
+                integers = integers.sub(self.parameter(
                     "zero_point",
                     &zero_point.cast(ElementType::I32)?,
                     axis,
@@ -136,7 +136,7 @@ impl<'c> Tensor<'c> {
                 )?)?;
             }
             scale.in_f32(&|scale| {
-                levels.cast(scale.element_type())?.mul(self.parameter("scale", scale, axis, block_size)?)
+                integers.cast(scale.element_type())?.mul(self.parameter("scale", scale, axis, block_size)?)
             })
         })
     }
@@ -145,11 +145,11 @@ impl<'c> Tensor<'c> {
 impl<'c> Tensor<'c> {
     /// Looks each element up. `I8` takes 256 entries of `I8`, the first for -128.
     ///
-    /// `I16` takes 513 entries of `I16`, one for every 128 levels, and gives 128 times the line
+    /// `I16` takes 513 entries of `I16`, one for every 128 integers, and gives 128 times the line
     /// between them as `I32`. Neighbouring entries may differ by at most 32767.
     ///
     #[doc = example! {
-        "let squares: Vec<_> = (-128..128).map(|level: i32| (level * level / 129) as i8).collect();"
+        "let squares: Vec<_> = (-128..128).map(|integer: i32| (integer * integer / 129) as i8).collect();"
         "assert_eq!(values(&i8s(&[2], &[-128, 20]).table(&graph.constant(&[256], &squares)?)?), [127.0, 3.0]);"
     }]
     #[track_caller]

@@ -51,7 +51,7 @@ pub fn matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     ensure!(block > 0, "block_size is 0");
     let blocks = depth.div_ceil(block);
     let for_blocks = |tensor: &Tensor<'c>| tensor.reshape_to(&sizes![columns, blocks, 1]);
-    let levels = unpacked(&node.input(1)?, bits)?.reshape_to(&sizes![columns, blocks, block])?;
+    let integers = unpacked(&node.input(1)?, bits)?.reshape_to(&sizes![columns, blocks, block])?;
     let zero_points = match node.optional_input(3) {
         Some(floats) if floats.element_type().is_float() => for_blocks(&floats)?,
         Some(bytes) => {
@@ -61,7 +61,7 @@ pub fn matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     };
     let float = |tensor: &Tensor<'c>| tensor.cast(ElementType::F32);
     let weights =
-        float(&levels)?.sub(float(&zero_points)?)?.mul(float(&for_blocks(&node.input(2)?)?.shared())?)?;
+        float(&integers)?.sub(float(&zero_points)?)?.mul(float(&for_blocks(&node.input(2)?)?.shared())?)?;
     let weights = weights.reshape_to(&sizes![columns, -1])?.narrow(1, 0, depth)?.transpose(&[1, 0])?;
     let input = node.input(0)?;
     let product = input.matmul(&weights.cast(input.element_type())?)?;

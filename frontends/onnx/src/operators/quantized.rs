@@ -94,6 +94,6 @@ pub fn linear_matmul<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 fn requantize<'c>(node: &Node<'c, '_>, sums: &Tensor<'c>, scales: [Tensor<'c>; 2]) -> Outputs<'c> {
     let float = |tensor: &Tensor<'c>| tensor.cast(ElementType::F32);
     let factor = float(&scales[0])?.mul(float(&scales[1])?)?.div(float(&node.input(6)?)?.reshape(&[])?)?;
-    let levels = float(sums)?.mul(factor)?.reshape_to(&sums.sizes())?;
-    one(levels.quantize().scale(&node.graph().constant(&[], &[1.0f32])?).zero_point(&node.input(7)?).call())
+    let integers = float(sums)?.mul(factor)?.reshape_to(&sums.sizes())?;
+    one(integers.quantize().scale(&node.graph().constant(&[], &[1.0f32])?).zero_point(&node.input(7)?).call())
 }

@@ -24,7 +24,7 @@ fn levels_pass_through_a_transpose_and_a_batch_norm() -> melior_tosa::Result<()>
     let model = model(value("x", ElementType::F32, &["1", "3"]), constants, nodes);
     let text = convert(&model, |options| options.integer = true).unwrap();
     assert!(!text.contains("xf32"), "{text}");
-    let levels = output(&text, Array::new(&[1, 3], vec![0u8, 4, 100])?);
-    assert_eq!(levels.as_slice::<u8>()?, [14, 20, 164]);
+    let integers = output(&text, Array::new(&[1, 3], vec![0u8, 4, 100])?);
+    assert_eq!(integers.as_slice::<u8>()?, [14, 20, 164]);
     Ok(())
 }

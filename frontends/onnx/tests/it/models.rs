@@ -34,8 +34,8 @@ fn shapes_fold_sentinels_pass_and_names_stay_text() {
     for length in 0..model.len() {
         assert!(convert(&model[..length], |_| ()).is_err());
     }
-    assert_says(convert(&model[..model.len() / 2], |_| ()), &["truncated, or no ONNX model"]);
-    assert_says(convert(b"\x89PNG\r\n", |_| ()), &["truncated, or no ONNX model"]);
+    assert_says(convert(&model[..model.len() / 2], |_| ()), &["truncated, or is not an ONNX model"]);
+    assert_says(convert(b"\x89PNG\r\n", |_| ()), &["truncated, or is not an ONNX model"]);
 }
 
 #[test]
@@ -207,5 +207,5 @@ fn a_model_is_cut_at_any_tensors() {
     let middle = cut(&["a"], "b").unwrap();
     assert!(!middle.contains("negate") && run(&middle, input()) == [4, 9], "{middle}");
     assert_says(cut(&["b"], "a"), &["leads to no output"]);
-    assert_says(cut(&[], "c"), &["\"c\" is no tensor"]);
+    assert_says(cut(&[], "c"), &["\"c\" is not a tensor"]);
 }

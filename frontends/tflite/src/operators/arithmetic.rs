@@ -65,7 +65,7 @@ pub fn binary<'c>(
     })
 }
 
-/// LiteRT compares levels, whatever they stand for.
+/// LiteRT compares integers, whatever they stand for.
 pub fn chosen<'c>(
     node: &Node<'c, '_>,
     on_tensors: Binary<Tensor<'c>>,
@@ -74,8 +74,8 @@ pub fn chosen<'c>(
     if !node.is_quantized(0)? {
         return plain(on_tensors(&node.tensor(0)?, &node.tensor(1)?));
     }
-    let levels = |input| anyhow::Ok(node.real(input)?.reinterpret(node.output().quantization()?)?);
-    real(on_reals(&levels(0)?, &levels(1)?))
+    let integers = |input| anyhow::Ok(node.real(input)?.reinterpret(node.output().quantization()?)?);
+    real(on_reals(&integers(0)?, &integers(1)?))
 }
 
 pub fn squared_difference<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
@@ -110,7 +110,7 @@ pub fn floor_div<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
 
 pub fn compared<'c>(node: &Node<'c, '_>, compare: Binary<Tensor<'c>>) -> Outputs<'c> {
     let Value::Real(left) = node.value(0)? else { return plain(compare(&node.tensor(0)?, &node.tensor(1)?)) };
-    // Levels so fine that only a difference of nothing becomes 0.
+    // Integers so fine that only a difference of nothing becomes 0.
     let finest = left.quantization()?.scale().min(node.real(1)?.quantization()?.scale()) / 256.0;
     let difference =
         left.sub(&node.real(1)?)?.requantize(Quantization::new(ElementType::I8, finest, 0)?)?.levels()?;

@@ -13,7 +13,7 @@ use crate::node::{Node, Value};
 pub const TO_CHANNELS_FIRST: [i64; 4] = [0, 3, 1, 2];
 pub const TO_CHANNELS_LAST: [i64; 4] = [0, 2, 3, 1];
 
-/// Applies a call that keeps the meaning of levels. It also gets the one that stands for 0.
+/// Applies a call that keeps the meaning of integers. It also gets the one that stands for 0.
 pub fn rearranged<'c>(
     node: &Node<'c, '_>,
     input: usize,
@@ -29,8 +29,8 @@ pub fn rearranged<'c>(
             return Ok(Held::Plain(work(&node.raw(input)?, zero_point.map_or(0, |&zero| zero as i32))?));
         }
     };
-    let result = value.rearrange(|levels, zero| work(levels, zero).map_err(library_error))?;
-    // LiteRT copies the levels, whatever the output says that they stand for.
+    let result = value.rearrange(|integers, zero| work(integers, zero).map_err(library_error))?;
+    // LiteRT copies the integers, whatever the output says that they stand for.
     Ok(Held::Real(if node.operator.outputs.len() == 1 {
         result.reinterpret(node.output().quantization()?)?
     } else {
@@ -65,7 +65,7 @@ fn joined<'c>(node: &Node<'c, '_>, axis: i64, is_new: bool) -> Result<Value<'c>>
     let lifted = |tensor: &Tensor<'c>| if is_new { tensor.unsqueeze(&[axis]) } else { Ok(tensor.clone()) };
     if node.is_quantized(0)? {
         let parts = inputs
-            .map(|input| Ok(node.real(input)?.rearrange(|levels, _| lifted(levels))?))
+            .map(|input| Ok(node.real(input)?.rearrange(|integers, _| lifted(integers))?))
             .collect::<Result<Vec<_>>>()?;
         return Ok(Value::Real(Quantized::concat(&parts.iter().collect::<Vec<_>>(), axis)?));
     }
@@ -98,8 +98,8 @@ pub fn pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
         return plain(node.tensor(0)?.pad().pads(&pads).maybe_constant_value(value.as_ref()).call());
     };
     let quantization = input.quantization()?;
-    let level = if node.has(2) { node.integer(2)? - i64::from(quantization.zero_point()) } else { 0 };
-    real(input.pad(&sizes(&pads), level as f64 * quantization.scale()))
+    let integer = if node.has(2) { node.integer(2)? - i64::from(quantization.zero_point()) } else { 0 };
+    real(input.pad(&sizes(&pads), integer as f64 * quantization.scale()))
 }
 
 pub fn mirror_pad<'c>(node: &Node<'c, '_>) -> Outputs<'c> {

@@ -26,7 +26,7 @@ pub fn reduce<'c>(node: &Node<'c, '_>, reduction: Reduction) -> Outputs<'c> {
         Reduction::Mean => input.reduce_mean(&axes)?,
         Reduction::Sum => input.reduce_sum(&axes)?,
         Reduction::Max => input.reduce_max(&axes)?,
-        Reduction::Min => input.rearrange(|levels, _| levels.reduce_min().axes(&axes).call())?,
+        Reduction::Min => input.rearrange(|integers, _| integers.reduce_min().axes(&axes).call())?,
         _ => product(&input, &axes, node.output().quantization()?)?,
     };
     let sizes = (0..).zip(kept.sizes()).filter(|(axis, _)| keeps_axes || !axes.contains(axis));
@@ -36,16 +36,16 @@ pub fn reduce<'c>(node: &Node<'c, '_>, reduction: Reduction) -> Outputs<'c> {
 /// LiteRT rounds after each factor, to a unit that moves evenly from the input's scale to the output's.
 fn product<'c>(input: &Quantized<'c>, axes: &[i64], target: Quantization) -> Result<Quantized<'c>> {
     const MOST_FACTORS: i64 = 1 << 10;
-    let (own, levels) = (input.quantization()?, input.levels()?);
-    let others = (0..levels.rank() as i64).filter(|axis| !axes.contains(axis));
+    let (own, integers) = (input.quantization()?, input.levels()?);
+    let others = (0..integers.rank() as i64).filter(|axis| !axes.contains(axis));
     let kept: Vec<_> = (0..)
-        .zip(levels.sizes())
+        .zip(integers.sizes())
         .map(|(axis, size)| if axes.contains(&axis) { 1.into() } else { size })
         .collect();
-    let count = axes.iter().map(|&axis| levels.size(axis)).product::<Result<melior_tosa::Size, _>>()?;
+    let count = axes.iter().map(|&axis| integers.size(axis)).product::<Result<melior_tosa::Size, _>>()?;
     let count = count.known().context("the size of its axes must be known")?;
     ensure!((1..=MOST_FACTORS).contains(&count), "a quantized product takes 1 to {MOST_FACTORS} factors");
-    let wide = levels
+    let wide = integers
         .rescale()
         .scale(&[1.0])
         .input_zero_point(own.zero_point())

@@ -19,7 +19,7 @@ pub fn quantize<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
     let floats = node.tensor(0)?;
     ensure!(
         !node.scope.converter.options.integer || floats.is_known(),
-        "its input is no part of an integer model"
+        "its input is not part of an integer model"
     );
     let zero_point = node.graph().constant(&[], &[target.zero_point()])?.cast(target.element_type())?;
     let scale = node.graph().constant(&[], &[target.scale() as f32])?;

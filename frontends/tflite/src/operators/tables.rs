@@ -8,7 +8,7 @@ use crate::node::Node;
 
 const SEGMENTS: usize = 512;
 
-/// `at_or_below_zero` is the level that stands in where the function is undefined.
+/// `at_or_below_zero` is the integer that stands in where the function is undefined.
 pub fn tabulated<'c>(
     node: &Node<'c, '_>,
     function: &dyn Fn(&Tensor<'c>) -> melior_tosa::Result<Tensor<'c>>,
@@ -16,8 +16,8 @@ pub fn tabulated<'c>(
 ) -> Outputs<'c> {
     if !node.is_quantized(0)? || node.declaration(0)?.element_type()? != ElementType::I16 {
         let undefined = at_or_below_zero.filter(|_| node.output().is_quantized());
-        let Some(level) = undefined else { return arithmetic::unary(node, function) };
-        let end = node.graph().constant(&[], &[f32::INFINITY.copysign(level.into())])?;
+        let Some(integer) = undefined else { return arithmetic::unary(node, function) };
+        let end = node.graph().constant(&[], &[f32::INFINITY.copysign(integer.into())])?;
         return arithmetic::unary(node, &|x| x.less_or_equal(0)?.select(&end, function(x)?));
     }
     let input = node.real(0)?;
@@ -27,12 +27,12 @@ pub fn tabulated<'c>(
     let values = function(&node.graph().constant(&[places.len() as i64], &places)?)?;
     let mut values: Vec<f32> =
         values.as_constant().map(|known| known.to_vec()).transpose()?.unwrap_or_default();
-    if let Some(level) = at_or_below_zero {
+    if let Some(integer) = at_or_below_zero {
         values
             .iter_mut()
             .zip(&places)
             .filter(|(_, place)| **place <= 0.0)
-            .for_each(|(value, _)| *value = f32::from(level) * output_scale);
+            .for_each(|(value, _)| *value = f32::from(integer) * output_scale);
     }
     let entries = node.graph().constant(&[SEGMENTS as i64 + 1], &entries(&values, output_scale))?;
     plain(
@@ -40,7 +40,7 @@ pub fn tabulated<'c>(
     )
 }
 
-/// The ends and the middles of the segments, which divide the range from the lowest level to the highest.
+/// The ends and the middles of the segments, which divide the range from the lowest integer to the highest.
 fn places(scale: f32) -> Vec<f32> {
     let (lowest, highest) = (scale * -32768.0, scale * 32767.0);
     let length = (highest - lowest) / SEGMENTS as f32;

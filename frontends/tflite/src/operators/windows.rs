@@ -55,7 +55,7 @@ pub fn average_pool<'c>(node: &Node<'c, '_>) -> Outputs<'c> {
             .auto_pad(padding)
             .strides(&strides))),
         Value::Real(x) => {
-            // LiteRT averages the levels, whatever the output says that they stand for.
+            // LiteRT averages the integers, whatever the output says that they stand for.
             let x = x.reinterpret(node.output().quantization()?)?;
             Value::Real(channels_first!(x, |image| image
                 .avg_pool()

@@ -39,7 +39,7 @@ fn same_sizes(what: &str, one: &View, other: &View) -> Result<()> {
     ensure!(
         kind = Unsupported,
         one.shape() == other.shape(),
-        "{what} {} or {}, and there is no lowering for sizes that depend on data",
+        "{what} {} or {}, and sizes that depend on data are not supported",
         Shown(&to_sizes(&one.shape())),
         Shown(&to_sizes(&other.shape()))
     );

@@ -78,7 +78,7 @@ impl<'c> Emitter<'c, '_, '_> {
                     && self.plan.network.with_number(id, Pointwise::Xor).is_some_and(|(_, bits)| bits == -128.0) =>
             {
                 let flipped = stated.flipped();
-                Ok(Value::Stated(Quantized::exact(value.levels.clone(), flipped.quantization()?), flipped))
+                Ok(Value::Stated(Quantized::exact(value.integers.clone(), flipped.quantization()?), flipped))
             }
             _ => {
                 let inputs = node.inputs.iter().map(|&input| self.plain(input)).collect::<Result<Vec<_>>>()?;

@@ -92,7 +92,7 @@ impl<'c> Emitter<'c, '_, '_> {
                 ensure!(
                     kind = Unsupported,
                     is_hidden.is_none() || self.has_samples() || real(0)?.magnitude()? < MASK_UNIT / 2.0,
-                    "its scores can be as large as its mask"
+                    "the softmax's input can be as large as its mask, so the mask cannot be told apart"
                 );
                 real(0)?.masked_softmax(axis, 1.0, is_hidden.as_ref())
             }

@@ -65,7 +65,13 @@ fn convolved<'c>(image: &Quantized<'c>, own: &Product, filters: &Filters) -> Res
         Weight::new(&graph.constant_from(filters.integers.clone())?, &filters.scales, &filters.zero_points)?;
     let bias = graph.constant(&[filters.bias.len() as i64], &filters.bias)?;
     let sums = image.product("conv", &weight, Channels::First, Some(&bias), |image, weight, bias| {
-        own.kind.sums(&own.window, &image.levels, &weight.levels, bias, (image.zero(), &weight.zero_points))
+        own.kind.sums(
+            &own.window,
+            &image.integers,
+            &weight.integers,
+            bias,
+            (image.zero(), &weight.zero_points),
+        )
     })?;
     let rank = image.sizes().len();
     transposed(&sums, &[0].into_iter().chain(2..rank).chain([1]).collect::<Vec<_>>())

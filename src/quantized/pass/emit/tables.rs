@@ -51,7 +51,7 @@ impl<'c> Emitter<'c, '_, '_> {
         }
         let input = self.real(input)?.operand()?;
         let (tabulated, source) =
-            (self.scales.tables.of(function, input.quantization.signed())?, input.levels.clone());
+            (self.scales.tables.of(function, input.quantization.signed())?, input.integers.clone());
         input.deferred(Some(tabulated.range), move |target| {
             let mut lookups = tabulated.lookups.borrow_mut();
             let index = lookups.iter().position(|(own, _)| *own == target).unwrap_or(lookups.len());

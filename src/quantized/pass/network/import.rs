@@ -148,7 +148,7 @@ impl<'c, 'm> Importer<'c, 'm> {
     }
 
     fn constant(&mut self, value: Value<'c, 'm>) -> Result<Id> {
-        let values = constant_attribute(value).ok_or_else(|| error!(Unsupported, "it is no tensor"))?;
+        let values = constant_attribute(value).ok_or_else(|| error!(Unsupported, "it is not a tensor"))?;
         if let Some(&known) = self.constants.get(&values.pointer().addr()) {
             return Ok(known);
         }

@@ -121,7 +121,7 @@ impl Polynomial {
         }
     }
 
-    #[allow(clippy::mutable_key_type, reason = "what an atom remembers is no part of its order")]
+    #[allow(clippy::mutable_key_type, reason = "what an atom remembers is not part of its order")]
     fn sum(terms: impl IntoIterator<Item = Term>) -> Option<Self> {
         let mut totals = BTreeMap::new();
         for Term { factors, coefficient } in terms {
