@@ -13,7 +13,8 @@ printf '!<arch>\n' >target/static/libz3.a
 "$python" scripts/licenses.py "$(readlink -f "$prefix")/../.." /usr >cli/THIRD-PARTY-LICENSES.txt
 rm -rf "$dist"
 "$python" -m maturin build --release --locked --strip --manifest-path cli/Cargo.toml --out "$dist" \
-  --compatibility manylinux2014 -- -C target-feature=+crt-static -L "$PWD/target/static"
+  --compatibility manylinux2014 -- -C target-feature=+crt-static -L "$PWD/target/static" \
+  -C link-arg=-Wl,-z,pack-relative-relocs
 
 "$python" -m zipfile --extract "$dist"/*.whl "$dist/unpacked"
 install -m 755 "$dist"/unpacked/*.data/scripts/tosa "$dist/tosa"

@@ -20,7 +20,7 @@ const BEFORE_TOSA_1: [&str; 7] =
 
 /// Reads a module from a TOSA flatbuffer, or from MLIR text or bytecode.
 ///
-/// Beside `tosa`, it knows `func`, `arith`, `quant` and `tensor`. For any other dialect, first call
+/// Beside `tosa`, it knows `func`, `arith`, `linalg`, `quant` and `tensor`. For any other dialect, first call
 /// [`register_all_dialects`](crate::register_all_dialects).
 ///
 /// A flatbuffer is safe to read whatever it holds, and gives a verified module whose function is `main`.

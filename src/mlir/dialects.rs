@@ -12,12 +12,13 @@ pub fn load_dialects(context: &Context) {
     }
 }
 
-/// Lets the parser load those that other tools' TOSA modules have: `arith`, `quant` and `tensor`.
+/// Lets the parser load those that other tools' TOSA modules have: `arith`, `linalg`, `quant` and `tensor`.
 pub fn offer_usual_dialects(context: &Context) {
     // SAFETY: the handles are static, and the context is live.
     unsafe {
         for handle in [
             mlirGetDialectHandle__arith__(),
+            mlirGetDialectHandle__linalg__(),
             mlirGetDialectHandle__quant__(),
             mlirGetDialectHandle__tensor__(),
         ] {

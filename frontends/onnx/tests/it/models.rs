@@ -26,7 +26,7 @@ fn shapes_fold_sentinels_pass_and_names_stay_text() {
     let fixed = |name: &str| {
         convert(&model, |options| (options.int32, options.dimensions) = (true, vec![(name.into(), 3)]))
     };
-    assert_says(fixed("btach"), &["\"btach\" is none of", "[\"batch\"]"]);
+    assert_says(fixed("btach"), &["\"btach\" is not one of", "[\"batch\"]"]);
     let text = fixed("batch").unwrap();
     assert!(text.contains(r#""\E5\85\A5\E5\8A\9B \22x\22 }""#) && text.contains("\"out put\""), "{text}");
     assert_eq!(run(&text, Array::new(&[3], vec![1, 2, 3]).unwrap()), [6, 9]);
