@@ -195,8 +195,8 @@ impl<'c> Graph<'c> {
 
     /// Adds any [`Constant`], such as a splat or a weight that is handed over without a copy.
     ///
-    /// Calls on constants are worked out at once, so only their results reach the module. That
-    /// includes `I64` and `F64` constants, which must be cast before they meet another tensor.
+    /// Elementwise and layout calls on constants are computed at once, so only their results reach the
+    /// module. That includes `I64` and `F64` constants, which must be cast before they meet another tensor.
     #[track_caller]
     pub fn constant_from(&self, constant: Constant) -> Result<Tensor<'c>> {
         self.call("constant", || {
