@@ -83,6 +83,6 @@ fn a_header_that_is_no_array_is_refused_at_once() {
     let nested = [&b"\x93NUMPY\x01\x00\x50\x00"[..], &[b'['; 40], &[b']'; 40]].concat();
     for header in [&nested[..], b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}"] {
         fs::write(folder.path("x.npy"), header).unwrap();
-        folder.expect("run m.mlir x.npy x.npy -o .", 1, "no .npy file");
+        folder.expect("run m.mlir x.npy x.npy -o .", 1, "not a .npy file");
     }
 }

@@ -28,9 +28,9 @@ fn inputs_come_in_order_by_name_or_from_a_folder() {
 fn wrong_inputs_are_named() {
     let folder = folder();
     folder.expect("run m.mlir in/input_0.npy -o out", 1, r#"the first that is missing is "b=c""#);
-    folder.expect("run m.mlir z=in/input_0.npy -o out", 1, r#"none of the inputs ["a", "b=c"]"#);
+    folder.expect("run m.mlir z=in/input_0.npy -o out", 1, r#"not name one of the inputs ["a", "b=c"]"#);
     folder.expect("run m.mlir a=x a=y -o out", 1, "given twice");
-    folder.expect("run m.mlir m.mlir m.mlir -o out", 1, "no .npy file");
+    folder.expect("run m.mlir m.mlir m.mlir -o out", 1, "not a .npy file");
     folder.expect("run m.mlir in", 2, "--output");
     folder.save("in/input_2.npy", &[0]);
     folder.expect("run m.mlir in -o out", 1, "takes 2 inputs, but there is in/input_2.npy");
@@ -136,5 +136,5 @@ fn a_set_input_is_a_constant_and_picks_its_branch() {
         assert_eq!(folder.load("out/output_0.npy"), [first, 2.0]);
     }
     folder.expect("check m.mlir --set flag=2", 1, "2 does not fit");
-    folder.expect("check m.mlir --set flog=1", 1, "none of the model's inputs");
+    folder.expect("check m.mlir --set flog=1", 1, "not one of the model's inputs");
 }

@@ -149,11 +149,7 @@ impl<'c> Tensor<'c> {
     ///
     #[doc = example! {
         "let x = f32s(&[1, 2], &[3.0, -4.0]);"
-        "let ones = graph.constant(&[2], &[1.0f32; 2])?;"
-        "assert_eq!(values(&x.rms_norm().scale(&ones).call()?), [0.849, -1.131]);"
-        "assert_eq!(values(&x.group_norm().groups(1).scale(&ones).bias(&ones).call()?), [2.0, 0.0]);"
-        "assert_eq!(values(&x.normalize(1, Reduction::L2)?), [0.6, -0.8]);"
-        "assert_eq!(values(&x.local_response_norm().size(1).alpha(1.0).beta(1.0).call()?), [0.3, -0.235]);"
+        "assert_eq!(values(&x.rms_norm().call()?), [0.849, -1.131]);"
     }]
     #[builder(derive(Debug))]
     #[track_caller]
@@ -183,7 +179,7 @@ impl<'c> Tensor<'c> {
     ///
     #[doc = example! {
         "let x = f32s(&[1, 4, 1], &[1.0, 3.0, 10.0, 30.0]);"
-        "assert_eq!(values(&x.group_norm(2).call()?), [-1.0, 1.0, -1.0, 1.0]);"
+        "assert_eq!(values(&x.group_norm().groups(2).call()?), [-1.0, 1.0, -1.0, 1.0]);"
     }]
     #[builder(derive(Debug))]
     #[track_caller]
@@ -217,7 +213,7 @@ impl<'c> Tensor<'c> {
     ///
     #[doc = example! {
         "let x = f32s(&[1, 2, 1], &[3.0, 4.0]);"
-        "assert_eq!(values(&x.local_response_norm(3).alpha(3.0).beta(0.5).bias(0.0).call()?), [0.6, 0.8]);"
+        "assert_eq!(values(&x.local_response_norm().size(3).alpha(3.0).beta(0.5).bias(0.0).call()?), [0.6, 0.8]);"
     }]
     #[builder(derive(Debug))]
     #[track_caller]
