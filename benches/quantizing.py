@@ -63,7 +63,7 @@ def race(folder: Path, scratch: Path) -> float:
 
     ours, theirs = map(min, zip(*[(seconds(here), seconds(peer)) for _ in range(2)], strict=True))
     report(f"{folder.name}: quantize / onnxruntime", ours, theirs, "s")
-    return ours / theirs
+    return float(ours / theirs)
 
 
 def memory(folder: Path, scratch: Path) -> None:

@@ -59,7 +59,7 @@ fn as_loop<'c>(node: &Node<'c, '_>, first: &[Held<'c>]) -> Outputs<'c> {
     let is_carried = |value: &Held| !matches!(value, Held::Resource(_));
     let carried = |state: &[Held<'c>]| -> Result<Vec<_>> {
         ensure!(state.len() == first.len(), "its body gives {} values for {}", state.len(), first.len());
-        state.iter().cloned().filter(is_carried).map(Held::plain).collect()
+        state.iter().filter(|own| is_carried(own)).cloned().map(Held::plain).collect()
     };
     // A handle is the same in every pass.
     let whole = |tensors: &[Tensor<'c>]| -> Vec<_> {
