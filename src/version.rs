@@ -11,6 +11,11 @@ use crate::mlir::string;
 /// The most attributes that an op has.
 pub const MAX_ATTRIBUTES: usize = 5;
 
+pub fn location_name(location: Location) -> Option<String> {
+    let name = location.is_name().then(|| string::of_identifier(location.name_value()));
+    name.filter(|name| !name.is_empty()).map(str::to_owned)
+}
+
 pub fn describe_location(location: Location) -> Option<String> {
     if location.is_name() {
         let mut inner = location.name_child_location();

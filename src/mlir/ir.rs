@@ -277,7 +277,5 @@ pub fn generic_text(operation: OperationRef) -> String {
 
 /// Returns the name in an op's location: its [label](crate::Graph::with_label), or its layer in a converted model.
 pub fn layer_name(operation: OperationRef) -> Option<String> {
-    let place = location(operation);
-    let name = place.is_name().then(|| super::string::of_identifier(place.name_value()));
-    name.filter(|name| !name.is_empty()).map(str::to_owned)
+    crate::version::location_name(location(operation))
 }

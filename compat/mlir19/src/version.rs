@@ -5,6 +5,7 @@ use melior::ir::{Location, Type, Value};
 
 use crate::Result;
 use crate::error::error;
+use crate::mlir::cache::Cache;
 use crate::ops::draft::{Draft, ResultTypes};
 
 /// The most attributes that an op has.
@@ -33,6 +34,10 @@ pub(crate) fn result_types<'c>(
 
 /// This C API cannot take a location apart, so it is printed as MLIR spells it.
 pub fn describe_location(_: Location) -> Option<String> {
+    None
+}
+
+pub fn location_name(_: Location) -> Option<String> {
     None
 }
 
