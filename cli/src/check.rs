@@ -47,7 +47,7 @@ impl Check {
         let target = self.target.to_target();
         match progress::during("checking", || target.validate(&module)) {
             Err(error) if error.kind() == ErrorKind::Target => {
-                bail!("{error}\nviolations: {}\n{}", error.diagnostics().len(), needs(&module)?)
+                bail!("{error}\nviolations: {}\n{}", error.diagnostics().len(), needs(&module, &target)?)
             }
             outcome => outcome?,
         }
@@ -55,8 +55,8 @@ impl Check {
     }
 }
 
-/// The smallest target for the module, and what it lacks even for that.
-pub(crate) fn needs(module: &Module) -> Result<String> {
+/// The smallest target for the module, what it lacks even for that, and the flags that would help.
+pub(crate) fn needs(module: &Module, checked: &Target) -> Result<String> {
     let target = progress::during("checking", || Target::smallest_for(module))?;
     let mut lines = format!("needs: {target}");
     if let Err(error) = target.validate(module) {
@@ -64,6 +64,11 @@ pub(crate) fn needs(module: &Module) -> Result<String> {
             "\nviolations that remain with every profile and extension enabled: {}",
             error.diagnostics().len()
         );
+    }
+    let extensions = || Extension::ALL.iter().filter(|&&extension| target.has_extension(extension));
+    if extensions().any(|&extension| !checked.has_extension(extension)) {
+        let names: Vec<_> = extensions().map(Extension::to_string).collect();
+        lines += &format!("\nif your tool takes those extensions, pass --extensions {}", names.join(","));
     }
     let open: Vec<_> = Signature::all(module).iter().flatten().flat_map(Signature::dynamic_sizes).collect();
     if !open.is_empty() {

@@ -15,6 +15,9 @@ use serde_json::json;
 use crate::check::{self, TargetFlags};
 use crate::model::{self, Model};
 
+/// One missing extension can make hundreds, which would push all else off the screen.
+const MOST_VIOLATIONS_SHOWN: usize = 5;
+
 /// Prints a module's inputs, outputs, ops and weights, the target that it needs, and its violations.
 #[derive(clap::Parser)]
 pub struct Inspect {
@@ -37,17 +40,20 @@ impl Inspect {
         }
         write_signatures(out, &module)?;
         write_contents(out, &module)?;
-        if let Ok(needs) = check::needs(&module) {
+        let target = self.target.to_target();
+        if let Ok(needs) = check::needs(&module, &target) {
             writeln!(out, "{needs}")?;
         }
-        let target = self.target.to_target();
         writeln!(out, "checked for: {target}")?;
         match target.validate(&module) {
             Ok(()) => writeln!(out, "violations: 0")?,
             Err(error) if error.kind() == ErrorKind::Target => {
                 writeln!(out, "violations: {}", error.diagnostics().len())?;
-                for violation in error.diagnostics() {
+                for violation in error.diagnostics().iter().take(MOST_VIOLATIONS_SHOWN) {
                     writeln!(out, "  {violation}")?;
+                }
+                if error.diagnostics().len() > MOST_VIOLATIONS_SHOWN {
+                    writeln!(out, "  `tosa check` lists the rest")?;
                 }
             }
             Err(error) => writeln!(out, "violations: the module is not valid TOSA\n  {error}")?,
@@ -98,7 +104,7 @@ fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
                     details += &format!("  [{}]", (0..shape.len()).map(size).collect::<Vec<_>>().join(", "));
                 }
                 if let Some(quantization) = port.quantization() {
-                    let origin = if port.stands_for_floats() { ", for floats" } else { "" };
+                    let origin = if port.stands_for_floats() { ", a float in the model" } else { "" };
                     details += &format!("  {quantization}{origin}");
                 }
                 if let Some(alias) = port.alias() {
@@ -113,7 +119,7 @@ fn write_signatures(out: &mut impl Write, module: &Module) -> io::Result<()> {
 
 fn write_contents(out: &mut impl Write, module: &Module) -> io::Result<()> {
     let mut counts = BTreeMap::<_, u64>::new();
-    let mut weights = BTreeMap::<_, u64>::new();
+    let mut weights = BTreeMap::<_, (u64, u64)>::new();
     module.as_operation().walk(WalkOrder::PreOrder, |operation| {
         let Some(view) = TosaOperationRef::new(operation) else { return WalkResult::Advance };
         *counts.entry(view.name().to_owned()).or_default() += 1;
@@ -122,7 +128,8 @@ fn write_contents(out: &mut impl Write, module: &Module) -> io::Result<()> {
         {
             let elements = r#type.shape().unwrap_or_default().iter().product::<i64>() as u64;
             let bytes = (elements * u64::from(r#type.element_type().bits())).div_ceil(8);
-            *weights.entry((Reverse(bytes), r#type.to_string())).or_default() += 1;
+            let (count, total) = weights.entry(r#type.to_string()).or_default();
+            (*count, *total) = (*count + 1, *total + bytes);
         }
         WalkResult::Advance
     });
@@ -130,13 +137,11 @@ fn write_contents(out: &mut impl Write, module: &Module) -> io::Result<()> {
     for (name, count) in &counts {
         writeln!(out, "{count:>12}  {name}")?;
     }
-    writeln!(
-        out,
-        "weights: {} bytes",
-        weights.iter().map(|((bytes, _), count)| bytes.0 * count).sum::<u64>()
-    )?;
-    for ((bytes, r#type), count) in &weights {
-        writeln!(out, "{:>12}  {count} x {type}", bytes.0 * count)?;
+    let mut weights = Vec::from_iter(weights);
+    weights.sort_by_key(|&(_, (_, bytes))| Reverse(bytes));
+    writeln!(out, "weights: {} bytes", weights.iter().map(|(_, (_, bytes))| bytes).sum::<u64>())?;
+    for (r#type, (count, bytes)) in &weights {
+        writeln!(out, "{bytes:>12}  {count} x {type}")?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use crate::support::{DIFFERENCE, Folder};
 fn the_status_of_a_check_tells_violations_from_wrong_usage() {
     let folder = Folder::with(&DIFFERENCE.replace("f32", "bf16"));
     folder.expect("check m.mlir", 1, "requires [bf16]");
+    folder.expect("check m.mlir", 1, "pass --extensions bf16");
     folder.expect("check m.mlir --profiles pro_fp --extensions bf16", 0, "conforms");
     folder.expect("check m.mlir --profiles pro_float", 2, "pro_int, pro_fp");
     folder.expect("check absent.mlir", 1, "cannot read absent.mlir");
