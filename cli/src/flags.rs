@@ -6,7 +6,7 @@ use tosa_frontend::Options;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Fixes a symbolic size. One without a name is INPUT:AXIS. The others stay dynamic.
+    /// Fixes a symbolic size. One without a name is INPUT:AXIS.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = dimension)]
     dimensions: Vec<(String, i64)>,
     /// Makes an input of one element a constant, and drops the branches that it rules out.

@@ -29,6 +29,9 @@ pub struct Quantize {
     /// Gives all tensors this many bits. By default they have 8, and 16 where 8 would spoil an output.
     #[arg(long, value_name = "BITS")]
     activations: Option<Width>,
+    /// The signal-to-noise ratio for which tensors get 16 bits. A lower one gives a faster module.
+    #[arg(long, value_name = "DB", default_value_t = Quantizer::GOAL_SNR, conflicts_with = "activations", value_parser = decibels)]
+    goal_snr: f64,
     /// The signal-to-noise ratio that every output must reach. Below it, no module is written.
     #[arg(long, value_name = "DB", default_value_t = Quantizer::LEAST_SNR, allow_negative_numbers = true, value_parser = decibels)]
     min_snr: f64,
@@ -88,14 +91,19 @@ impl Quantize {
         ensure!(
             least >= self.min_snr,
             "an output has a signal-to-noise ratio of only {least:.1} dB, below the limit of {} dB, so no module \
-             was written. {}--min-snr lowers the limit.",
+             was written. {} the limit with --min-snr.",
             self.min_snr,
-            if matches!(self.activations, Some(Width::Eight)) {
-                "Leave out --activations 8, or "
-            } else {
-                ""
+            match self.activations {
+                Some(Width::Eight) => "Leave out --activations 8, or lower",
+                None if self.goal_snr < self.min_snr => "Raise --goal-snr, or lower",
+                _ => "To write it all the same, lower",
             }
         );
+        if self.activations.is_none() && report::wide_layers(&quantized.report) > 0 {
+            tosa_frontend::report::tell(
+                "note: 16 bits take more cycles and memory, above all on Ethos-U55; a lower --goal-snr uses fewer of them",
+            );
+        }
         if self.replace_bilinear {
             melior_tosa::replace_bilinear(&mut quantized.module)?;
         }
@@ -105,7 +113,7 @@ impl Quantize {
 
     /// It has no limit of its own, so that the report shows why a result is poor.
     fn quantizer(&self) -> Quantizer {
-        let mut quantizer = Quantizer::new().least_snr(f64::NEG_INFINITY);
+        let mut quantizer = Quantizer::new().goal_snr(self.goal_snr).least_snr(f64::NEG_INFINITY);
         if let Some(width) = self.activations {
             quantizer = quantizer.activations(if matches!(width, Width::Eight) {
                 Bits::Eight

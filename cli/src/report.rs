@@ -14,8 +14,12 @@ fn shown(snr: f64) -> String {
     if snr == f64::INFINITY { format!("{:>8}", "exact") } else { format!("{snr:5.1} dB") }
 }
 
+pub fn wide_layers(report: &Report) -> usize {
+    report.layers.iter().filter(|layer| bits(layer) == 16).count()
+}
+
 pub fn as_text(report: &Report) -> String {
-    let wide = report.layers.iter().filter(|layer| bits(layer) == 16).count();
+    let wide = wide_layers(report);
     let mut lines = vec![
         format!(
             "measured on {} sample{}: {} tensors in 8 bits, {wide} in 16",

@@ -14,6 +14,10 @@ const ENTRIES: usize = 513;
 /// The most by which tables may miss a 16-bit result, in its steps. An 8-bit one is within a half.
 pub const MOST_STEPS: f64 = 4.0;
 
+/// Where samples show that misses are rare, as at the corners of a hard swish, they may be this large. A
+/// correction takes more cycles and memory than the table that it corrects.
+const MOST_RARE_STEPS: f64 = 32.0;
+
 /// A function that needs more, such as a staircase, is gathered from a list of all its values.
 const MOST_CORRECTIONS: usize = 6;
 
@@ -32,14 +36,14 @@ enum Form {
 }
 
 impl Lookup {
-    /// `values` has the result for each integer of an 8-bit or a 16-bit source.
-    pub fn new(values: &[f64], target: Quantization) -> Self {
+    /// `values` has the result for each integer of an 8-bit or a 16-bit source, and `shares` how often it occurs.
+    pub fn new(values: &[f64], shares: Option<&[f64]>, target: Quantization) -> Self {
         let defined = || values.iter().map(|&value| if value.is_nan() { 0.0 } else { value });
         let steps = || defined().map(|value| value / target.scale()).collect::<Vec<_>>();
         if let Some(slopes) = (values.len() > 256).then(|| slopes_of(&steps())).flatten() {
             return Self { target, form: Form::Bent(slopes) };
         }
-        let lines = (values.len() > 256).then(|| Lines::fit(&steps(), target)).flatten();
+        let lines = (values.len() > 256).then(|| Lines::fit(&steps(), shares, target)).flatten();
         let listed = || Form::Listed(defined().map(|value| target.nearest(value) as i64).collect());
         Self { target, form: lines.map_or_else(listed, Form::Lines) }
     }
@@ -150,7 +154,7 @@ impl Lines {
     const MIDDLE: usize = 1 << 15;
 
     /// `steps` is the function in steps of `target`, before it saturates.
-    fn fit(steps: &[f64], target: Quantization) -> Option<Self> {
+    fn fit(steps: &[f64], shares: Option<&[f64]>, target: Quantization) -> Option<Self> {
         let bounds = target.range().map(|end| end / target.scale());
         let (unit, tolerance) =
             if target.element_type() == ElementType::I16 { (1.0, MOST_STEPS) } else { (1.0 / SEGMENT, 0.5) };
@@ -168,7 +172,8 @@ impl Lines {
                 lines = roomy;
             }
         }
-        while lines.worst().1 > tolerance {
+        let shares = shares.filter(|_| target.element_type() == ElementType::I16);
+        while lines.worst().1 > tolerance && !shares.is_some_and(|shares| lines.rarely_misses(shares)) {
             if lines.tables.len() > MOST_CORRECTIONS {
                 return None;
             }
@@ -203,6 +208,12 @@ impl Lines {
     fn worst(&self) -> (usize, f64) {
         let sizes = self.misses.iter().map(|miss| miss.abs()).enumerate();
         sizes.max_by(|left, right| left.1.total_cmp(&right.1)).unwrap_or_default()
+    }
+
+    /// As a root mean square, by one step at most.
+    fn rarely_misses(&self, shares: &[f64]) -> bool {
+        let mean_square: f64 = self.misses.iter().zip(shares).map(|(miss, share)| miss * miss * share).sum();
+        self.worst().1 <= MOST_RARE_STEPS && mean_square <= 1.0
     }
 
     /// The finest table that covers the misses around the worst one.

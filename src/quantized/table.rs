@@ -150,8 +150,9 @@ impl<'c> Quantized<'c> {
     pub(super) fn of_table(&self, table: Table<'c>) -> Result<Self> {
         let (source, values) = (table.source.clone(), table.values.clone());
         let rounding = if source.element_type() == ElementType::I16 { lookup::MOST_STEPS + 0.5 } else { 0.5 };
-        let result =
-            self.deferred(Some(extent(&values)?), move |target| Lookup::new(&values, target).apply(&source))?;
+        let result = self.deferred(Some(extent(&values)?), move |target| {
+            Lookup::new(&values, None, target).apply(&source)
+        })?;
         let accuracy = Accuracy { error: 0.0, resolution: table.result_resolution() };
         Ok(Self { table: Some(table), ..result.with_accuracy(accuracy).with_rounding(rounding) })
     }

@@ -38,10 +38,19 @@ impl<'c, 'm, 'a> Candidates<'c, 'm, 'a> {
 
     /// `widths` has one for each site.
     pub fn module(&self, widths: &[Bits]) -> Result<Module<'c>> {
-        let Calibration { plan, sites, .. } = self.calibration;
+        let Calibration { plan, sites, histograms, .. } = self.calibration;
         let measured: Vec<_> =
             widths.iter().enumerate().map(|(site, &bits)| self.choice(site, bits).quantization).collect();
-        emit(plan, &Scales { sites, measured: Some(&measured), filters: &self.filters, tables: &self.tables })
+        emit(
+            plan,
+            &Scales {
+                sites,
+                measured: Some(&measured),
+                histograms,
+                filters: &self.filters,
+                tables: &self.tables,
+            },
+        )
     }
 
     pub fn report(&self, widths: &[Bits], ratios: &[f64]) -> Report {

@@ -114,6 +114,20 @@ impl Histogram {
         Ok(Choice { quantization, noise: error(quantization) / count, signal })
     }
 
+    /// For each integer of `quantization`, from the lowest on, the share of the values that it stands for.
+    pub fn shares(&self, quantization: Quantization) -> Vec<f64> {
+        let (lowest, highest) = quantization.element_type().range();
+        let (mut shares, all) = (vec![0.0; (highest - lowest + 1) as usize], self.count());
+        for (index, &count) in self.counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            let [near, far] =
+                ends_of_bin(index).map(|end| (quantization.nearest(end.into()) as i64 - lowest) as usize);
+            let covered = &mut shares[near.min(far)..=near.max(far)];
+            let each = count as f64 / all / covered.len() as f64;
+            covered.iter_mut().for_each(|share| *share += each);
+        }
+        shares
+    }
+
     /// Counts, flags and pixels stay exact.
     fn for_whole_numbers(&self, bits: Bits, [least, greatest]: [f64; 2]) -> Option<Quantization> {
         let (element, zero_point) = match bits {
@@ -150,8 +164,7 @@ impl Histogram {
     fn bins(&self, function: Option<&Function>, stretches: [f64; 2], share: f64) -> Vec<Bin> {
         let [least, greatest] = self.range;
         let bin = |(index, &count): (usize, &u64)| {
-            let [near, far] = [0, (1 << BITS_WITHIN_BIN) - 1]
-                .map(|low| f32::from_bits((index as u32) << BITS_WITHIN_BIN | low));
+            let [near, far] = ends_of_bin(index);
             // The first bin of each sign is taken to hold zeros alone.
             let value = if near == 0.0 { 0.0 } else { near.midpoint(far.clamp(least, greatest)) };
             if count == 0 || !(least..=greatest).contains(&near) {
@@ -167,6 +180,11 @@ impl Histogram {
         };
         self.counts.iter().enumerate().filter_map(bin).collect()
     }
+}
+
+/// The one that is nearer to 0 comes first.
+fn ends_of_bin(index: usize) -> [f32; 2] {
+    [0, (1 << BITS_WITHIN_BIN) - 1].map(|low| f32::from_bits((index as u32) << BITS_WITHIN_BIN | low))
 }
 
 /// The sum of the squared errors.

@@ -72,6 +72,7 @@ pub enum Bits {
 pub struct Quantizer {
     activations: Option<Bits>,
     layers: Vec<(String, Bits)>,
+    goal_snr: f64,
     least_snr: f64,
     threads: Option<usize>,
 }
@@ -88,11 +89,20 @@ pub struct QuantizedModule<'c> {
 
 impl Default for Quantizer {
     fn default() -> Self {
-        Self { activations: None, layers: Vec::new(), least_snr: Self::LEAST_SNR, threads: None }
+        Self {
+            activations: None,
+            layers: Vec::new(),
+            goal_snr: Self::GOAL_SNR,
+            least_snr: Self::LEAST_SNR,
+            threads: None,
+        }
     }
 }
 
 impl Quantizer {
+    /// The default of [`goal_snr`](Self::goal_snr), in dB.
+    pub const GOAL_SNR: f64 = 28.0;
+
     /// The default of [`least_snr`](Self::least_snr), in dB.
     pub const LEAST_SNR: f64 = 20.0;
 
@@ -112,6 +122,13 @@ impl Quantizer {
     pub fn layer(mut self, name: &str, bits: Bits) -> Self {
         self.layers.push((name.to_owned(), bits));
         self
+    }
+
+    /// Sets the signal-to-noise ratio in dB for which tensors get 16 bits, however many cycles that costs.
+    ///
+    /// A lower goal gives a faster module. The result may miss the goal, since weights always have 8 bits.
+    pub fn goal_snr(self, decibels: f64) -> Self {
+        Self { goal_snr: decibels, ..self }
     }
 
     /// Sets the signal-to-noise ratio in dB that every output must reach. A poorer result is an error.
@@ -170,5 +187,5 @@ pub fn to_integers<'c>(module: &Module<'c>) -> Result<Module<'c>> {
     let plan = Plan::of(Network::of(module)?)?;
     let filters = plan.weights.iter().map(Filters::exact).collect::<Result<Vec<_>>>()?;
     let (sites, tables) = (&Sites::of(&plan)?, &Tables::default());
-    emit::emit(&plan, &Scales { sites, measured: None, filters: &filters, tables })
+    emit::emit(&plan, &Scales { sites, measured: None, histograms: &[], filters: &filters, tables })
 }

@@ -6,7 +6,7 @@ use melior_tosa::melior::ir::Module;
 use melior_tosa::quantized::{Bits, Quantizer, Report};
 use melior_tosa::{ElementType, ErrorKind, Graph, Result, Signature};
 
-use super::{noise, run, sample, snr, weight};
+use super::{count_of, noise, run, sample, snr, weight};
 use crate::support::assert_fails;
 
 const SHAPE: [i64; 2] = [16, 8];
@@ -40,6 +40,37 @@ fn only_what_8_bits_would_ruin_gets_16() -> Result<()> {
     let unseen = snr(&quantized.module, &float, &sample(99, &SHAPE))?;
     assert!(unseen > 25.0 && (unseen - quantized.report.outputs[0].snr).abs() < 3.0, "{unseen}");
     assert_eq!((quantized.report.samples, quantized.report.compared_samples), (20, 5));
+    Ok(())
+}
+
+#[test]
+fn the_goal_decides_how_many_tensors_get_16_bits() -> Result<()> {
+    let context = melior_tosa::context();
+    let float = with_an_outlier(&context)?;
+    let report = |goal| Quantizer::new().goal_snr(goal).least_snr(-10.0).quantize(&float, samples());
+    let (low, usual, high) = (report(-20.0)?.report, report(28.0)?.report, report(60.0)?.report);
+    assert!(wide_layers(&low).is_empty());
+    assert!(wide_layers(&high).len() > wide_layers(&usual).len());
+    assert!(high.least_snr() > usual.least_snr() + 1.0);
+    Ok(())
+}
+
+#[test]
+fn a_table_is_corrected_only_where_the_samples_need_it() -> Result<()> {
+    let context = melior_tosa::context();
+    let graph = Graph::new(&context, "main");
+    let float = graph.to_module(&[&graph.input("x", ElementType::F32, &SHAPE)?.hard_swish()?])?;
+    // With one outlier, all other values lie within a few entries of the table.
+    for (spread, outlier, is_corrected, least) in [(10.0, 30.0, false, 70.0), (1.0, 300.0, true, 55.0)] {
+        let input = |seed| {
+            let mut values: Vec<_> = noise(seed, &SHAPE).iter().map(|value| value * spread).collect();
+            values[0] = outlier;
+            vec![Array::new(&SHAPE, values).unwrap()]
+        };
+        let module = Quantizer::new().activations(Bits::Sixteen).quantize(&float, (0..20).map(input))?.module;
+        assert_eq!(count_of(&module, "table") > 1, is_corrected);
+        assert!(snr(&module, &float, &input(99))? > least);
+    }
     Ok(())
 }
 

@@ -34,6 +34,8 @@ pub struct Scales<'a> {
     pub sites: &'a Sites,
     /// One for each site. Without samples there are none, and bounds must do.
     pub measured: Option<&'a [Quantization]>,
+    /// One for each site, or none without samples.
+    pub histograms: &'a [Histogram],
     /// For each of the plan's weights. None where 8 bits do not hold them.
     pub filters: &'a [Option<Filters>],
     pub tables: &'a Tables,

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::Emitter;
+use super::{Emitter, Scales};
 use crate::Result;
 use crate::quantized::lookup::Lookup;
 use crate::quantized::pass::network::Id;
@@ -18,25 +18,34 @@ pub struct Tables(RefCell<Vec<Rc<Tabulated>>>);
 struct Tabulated {
     function: Function,
     input: Quantization,
+    site: Option<usize>,
     /// For each integer of the input.
     results: Vec<f64>,
+    /// How often each of them occurs, if the input was measured.
+    shares: Option<Vec<f64>>,
     range: [f64; 2],
     lookups: RefCell<Vec<(Quantization, Lookup)>>,
 }
 
-impl Tables {
-    fn of(&self, function: &Function, input: Quantization) -> Result<Rc<Tabulated>> {
-        if let Some(known) =
-            self.0.borrow().iter().find(|own| own.input == input && own.function == *function)
-        {
+impl Scales<'_> {
+    fn tabulated(
+        &self,
+        function: &Function,
+        input: Quantization,
+        site: Option<usize>,
+    ) -> Result<Rc<Tabulated>> {
+        let is_same =
+            |own: &&Rc<Tabulated>| own.input == input && own.site == site && own.function == *function;
+        if let Some(known) = self.tables.0.borrow().iter().find(is_same) {
             return Ok(known.clone());
         }
         let (least, greatest) = input.element_type().range();
         let inputs: Vec<_> = (least..=greatest).map(|integer| input.value(integer as f64) as f32).collect();
         let results: Vec<_> = function.of_numbers(&inputs).into_iter().map(f64::from).collect();
         let (function, range, lookups) = (function.clone(), extent(&results)?, RefCell::default());
-        let tabulated = Rc::new(Tabulated { function, input, results, range, lookups });
-        self.0.borrow_mut().push(tabulated.clone());
+        let shares = site.map(|site| self.histograms[site].shares(input));
+        let tabulated = Rc::new(Tabulated { function, input, site, results, shares, range, lookups });
+        self.tables.0.borrow_mut().push(tabulated.clone());
         Ok(tabulated)
     }
 }
@@ -49,14 +58,14 @@ impl<'c> Emitter<'c, '_, '_> {
                 self.graph.constant(inputs.shape(), &function.of_numbers(known))
             });
         }
-        let input = self.real(input)?.operand()?;
+        let (site, input) = (self.scales.sites.behind(input), self.real(input)?.operand()?);
         let (tabulated, source) =
-            (self.scales.tables.of(function, input.quantization.signed())?, input.integers.clone());
+            (self.scales.tabulated(function, input.quantization.signed(), site)?, input.integers.clone());
         input.deferred(Some(tabulated.range), move |target| {
             let mut lookups = tabulated.lookups.borrow_mut();
             let index = lookups.iter().position(|(own, _)| *own == target).unwrap_or(lookups.len());
             if index == lookups.len() {
-                lookups.push((target, Lookup::new(&tabulated.results, target)));
+                lookups.push((target, Lookup::new(&tabulated.results, tabulated.shares.as_deref(), target)));
             }
             lookups[index].1.apply(&source)
         })
