@@ -77,6 +77,9 @@ pub fn decode(path: &Path, tokens: i32) -> Result<()> {
 
 pub fn compile(path: &Path, pipeline: Option<&str>) -> Result<()> {
     let context = melior_tosa::context();
+    if pipeline.is_some() {
+        melior_tosa::register_all_dialects(&context);
+    }
     let mut module = read(&context, path)?;
     let start = Instant::now();
     if let Some(pipeline) = pipeline {
