@@ -6,12 +6,13 @@ use super::{
     constant, given, integers, known_sizes, made_by, only_user, operand, pointwise_operands, set_shape,
     shape_of, static_shape,
 };
-use crate::Result;
+use crate::check::constant_attribute;
 use crate::edit::{Cursor, add};
 use crate::mlir::attribute::FromAttribute;
 use crate::mlir::{edit, ir};
 use crate::ops::ConcatOperationRef;
 use crate::tensor::core::layout::inverse;
+use crate::{Constant, Result};
 
 /// How many ops back the earlier ones are looked for.
 const FARTHEST: usize = 16;
@@ -87,7 +88,8 @@ fn cancelled(value: Value, order: &[usize], distance: usize) -> Option<usize> {
         "tosa.transpose" => {
             (is_regular(operation) && permuted(&order_of(operation), order).is_sorted()).then_some(1)
         }
-        "tosa.const" => constant(value).map(|_| 0),
+        // This only asks whether it can be read. A copy of a tied embedding would double the peak memory.
+        "tosa.const" => Constant::with_stored(constant_attribute(value)?, |_| 0).ok(),
         "tosa.slice" => {
             // A second `slice` is made, so all before it must be as it is for its other users.
             let inner = made_by(operand(operation, 0), "tosa.transpose")?;
